@@ -1,0 +1,57 @@
+"""A Matrix is what a library is given: numbers only, coded from the training rows alone."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boostbench.data.dataset import Dataset, Task, task_for
+from boostbench.data.splits import Split
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Rows to fit or to predict. Categorical columns hold codes from 0 up; NaN is missing."""
+
+    X: NDArray[np.floating]  # (rows, columns), C order
+    y: NDArray[Any]  # (rows,): values, or class codes from 0 to n_classes - 1
+    n_classes: int = 0  # 0 for regression
+    categorical: tuple[int, ...] = ()
+    weights: NDArray[np.float64] | None = None
+
+    @property
+    def task(self) -> Task:
+        return task_for(self.n_classes)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+
+
+def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
+    """The training and the test matrix of a split.
+
+    Levels and classes are numbered without gaps, in their order, among those that the training
+    rows hold. So for every library alike an unseen level is missing; an unseen class is -1.
+    """
+    X_train, X_test = dataset.X[split.train], dataset.X[split.test]
+    for index in dataset.categorical:
+        levels = np.unique(X_train[:, index])
+        levels = levels[~np.isnan(levels)]
+        for X in (X_train, X_test):
+            X[:, index] = _positions(X[:, index], levels, absent=np.nan)
+
+    y_train, y_test = dataset.y[split.train], dataset.y[split.test]
+    n_classes = 0
+    if dataset.classes:
+        classes, y_train = np.unique(y_train, return_inverse=True)
+        y_test, n_classes = _positions(y_test, classes, absent=-1), len(classes)
+    return (
+        Matrix(X_train, y_train, n_classes, dataset.categorical),
+        Matrix(X_test, y_test, n_classes, dataset.categorical),
+    )
+
+
+def _positions(values: NDArray[Any], known: NDArray[Any], absent: float) -> NDArray[Any]:
+    return np.where(np.isin(values, known), np.searchsorted(known, values), absent)

@@ -1,0 +1,1 @@
+"""Trials, and the one way to run them: Trial → worker → Record → store."""

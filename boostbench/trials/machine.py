@@ -1,0 +1,43 @@
+"""The machine and the software that a measurement belongs to."""
+
+import hashlib
+import platform
+import socket
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+_SHARED_PACKAGES = ("boostbench", "numba", "numpy", "scikit-learn", "scipy")
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, after affinity and a container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@cache
+def describe_machine() -> dict[str, Any]:
+    """Timings are reused only where all of this is the same. The host's name is not given away."""
+    return {
+        "host": hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8],
+        "cpu": _cpu_model(),
+        "cores": available_cores(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "packages": {name: metadata.version(name) for name in _SHARED_PACKAGES},
+    }
+
+
+def _cpu_model() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else []:
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

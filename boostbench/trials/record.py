@@ -1,0 +1,70 @@
+"""A Record is how a trial ended: all that analysis and pages may know of it."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+Status = Literal["ok", "skipped", "failed", "timed_out"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What a kind of trial returns. It fills in what it measured, and leaves the rest."""
+
+    status: Status = "ok"
+    reason: str | None = None  # one line, for every status but ok
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    fit_seconds: float | None = None
+    fit_cpu_seconds: float | None = None
+    predict_seconds: float | None = None  # for all the test rows
+    fit_memory_mib: float | None = None
+    model_bytes: int | None = None
+    n_trees: int | None = None
+    n_leaves: int | None = None  # over all trees
+    depth: int | None = None  # of the deepest tree
+    requested_params: dict[str, Any] = field(default_factory=dict)
+    effective_params: dict[str, Any] = field(default_factory=dict)  # read back from the model
+    unmatched: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)  # whatever else a kind reports
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Outcome):
+    """An outcome, with the trial and the environment that it came from."""
+
+    key: str
+    trial: dict[str, Any]
+    environment: dict[str, Any]
+    finished: str  # ISO 8601, UTC
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status in ("failed", "timed_out")
+
+    def to_json(self) -> str:
+        return strict_json(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(**json.loads(text))
+
+
+def strict_json(value: Any, indent: int | None = None) -> str:
+    """JSON that any parser reads: numpy's types become plain ones, NaN and infinities null."""
+    return json.dumps(_plain(value), indent=indent, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
