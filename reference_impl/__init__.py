@@ -1,0 +1,1 @@
+"""Readable implementations of the boosting algorithms."""

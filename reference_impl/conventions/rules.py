@@ -1,0 +1,106 @@
+"""A convention is the set of small rules on which libraries differ, each as a named choice.
+
+The defaults below are the reference's own rules. The engine reads these choices and never a
+library's name. Each choice carries a one-line summary, from which the manual's table is made.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Precision = Literal["float32", "float64"]
+SplitMethod = Literal["histogram", "exact", "adaptive"]
+SplitScore = Literal["newton", "least_squares", "cosine"]
+QuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "linear", "weibull"]
+
+
+def choice(default: object, summary: str) -> Any:
+    """A rule with the reference's own choice as its default."""
+    return field(default=default, metadata={"summary": summary})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Convention:
+    """One library's rules. G, H and W are a node's sums of gradient, hessian and weight."""
+
+    name: str = "reference"
+
+    feature_dtype: Precision = choice("float64", "Precision in which features are compared")
+    label_dtype: Precision = choice("float64", "Precision of labels and weights")
+    parameter_dtype: Precision = choice("float64", "Precision of the rate and the penalties")
+    derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
+    score_dtype: Precision = choice("float64", "Precision of the running raw scores")
+    leaf_dtype: Precision = choice("float64", "Precision of leaf values")
+
+    softmax_hessian: Literal["plain", "doubled", "k_over_k_minus_1"] = choice(
+        "plain", "Factor on the softmax hessian p(1 - p)"
+    )
+    softmax_start: Literal["centred", "centred_smoothed", "log_frequency"] = choice(
+        "centred", "First softmax scores: log class frequencies, centred or not"
+    )
+    start_uses_class_weight: bool = choice(True, "Whether scale_pos_weight moves the first score")
+    hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row")
+    poisson_hessian_shift: float = choice(0.0, "The Poisson hessian is exp(score + this)")
+    absolute_gradient_at_zero: float = choice(0.0, "Gradient of the absolute error at no error")
+    quantile_gradient_at_zero: Literal["over", "under"] = choice(
+        "over", "Whether no error counts as over- or under-prediction in the quantile loss"
+    )
+    quantile_method: QuantileMethod = choice(
+        "averaged_inverted_cdf", "Quantile definition for starts and leaves, in numpy's names"
+    )
+
+    binning: Literal["quantiles", "zero_apart", "greedy_log_sum", "value_cuts"] = choice(
+        "quantiles", "How a numeric feature is cut into bins"
+    )
+    category_bins: Literal["seen", "frequent", "every_code"] = choice(
+        "seen", "Which categories get a bin; the others count as missing"
+    )
+
+    split_method: SplitMethod = choice("histogram", "Candidate splits, unless the user says")
+    split_score: SplitScore = choice("newton", "Score of a split, unless the user says")
+    leaf_counts: Literal["rows", "from_hessians", "weights", "parent_only"] = choice(
+        "rows", "What the least leaf size is tested on"
+    )
+    gain_floor: float = choice(0.0, "Gain that a split must exceed, whatever the user sets")
+    stopping: Literal["no_gain", "purity", "relative_gain"] = choice(
+        "no_gain",
+        "A node stays a leaf when no split gains enough, only when it is pure, "
+        "or when no split removes a large enough share of its squared error",
+    )
+    root_score_is_zero: bool = choice(False, "Whether the root's own score is left out of its gain")
+    clipped_score_has_l1: bool = choice(True, "Whether L1 enters the score under max_delta_step")
+    drops_features: bool = choice(
+        False, "Whether a feature that cannot split a node is left out below that node"
+    )
+    drops_redundant_level: bool = choice(
+        False, "Whether a symmetric tree loses a level that separates nothing, and stops"
+    )
+
+    first_scan: Literal["upward", "downward"] = choice(
+        "upward", "The scan that wins ties: upward sends missing values right, downward left"
+    )
+    missing_values: Literal["learned", "lowest", "highest"] = choice(
+        "learned", "Whether missing values take the better side, or sort below or above all others"
+    )
+    unseen_missing: Literal["larger_child", "as_scanned", "as_zero"] = choice(
+        "larger_child", "Where a missing value goes when training saw none"
+    )
+    category_order: Literal["smoothed", "smoothed_with_missing", "leaf_value", "mean"] = choice(
+        "smoothed", "How categories are ranked before the ends of the ranking are tried"
+    )
+    categorical_method: Literal["sorted", "target_statistics"] = choice(
+        "sorted", "Treatment of features with many categories, unless the user says"
+    )
+
+    l2_per_mean_weight: bool = choice(False, "Whether L2 is multiplied by the mean row weight")
+    vector_leaves: bool = choice(False, "Whether all classes share one tree a round")
+
+    random_stream: Literal["pcg64", "lcg", "mt19937", "r"] = choice(
+        "pcg64", "Generator and order of draws behind row, column and tree sampling"
+    )
+    dropout: Literal["uniform", "by_weight"] = choice("uniform", "How DART picks trees to drop")
+    dropout_share: Literal["one", "rate"] = choice(
+        "one", "With k trees dropped, DART weighs the new one 1 / (k + this)"
+    )
+    dropout_shrinks_start: bool = choice(
+        False, "Whether the first score lives in the first tree, and so shrinks with it"
+    )

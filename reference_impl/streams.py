@@ -1,0 +1,189 @@
+"""A random stream supplies the draws behind sampling, in the order that a library makes them.
+
+Replaying a library's generator is what lets a sampled model be compared tree by tree.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from reference_impl.arrays import Flags, Floats, Integers
+from reference_impl.conventions import Convention
+
+INT32_MAX = 2**31 - 1
+
+
+class Stream:
+    """The reference's own draws, from numpy's default generator."""
+
+    def __init__(self, seed: int | None) -> None:
+        self.generator = np.random.default_rng(seed)
+
+    def uniforms(self, n: int) -> Floats:
+        """The next n draws from [0, 1)."""
+        return self.generator.random(n)
+
+    def bag(self, n_rows: int, fraction: float) -> Flags:
+        """The rows of one round."""
+        return select(self.uniforms(n_rows), max(1, int(fraction * n_rows)))
+
+    def row_uniforms(self, asking: Flags) -> Floats:
+        """One draw for each row that asks."""
+        return self.uniforms(int(np.count_nonzero(asking)))
+
+    def features(self, n_usable: int, fraction: float) -> Integers:
+        """The features of one tree, as positions among the usable ones."""
+        return np.flatnonzero(select(self.uniforms(n_usable), share_of(n_usable, fraction)))
+
+    def tree_seed(self) -> int:
+        """A seed for the draws made inside one tree. Every tree takes one."""
+        return int(self.generator.integers(INT32_MAX))
+
+    def drop_uniform(self) -> float:
+        """The next draw for DART."""
+        return float(self.uniforms(1)[0])
+
+
+class MersenneStream(Stream):
+    """scikit-learn's draws: one RandomState for bags and for the trees' seeds."""
+
+    def __init__(self, seed: int | None) -> None:
+        self.state = np.random.RandomState(seed)
+
+    def uniforms(self, n: int) -> Floats:
+        return self.state.random_sample(n)
+
+    def tree_seed(self) -> int:
+        return int(self.state.randint(INT32_MAX))
+
+
+class RStream(Stream):
+    """R's `runif` after `set.seed`: the Mersenne Twister, seeded by a congruential generator."""
+
+    def __init__(self, seed: int | None) -> None:
+        super().__init__(seed)
+        word, words = super().tree_seed() if seed is None else seed, []
+        for _ in range(51 + 624):
+            word = (69069 * word + 1) % 2**32
+            words.append(word)
+        self.twister = np.random.MT19937()
+        key = np.array(words[51:], dtype=np.uint32)
+        self.twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+
+    def uniforms(self, n: int) -> Floats:
+        return self.twister.random_raw(n) / 2**32
+
+
+class Congruential:
+    """LightGBM's generator: x <- 214013 x + 2531011, modulo 2**32."""
+
+    MULTIPLIER, INCREMENT = 214013, 2531011
+
+    def __init__(self, seed: int) -> None:
+        self.word = seed % 2**32
+
+    def next_word(self) -> int:
+        """Advance, and return all 32 bits."""
+        self.word = (self.MULTIPLIER * self.word + self.INCREMENT) % 2**32
+        return self.word
+
+    def next_short(self) -> int:
+        """Bits 16 to 30 of the next word."""
+        return self.next_word() >> 16 & 0x7FFF
+
+    def uniform(self) -> float:
+        """The next draw from [0, 1), in steps of 2**-15."""
+        return self.next_short() / 32768
+
+    def uniforms(self, n: int) -> Floats:
+        """The next n draws at once, from the closed form of n steps."""
+        if n == 0:
+            return np.empty(0)
+        powers = np.cumprod(np.full(n, self.MULTIPLIER, dtype=np.uint32), dtype=np.uint32)
+        geometric = np.cumsum(powers, dtype=np.uint32) - powers + np.uint32(1)
+        words = powers * np.uint32(self.word) + geometric * np.uint32(self.INCREMENT)
+        self.word = int(words[-1])
+        return (words >> 16 & 0x7FFF) / 32768
+
+    def sample(self, n: int, k: int) -> Integers:
+        """k of the numbers below n: by selection when k is large, else by Floyd's method."""
+        if k == n:
+            return np.arange(n)
+        chosen: set[int] = set()
+        if k > 1 and k > n / math.log2(k):
+            for candidate in range(n):
+                if self.uniform() < (k - len(chosen)) / (n - candidate):
+                    chosen.add(candidate)
+        else:
+            for top in range(n - k, n):
+                candidate = (self.next_word() & INT32_MAX) % (top + 1)
+                chosen.add(top if candidate in chosen else candidate)
+        return np.array(sorted(chosen))
+
+
+class CongruentialStream(Stream):
+    """LightGBM's draws: a generator for features, one for DART, and one for each block of rows."""
+
+    BLOCK = 1024
+
+    def __init__(self, seed: int | None) -> None:
+        super().__init__(seed or 0)
+        self.bagging_seed, drop_seed, feature_seed = 3, 4, 2
+        if seed is not None:
+            master = Congruential(seed)
+            _, self.bagging_seed, drop_seed, feature_seed = (
+                master.next_short() % 32767 for _ in range(4)
+            )
+        self.for_drops = Congruential(drop_seed)
+        self.for_features = Congruential(feature_seed)
+        self.for_blocks: dict[int, Congruential] = {}
+        self.has_sampled_features = False
+
+    def bag(self, n_rows: int, fraction: float) -> Flags:
+        return self.row_uniforms(np.ones(n_rows, dtype=bool)) < fraction
+
+    def row_uniforms(self, asking: Flags) -> Floats:
+        draws = []
+        for block, first in enumerate(range(0, len(asking), self.BLOCK)):
+            generator = self.for_blocks.setdefault(block, Congruential(self.bagging_seed + block))
+            draws.append(generator.uniforms(int(asking[first : first + self.BLOCK].sum())))
+        return np.concatenate(draws)
+
+    def features(self, n_usable: int, fraction: float) -> Integers:
+        k = share_of(n_usable, fraction)
+        if not self.has_sampled_features:
+            self.has_sampled_features = True
+            self.for_features.sample(n_usable, k)  # LightGBM draws once more, while setting up
+        return self.for_features.sample(n_usable, k)
+
+    def drop_uniform(self) -> float:
+        return self.for_drops.uniform()
+
+
+STREAMS: dict[str, Callable[[int | None], Stream]] = {
+    "pcg64": Stream,
+    "mt19937": MersenneStream,
+    "r": RStream,
+    "lcg": CongruentialStream,
+}
+
+
+def stream_for(convention: Convention, seed: int | None) -> Stream:
+    """The stream that a convention names."""
+    return STREAMS[convention.random_stream](seed)
+
+
+def share_of(n: int, fraction: float) -> int:
+    """A fraction of n, rounded, and at least one where there is one."""
+    return min(n, max(1, int(n * fraction + 0.5)))
+
+
+def select(uniforms: Floats, needed: int) -> Flags:
+    """Keep exactly `needed` items, each with chance needed / remaining: Knuth's algorithm S."""
+    kept = np.zeros(len(uniforms), dtype=bool)
+    for index, uniform in enumerate(uniforms.tolist()):
+        if uniform * (len(kept) - index) < needed:
+            kept[index] = True
+            needed -= 1
+    return kept
