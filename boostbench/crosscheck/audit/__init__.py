@@ -1,0 +1,5 @@
+"""The audit: a second, naive statement of the rules of boosting, held against a fitted model."""
+
+from boostbench.crosscheck.audit.result import AuditResult
+
+__all__ = ["AuditResult"]
