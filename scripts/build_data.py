@@ -90,7 +90,7 @@ def ames(rdatasets: ZipFile) -> pd.DataFrame:
 def flights(rdatasets: ZipFile) -> pd.DataFrame:
     """A cancelled or diverted flight has no delay, and did not arrive on time: it is late."""
     table = r_table(rdatasets, "nycflights13/flights")
-    table["weekday"] = pd.to_datetime(table[["year", "month", "day"]]).dt.weekday
+    table["weekday"] = pd.to_datetime(table[["year", "month", "day"]]).dt.day_of_week
     return table[KNOWN_BEFORE_DEPARTURE].assign(late=~(table["arr_delay"] < LATE_MINUTES))
 
 

@@ -5,9 +5,11 @@ costs no import, and a library that is absent becomes a recorded skip.
 """
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
@@ -19,7 +21,7 @@ from boostbench.libraries.spec import Spec, Translation
 
 
 class UnsupportedError(Exception):
-    """The library is absent, or cannot do what was asked. The trial is skipped, with this reason."""
+    """The library is absent or cannot do what was asked. The trial is skipped for this reason."""
 
 
 class Adapter(Protocol):
@@ -91,3 +93,11 @@ def installed_version(*distributions: str) -> str:
         with suppress(metadata.PackageNotFoundError):
             return metadata.version(distribution)
     raise UnsupportedError(f"not installed; run: pip install {distributions[0]}")
+
+
+def saved_bytes(save: Callable[[str], object]) -> bytes:
+    """What `save(path)` writes, for a library that saves to files only."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model")
+        save(str(path))
+        return path.read_bytes()

@@ -1,12 +1,10 @@
 """A digest of source code stands in for a version where code can change without a release."""
 
 import hashlib
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 
-@cache
 def source_digest(module: str) -> str:
     """A hash of a module's file, or of all the code in a package. Neither is imported."""
     spec = find_spec(module)

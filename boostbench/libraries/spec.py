@@ -1,11 +1,19 @@
 """A Spec says what model to build, in one vocabulary: the reference's."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Literal, Self, get_args
 
-from boostbench.errors import InputError
+from boostbench.errors import InputError, unknown
 
 GrowPolicy = Literal["depthwise", "leafwise", "symmetric"]
+
+_LEAST_WHOLE_NUMBER = {
+    "n_estimators": 1, "max_depth": 1, "max_leaves": 2, "min_samples_leaf": 1, "max_bins": 2,
+}  # fmt: skip
+_FRACTIONS = ("learning_rate", "subsample", "colsample_bytree")
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,19 @@ class Spec:
     def __post_init__(self) -> None:
         if self.max_depth is None and self.max_leaves is None:
             raise InputError("a model needs max_depth, max_leaves or both")
+        for name, value in vars(self).items():
+            _check(name, value)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """A user's settings. A bound on leaves alone means leafwise growth, to any depth."""
+        names = [each.name for each in fields(cls)]
+        for name in settings:
+            if name not in names:
+                raise unknown("setting", name, names)
+        if settings.get("max_leaves") is not None and settings.get("max_depth") is None:
+            settings = {"max_depth": None, "grow_policy": "leafwise", **settings}
+        return cls(**settings)
 
     @property
     def most_leaves(self) -> int:
@@ -54,3 +75,23 @@ class Translation:
     params: dict[str, Any]
     # A field of Spec, or a topic such as "categoricals" → one sentence on the difference.
     unmatched: dict[str, str] = field(default_factory=dict)
+
+
+def _check(name: str, value: Any) -> None:
+    if name == "grow_policy":
+        if value not in get_args(GrowPolicy):
+            raise unknown(name, str(value), get_args(GrowPolicy))
+        return
+    if value is None and name in ("max_depth", "max_leaves"):
+        return
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if name in _LEAST_WHOLE_NUMBER:
+        least = _LEAST_WHOLE_NUMBER[name]
+        is_valid = isinstance(value, Integral) and number >= least
+        expected = f"a whole number of {least} or more"
+    elif name in _FRACTIONS:
+        is_valid, expected = 0 < number <= 1, "above 0 and at most 1"
+    else:
+        is_valid, expected = 0 <= number < math.inf, "a number of 0 or more"
+    if not is_valid:
+        raise InputError(f"{name} must be {expected}, not {value!r}")

@@ -1,1 +1,22 @@
 """Trials, and the one way to run them: Trial → worker → Record → store."""
+
+from boostbench.trials.executors import Executor, LocalExecutor
+from boostbench.trials.record import Outcome, Record, strict_json
+from boostbench.trials.runner import Progress, Runner
+from boostbench.trials.store import Store
+from boostbench.trials.trial import Kind, Trial
+from boostbench.trials.worker import Limits
+
+__all__ = [
+    "Executor",
+    "Kind",
+    "Limits",
+    "LocalExecutor",
+    "Outcome",
+    "Progress",
+    "Record",
+    "Runner",
+    "Store",
+    "Trial",
+    "strict_json",
+]

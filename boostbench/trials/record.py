@@ -17,7 +17,7 @@ class Outcome:
 
     status: Status = "ok"
     reason: str | None = None  # one line, for every status but ok
-    metrics: dict[str, float | None] = field(default_factory=dict)
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     predict_seconds: float | None = None  # for all the test rows
@@ -53,9 +53,9 @@ class Record(Outcome):
         return cls(**json.loads(text))
 
 
-def strict_json(value: Any, indent: int | None = None) -> str:
+def strict_json(value: Any, **layout: Any) -> str:
     """JSON that any parser reads: numpy's types become plain ones, NaN and infinities null."""
-    return json.dumps(_plain(value), indent=indent, allow_nan=False)
+    return json.dumps(_plain(value), allow_nan=False, default=repr, **layout)
 
 
 def _plain(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """A Trial is one piece of work for one library, as plain data. Its key names its outcome."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from boostbench.data import Dataset, Split
 from boostbench.libraries import LIBRARIES, Spec, UnsupportedError, get_adapter
 from boostbench.libraries.digest import source_digest
 from boostbench.trials.machine import describe_machine
+from boostbench.trials.record import strict_json
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Trial:
             "code": [source_digest(module) for module in modules],
             "machine": describe_machine() if self.timed or self.metered else None,
         }
-        return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        return hashlib.sha256(strict_json(identity, sort_keys=True).encode()).hexdigest()
 
 
 def library_version(library: str) -> str | None:

@@ -1,0 +1,160 @@
+"""CatBoost, through its scikit-learn estimators."""
+
+import inspect
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boostbench.data import Matrix
+from boostbench.libraries.adapter import Adapter, installed_version, saved_bytes
+from boostbench.libraries.spec import Spec, Translation
+
+_GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
+_MOST_DEPTH = 16
+_MOST_ONE_HOT_LEVELS = 255
+
+# CatBoost refuses a parameter that it gets under two names.
+_ALIASES = {
+    "n_estimators": "iterations", "num_boost_round": "iterations", "num_trees": "iterations",
+    "eta": "learning_rate", "max_depth": "depth", "num_leaves": "max_leaves",
+    "min_child_samples": "min_data_in_leaf", "reg_lambda": "l2_leaf_reg", "max_bin": "border_count",
+    "colsample_bylevel": "rsm", "random_state": "random_seed",
+}  # fmt: skip
+
+# Left alone, it samples rows, adds noise to split scores and takes up to ten steps a leaf, and
+# which of these it does depends on the loss and on the number of rounds.
+_PLAIN_NEWTON_BOOSTING = {
+    "boosting_type": "Plain",
+    "bootstrap_type": "No",
+    "random_strength": 0,
+    "score_function": "L2",
+    "leaf_estimation_method": "Newton",
+    "leaf_estimation_iterations": 1,
+    "leaf_estimation_backtracking": "No",
+}
+
+
+class CatBoost(Adapter):
+    rounds_parameter = "iterations"
+    model_format = "cbm"
+
+    def version(self) -> str:
+        return installed_version("catboost")
+
+    def parameter_names(self) -> Collection[str]:
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        signatures = map(inspect.signature, (CatBoostClassifier, CatBoostRegressor))
+        return {name for each in signatures for name in each.parameters} - {"thread_count"}
+
+    def translate(self, spec: Spec, train: Matrix) -> Translation:
+        depth = spec.max_depth or _MOST_DEPTH
+        if spec.grow_policy != "leafwise":  # no bound on leaves here: keep the levels that fit
+            depth = min(depth, spec.most_leaves.bit_length() - 1)
+        params: dict[str, Any] = {
+            "iterations": spec.n_estimators,
+            "learning_rate": spec.learning_rate,
+            "grow_policy": _GROW_POLICIES[spec.grow_policy],
+            "depth": min(depth, _MOST_DEPTH),
+            "l2_leaf_reg": spec.reg_lambda,
+            "border_count": spec.max_bins - 1,
+            "rsm": spec.colsample_bytree,
+            **_PLAIN_NEWTON_BOOSTING,
+        }
+        if spec.grow_policy == "leafwise":
+            params["max_leaves"] = spec.most_leaves
+        if spec.grow_policy != "symmetric":
+            params["min_data_in_leaf"] = spec.min_samples_leaf
+        if spec.subsample < 1:
+            params |= {"bootstrap_type": "Bernoulli", "subsample": spec.subsample}
+        if train.task != "multiclass":
+            params["boost_from_average"] = True
+        if train.categorical:
+            # No other library builds new features from targets or from pairs of columns.
+            params |= {"one_hot_max_size": _MOST_ONE_HOT_LEVELS, "max_ctr_complexity": 1}
+        return Translation(params, _differences(spec, train, params["depth"]))
+
+    def caveats(self, train: Matrix) -> dict[str, str]:
+        if not train.categorical:
+            return {}
+        return {
+            "categoricals": "Cannot split a set of levels. It splits off one at a time in columns "
+            "of up to one_hot_max_size levels, and turns the others into target statistics."
+        }
+
+    def prepare(self, rows: Matrix, *, training: bool) -> Any:
+        if not rows.categorical:
+            return rows.X
+        # It refuses floats and NaN as levels. pandas' categories are its fastest way in.
+        frame = pd.DataFrame(rows.X)
+        for index in rows.categorical:
+            frame[index] = pd.Categorical(np.nan_to_num(rows.X[:, index], nan=-1).astype(np.int32))
+        return frame
+
+    def fit(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Any:
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        settings = {
+            "thread_count": threads,
+            "random_seed": seed,
+            "cat_features": list(train.categorical) or None,
+            "verbose": False,
+            "allow_writing_files": False,
+        }
+        settings |= {_ALIASES.get(name, name): value for name, value in params.items()}
+        estimator = CatBoostClassifier if train.n_classes else CatBoostRegressor
+        return estimator(**settings).fit(features, train.y, sample_weight=train.weights)
+
+    def predict(self, model: Any, features: Any) -> Any:
+        # Prediction ignores the model's thread_count, and would take every core.
+        method = getattr(model, "predict_proba", model.predict)
+        return method(features, thread_count=model.get_param("thread_count"))
+
+    def read_back(self, model: Any) -> dict[str, Any]:
+        in_force = model.get_all_params() | {"iterations": model.tree_count_}
+        # Floats come back from float32, with more digits than it holds.
+        return {
+            name: float(f"{value:.7g}") if isinstance(value, float) else value
+            for name, value in in_force.items()
+        }
+
+    def serialize(self, model: Any) -> bytes:
+        return saved_bytes(model.save_model)
+
+
+def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
+    is_leafwise = spec.grow_policy == "leafwise"
+    differences = {
+        "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
+        "trees": (
+            train.task == "multiclass",
+            "Grows one tree a round for all classes, not one a class, and starts from zero.",
+        ),
+        "max_depth": (
+            spec.max_depth != depth == _MOST_DEPTH,
+            f"Grows to depth {_MOST_DEPTH} at most.",
+        ),
+        "max_leaves": (
+            not is_leafwise and 2**depth != spec.most_leaves,
+            f"Has no bound on leaves here; depth {depth} allows {2**depth}.",
+        ),
+        "min_samples_leaf": (
+            spec.min_samples_leaf > 1,
+            "Has no least leaf size in symmetric trees."
+            if spec.grow_policy == "symmetric"
+            else "Bounds the rows of the node that it splits, not of its children.",
+        ),
+        "min_child_weight": (
+            spec.min_child_weight > (0 if train.n_classes else 1),
+            "Has no bound on a leaf's hessian.",
+        ),
+        "reg_lambda": (train.weights is not None, "Multiplies L2 by the mean row weight."),
+        "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
+        "min_split_gain": (spec.min_split_gain > 0, "Has no least gain."),
+        "colsample_bytree": (spec.colsample_bytree < 1, "Samples columns at every level."),
+    }
+    return {name: how for name, (holds, how) in differences.items() if holds}

@@ -1,0 +1,117 @@
+"""scikit-learn's HistGradientBoosting estimators."""
+
+import pickle
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from boostbench.data import Matrix
+from boostbench.libraries.adapter import Adapter, UnsupportedError, installed_version
+from boostbench.libraries.spec import Spec, Translation
+
+_MOST_BINS = 255  # and so the most levels
+_FIXED_MIN_CHILD_WEIGHT = 1e-3
+
+
+class SklearnHist(Adapter):
+    rounds_parameter = "max_iter"
+    model_format = "pickle"
+
+    def version(self) -> str:
+        return installed_version("scikit-learn")
+
+    def parameter_names(self) -> Collection[str]:
+        return _estimator(0)().get_params() | _estimator(2)().get_params()
+
+    def translate(self, spec: Spec, train: Matrix) -> Translation:
+        if spec.grow_policy == "symmetric":
+            raise UnsupportedError("scikit-learn does not grow symmetric trees")
+        params = {
+            "max_iter": spec.n_estimators,
+            "learning_rate": spec.learning_rate,
+            "max_depth": spec.max_depth,
+            "max_leaf_nodes": spec.max_leaves,  # unset, it would stay at 31
+            "min_samples_leaf": spec.min_samples_leaf,
+            "l2_regularization": spec.reg_lambda,
+            "max_bins": min(spec.max_bins, _MOST_BINS),
+            "max_features": spec.colsample_bytree,
+            "early_stopping": False,  # above 10,000 rows it would hold out a tenth of them
+        }
+        differences = {
+            "grow_policy": (
+                spec.grow_policy == "depthwise" and spec.leaves_bind,
+                "Spends its leaves on the best gains, not level by level.",
+            ),
+            "min_child_weight": (
+                spec.min_child_weight != _FIXED_MIN_CHILD_WEIGHT,
+                f"A leaf's least hessian is fixed at {_FIXED_MIN_CHILD_WEIGHT}.",
+            ),
+            "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
+            "min_split_gain": (spec.min_split_gain > 0, "Takes any split that gains."),
+            "max_bins": (spec.max_bins > _MOST_BINS, f"Has {_MOST_BINS} bins at most."),
+            "subsample": (spec.subsample < 1, "Does not sample rows."),
+            "colsample_bytree": (spec.colsample_bytree < 1, "Samples columns at every split."),
+        }
+        return Translation(
+            params, {name: how for name, (holds, how) in differences.items() if holds}
+        )
+
+    def caveats(self, train: Matrix) -> dict[str, str]:
+        if not train.categorical:
+            return {}
+        caveats = {
+            "categoricals": "Orders a node's levels by gradient, smoothed by 10, and leaves out "
+            "rarer ones."
+        }
+        if _crowded_columns(train):
+            caveats["levels"] = (
+                f"Takes {_MOST_BINS} levels a column at most, so the rarest beyond those were "
+                "given to it as missing."
+            )
+        return caveats
+
+    def prepare(self, rows: Matrix, *, training: bool) -> Any:
+        # At prediction the model itself reads a level that it never saw as missing.
+        if not training or not (crowded := _crowded_columns(rows)):
+            return rows.X
+        X = rows.X.copy()
+        for index in crowded:
+            column = X[:, index]
+            counts = np.bincount(column[~np.isnan(column)].astype(np.intp))
+            column[np.isin(column, np.argsort(-counts, kind="stable")[_MOST_BINS:])] = np.nan
+        return X
+
+    def fit(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Any:
+        settings = {"random_state": seed, "categorical_features": list(train.categorical) or None}
+        model = _estimator(train.n_classes)(**{**settings, **params})
+        with _thread_pools().limit(limits=threads):  # it has no parameter for this
+            return model.fit(features, train.y, sample_weight=train.weights)
+
+    def read_back(self, model: Any) -> dict[str, Any]:
+        decided = {"max_iter": model.n_iter_, "early_stopping": model.do_early_stopping_}
+        return model.get_params() | decided
+
+    def serialize(self, model: Any) -> bytes:
+        return pickle.dumps(model)
+
+
+def _estimator(n_classes: int) -> Any:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    return HistGradientBoostingClassifier if n_classes else HistGradientBoostingRegressor
+
+
+@cache
+def _thread_pools() -> Any:
+    """Finding the pools takes milliseconds, which must not be on the clock of every fit."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _crowded_columns(rows: Matrix) -> list[int]:
+    return [index for index in rows.categorical if (rows.X[:, index] >= _MOST_BINS).any()]

@@ -1,0 +1,47 @@
+"""The runner: the one way from trials to records. It serves what is stored, and runs the rest."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from boostbench.trials.executors import Executor
+from boostbench.trials.record import Record
+from boostbench.trials.store import Store
+from boostbench.trials.trial import Trial
+
+
+class Progress(Protocol):
+    def __call__(self, done: int, total: int, upcoming: Trial | None) -> None:
+        """Told before the first trial that needs running, and after each."""
+
+
+class Runner:
+    """Call `run` once for a fixed plan, or once a batch for a search. The counts add up."""
+
+    def __init__(self, store: Store, executor: Executor, progress: Progress | None = None) -> None:
+        self.store = store
+        self.trials_run = 0
+        self.trials_reused = 0
+        self._executor = executor
+        self._progress = progress
+
+    def run(self, trials: Sequence[Trial], *, reuse: bool = True) -> list[Record]:
+        """A record for each trial, in order. Each is stored as it ends, so a rerun resumes."""
+        pending = {trial.key: trial for trial in trials}
+        total = len(pending)
+        records = {key: found for key in pending if reuse and (found := self.store.find(key))}
+        pending = {key: trial for key, trial in pending.items() if key not in records}
+        self.trials_reused += len(records)
+
+        def report() -> None:
+            if self._progress:
+                self._progress(len(records), total, next(iter(pending.values()), None))
+
+        report()
+        for record in self._executor.run(list(pending.values())):
+            self.store.add(record)
+            # As the store gives it back, so that a resumed run sums up the very same values.
+            records[record.key] = Record.from_json(record.to_json())
+            del pending[record.key]
+            self.trials_run += 1
+            report()
+        return [records[trial.key] for trial in trials]

@@ -1,0 +1,95 @@
+"""The store: one SQLite file that holds every record, and the summary of every finished run.
+
+Nothing in it is changed or deleted, and each write is one transaction. So a run that is killed
+loses only the trial in hand, and two runs can share a file.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from boostbench.errors import InputError
+from boostbench.trials.record import Record, strict_json
+
+FILE_NAME = "store.sqlite"
+FORMAT_VERSION = 1
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS records (
+    id INTEGER PRIMARY KEY, key TEXT NOT NULL, status TEXT NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS records_by_key ON records (key);
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary TEXT NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+_LOCK_SECONDS = 60
+
+
+class Store:
+    def __init__(self, folder: Path | None = None) -> None:
+        """Open the folder's store, making both if need be. Without a folder it lives in memory."""
+        self._path = folder / FILE_NAME if folder else ":memory:"
+        with self._explained():
+            if folder:
+                folder.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(self._path, timeout=_LOCK_SECONDS, isolation_level=None)
+            (version,) = self._db.execute("PRAGMA user_version").fetchone()
+            if version == 0:
+                self._db.executescript(_SCHEMA)
+        if version > FORMAT_VERSION:
+            self._db.close()
+            raise InputError(
+                f"{self._path} has store format {version}, and this boostbench reads up to "
+                f"{FORMAT_VERSION}; upgrade boostbench"
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def add(self, record: Record) -> None:
+        self._query(
+            "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
+            record.key,
+            record.status,
+            record.to_json(),
+        )
+
+    def find(self, key: str) -> Record | None:
+        """The latest success under this key. A failure is kept, but never served in its place."""
+        rows = self._query(
+            "SELECT record FROM records WHERE key = ? AND status = 'ok' ORDER BY id DESC LIMIT 1",
+            key,
+        )
+        return Record.from_json(rows[0][0]) if rows else None
+
+    def records(self) -> list[Record]:
+        rows = self._query("SELECT record FROM records ORDER BY id")
+        return [Record.from_json(text) for (text,) in rows]
+
+    def add_run(self, kind: str, summary: Mapping[str, Any]) -> None:
+        """Keep what a command prints with --json, which is all that its page is drawn from."""
+        self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, strict_json(summary))
+
+    def latest_run(self) -> tuple[str, dict[str, Any]] | None:
+        """The kind and the summary of the run that finished last."""
+        rows = self._query("SELECT kind, summary FROM runs ORDER BY id DESC LIMIT 1")
+        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+
+    def _query(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
+        with self._explained():
+            return self._db.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InputError(f"cannot use the store {self._path}: {error}") from error
