@@ -1,0 +1,58 @@
+"""An importer restates a library's fitted model in the reference's terms.
+
+Each importer module has two functions. `ensemble_of` converts the trees, and is cheap.
+`import_model` adds the parameters, and whatever else a replay of the training needs.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from boostbench.errors import InputError
+from boostbench.libraries.importers.imported import ImportedModel
+from boostbench.libraries.importers.saved import load_model
+from reference_impl.ensemble import Ensemble
+
+__all__ = ["ImportedModel", "import_ensemble", "import_model", "load_model"]
+
+# By the module that defines a model's class, or one of its bases.
+_IMPORTERS = {
+    "xgboost.": "xgboost",
+    "lightgbm.": "lightgbm",
+    "catboost.": "catboost",
+    "sklearn.ensemble._hist_gradient_boosting.": "sklearn_hist",
+    "sklearn.ensemble._gb.": "sklearn_gb",
+    "sklearn.ensemble._weight_boosting.": "sklearn_adaboost",
+    "boostbench.libraries.r_gbm.": "r_gbm",
+    "h2o.estimators.gbm.": "h2o",
+    "reference_impl.": "reference",
+}
+
+
+def import_ensemble(fitted: Any) -> Ensemble:
+    """The trees alone. Raises UnsupportedError for a model that an Ensemble cannot hold."""
+    return _importer_of(fitted).ensemble_of(fitted)
+
+
+def import_model(
+    fitted: Any, X: Any = None, settings: Mapping[str, Any] | None = None
+) -> ImportedModel:
+    """A fitted model, with all that it tells of its own training.
+
+    Only CatBoost needs `X`: it keeps hashes of categories, so their labels come from the data.
+    Without it, its categories are taken to be whole codes. `settings` gives parameters that the
+    model does not keep, under the library's names.
+    """
+    return _importer_of(fitted).import_model(fitted, X, dict(settings or {}))
+
+
+def _importer_of(model: Any) -> ModuleType:
+    for base in type(model).__mro__:
+        for prefix, name in _IMPORTERS.items():
+            if f"{base.__module__}.".startswith(prefix):
+                return import_module(f"{__name__}.{name}")
+    raise InputError(
+        f"cannot import a {type(model).__name__}; give a boosted model from XGBoost, LightGBM, "
+        "CatBoost, scikit-learn, H2O or reference_impl"
+    )

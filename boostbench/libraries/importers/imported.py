@@ -1,0 +1,85 @@
+"""An imported model is a library's model as the cross-check sees it: what it is, and its recipe."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from boostbench.errors import InputError, listed
+from boostbench.libraries.importers.schema import Schema, positions_of
+from reference_impl.arrays import Floats
+from reference_impl.ensemble import Ensemble
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ImportedModel:
+    """A model, and the unfitted reference estimator that should build it again."""
+
+    library: str
+    ensemble: Ensemble  # predicts from `encode(X)` what the library predicts from X
+    estimator: Any
+    schema: Schema
+    n_classes: int = 0  # 0 for regression
+    classes: tuple[Any, ...] = ()  # the labels, where the model keeps them
+    unsupported: tuple[str, ...] = ()  # why the training cannot be replayed
+    # Parameters that the model does not keep, by the library's names, and the values assumed.
+    missing: dict[str, Any] = field(default_factory=dict)
+
+    # The rest is filled in by `given`.
+    taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out
+    # The library's own bin edges, to check the reference's against. None for a categorical.
+    library_edges: Sequence[Floats | None] | None = None
+    on_data: "Callable[[ImportedModel, Floats, Floats, Floats | None], ImportedModel] | None" = None
+
+    def given(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> "ImportedModel":
+        """The model with all that depends on its training data, which come encoded.
+
+        That may add to `unsupported`. Calling it again changes nothing.
+        """
+        if self.on_data is None or self.unsupported:
+            return self
+        return self.on_data(replace(self, on_data=None), X, y, sample_weight)
+
+    def with_parameters(self, **parameters: Any) -> Self:
+        """The same trees, claimed to come from other parameters of the reference."""
+        estimator = copy(self.estimator)
+        vars(estimator).update(parameters)
+        return replace(self, estimator=estimator)
+
+    def refusing(self, reason: str) -> Self:
+        """The same model, with one more reason why its training cannot be replayed."""
+        return replace(self, unsupported=(*self.unsupported, reason))
+
+    def encode(self, X: Any) -> Floats:
+        """A user's features as the matrix of numbers and codes that the model saw."""
+        return self.schema.encode(X)
+
+    def encode_labels(self, y: Any) -> Floats:
+        """A user's target as values, or as class indices."""
+        if np.ndim(y) == 2 and np.shape(y)[1] == 1:
+            y = np.asarray(y)[:, 0]
+        if np.ndim(y) != 1:
+            raise InputError(f"the target must be one column, not of shape {np.shape(y)}")
+        labels = pd.Series(y)
+        if labels.isna().any():
+            raise InputError(f"the target is missing in {labels.isna().sum():,} rows")
+        if not self.n_classes:
+            if not pd.api.types.is_numeric_dtype(labels):
+                raise InputError("the model is a regressor, but the target is not numeric")
+            return labels.to_numpy(np.float64)
+        classes = self.classes or self._implied_classes(labels)
+        indices = positions_of(labels, classes)
+        if np.isnan(indices).any():
+            raise InputError(
+                f"the target holds {str(labels[np.isnan(indices)].iloc[0])!r}, but the model's "
+                f"classes are {listed(map(str, classes))}"
+            )
+        return indices
+
+    def _implied_classes(self, labels: pd.Series) -> Sequence[Any]:
+        """A model that knows only indices was trained on the sorted labels, by all convention."""
+        found = sorted(labels.unique())
+        return found if len(found) == self.n_classes else range(self.n_classes)

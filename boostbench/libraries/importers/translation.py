@@ -1,0 +1,70 @@
+"""What the importers share when they put a library's parameters into the reference's words."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import reference_impl
+from boostbench.errors import InputError
+from boostbench.libraries.importers.imported import ImportedModel
+from reference_impl.arrays import Floats
+from reference_impl.parameters import BoostingParameters
+
+NO_DEPTH_LIMIT = 10_000  # stated, since the reference bounds a tree that is given no bound at all
+BINNING_SAMPLE = 200_000  # LightGBM, CatBoost and scikit-learn bin a sample of larger tables
+
+
+class Reader:
+    """A library's parameters. It notes which were read, so that none is passed over in silence."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.values = dict(values)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return self.values[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self.values else default
+
+    def untranslated(self, neutral: Mapping[str, Any], harmless: Collection[str]) -> Iterator[str]:
+        """A reason for each parameter that was not read, may matter, and is not at rest."""
+        for name, value in self.values.items():
+            if name in self.read or name in harmless:
+                continue
+            if name not in neutral or repr(value) != repr(neutral[name]):
+                yield f"{name}={value} has no counterpart in the reference"
+
+
+def boosting_estimator(n_classes: int, parameters: Mapping[str, Any]) -> Any:
+    """The reference's classifier or regressor."""
+    name = "BoostingClassifier" if n_classes else "BoostingRegressor"
+    return getattr(reference_impl, name, BoostingParameters)(**parameters)
+
+
+def size_bounds(max_depth: int | None, max_leaves: int | None) -> dict[str, int | None]:
+    """The reference's bounds, from a library's, where None, 0 or less is no bound."""
+    depth, leaves = (bound if bound and bound > 0 else None for bound in (max_depth, max_leaves))
+    return {"max_depth": depth if depth or leaves else NO_DEPTH_LIMIT, "max_leaves": leaves}
+
+
+def refuse_sampled_bins(
+    model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, most: int = BINNING_SAMPLE
+) -> ImportedModel:
+    """An `on_data` step for the libraries that bin a random sample of a large table."""
+    if len(X) > most:
+        return model.refusing(f"bins come from a random sample of {most:,} rows")
+    return model
+
+
+def refuse_settings(settings: Mapping[str, Any]) -> None:
+    """For the libraries whose models keep all of their parameters."""
+    if settings:
+        raise InputError(f"this model keeps its own parameters; leave out {', '.join(settings)}")
+
+
+def below_in_float32(bounds: Any) -> Floats:
+    """Thresholds t for which x <= t says, of a float32 x, what x < bound says."""
+    return np.nextafter(np.asarray(bounds, np.float32), np.float32(-np.inf)).astype(np.float64)
