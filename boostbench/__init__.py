@@ -1,0 +1,27 @@
+"""A benchmark and reproducibility harness for gradient-boosted trees.
+
+The names in `__all__` are the whole public interface. Each is imported on first use, so that the
+command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from boostbench.workflows.compare import compare as compare
+
+# A public name → the module that defines it.
+_PUBLIC = {
+    "compare": "boostbench.workflows.compare",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_PUBLIC[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -90,6 +90,21 @@ class Dataset:
         digest.update(np.ascontiguousarray(self.y).data)
         return digest.hexdigest()
 
+    def describe(self) -> dict[str, Any]:
+        """The data set as a run's summary shows it."""
+        return {
+            "name": self.name,
+            "about": self.about,
+            "credit": self.credit,
+            "rows": self.n_rows,
+            "features": len(self.columns),
+            "categorical_features": len(self.categorical),
+            "target": self.target,
+            "task": self.task,
+            "classes": list(self.classes),
+            "fingerprint": self.fingerprint,
+        }
+
     def sample(self, n_rows: int, seed: int = 0) -> Self:
         """At most `n_rows` rows drawn at random, in their present order."""
         rows = np.sort(np.random.default_rng(seed).permutation(self.n_rows)[:n_rows])

@@ -1,0 +1,1 @@
+"""From records to estimates, intervals and verdicts. Nothing here runs a trial."""

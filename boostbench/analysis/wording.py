@@ -1,0 +1,39 @@
+"""Numbers as people read them, the same in sentences, pages and the terminal."""
+
+import math
+from collections.abc import Sequence
+
+MISSING = "–"
+
+
+def figure(value: float | None, like: float | None = None, digits: int = 4) -> str:
+    """To so many significant digits of `like`, so that a column lines up; else of the value."""
+    if value is None:
+        return MISSING
+    magnitude = abs(float(f"{like or value:.{digits}g}")) or 1
+    decimals = max(0, digits - 1 - math.floor(math.log10(magnitude)))
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def difference(value: float, like: float | None = None) -> str:
+    text = figure(value, like)
+    return f"+{text}" if value > 0 and text.strip("0.") else text
+
+
+def rough(value: float | None) -> str:
+    """For times and sizes, whose third digit is already noise."""
+    return figure(value, digits=2 if value and value < 1 else 3)
+
+
+def duration(seconds: float | None) -> str:
+    return MISSING if seconds is None else f"{rough(seconds)} s"
+
+
+def in_words(names: Sequence[str]) -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def printable(text: str) -> str:
+    """A user's text with its control characters spelt out, for terminals and chart labels."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

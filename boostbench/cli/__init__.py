@@ -1,0 +1,48 @@
+"""The command line: it parses, calls a workflow, and prints.
+
+A command imports its workflow inside its function, so that `--help` answers at once.
+"""
+
+import sys
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from boostbench.cli import compare, report
+from boostbench.errors import InputError
+
+COMMANDS = (
+    compare.compare,
+    report.report,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"boostbench {metadata.version('boostbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Compare gradient-boosting libraries fairly, with evidence that can be rerun.
+
+    Exit status: 0 done, 1 a check or a trial failed, 2 bad input or usage.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="boostbench")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

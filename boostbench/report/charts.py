@@ -1,0 +1,64 @@
+"""Charts as inline SVG, in one style. Each is drawn twice, since a shrunk chart is unreadable."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import altair as alt
+import vl_convert
+from markupsafe import Markup
+
+from boostbench.libraries import LIBRARIES
+
+WIDE, NARROW = 832, 340  # pixels: the page's column, and a phone's
+INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
+
+_TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
+_STYLE = {
+    "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "background": "transparent",
+    "view": {"stroke": None},
+    "axis": _TEXT
+    | {
+        "labelColor": MUTED,
+        "titleColor": MUTED,
+        "gridColor": RULE,
+        "domain": False,
+        "ticks": False,
+        "labelPadding": 8,
+        "titlePadding": 12,
+        "labelOverlap": True,
+        "labelSeparation": 8,
+    },
+    "legend": _TEXT | {"labelColor": INK, "orient": "top", "columnPadding": 18, "symbolOpacity": 1},
+    "aria": False,  # a chart is one image with a description; its table has the figures
+}
+
+
+def draw(chart_for_width: Callable[[int], Any], description: str) -> Markup:
+    """Use fixed field names, and pass a user's text through `printable`: Vega aborts on others."""
+    drawings = []
+    for name, width in (("wide", WIDE), ("narrow", NARROW)):
+        fit = alt.AutoSizeParams(type="fit-x", contains="padding")
+        spec = chart_for_width(width).properties(width=width, autosize=fit).to_dict()
+        svg = vl_convert.vegalite_to_svg(spec | {"config": _STYLE})
+        drawings.append(Markup('<div class="{}">{}</div>').format(name, Markup(svg)))
+    frame = Markup('<div class="chart" role="img" aria-label="{}">{}</div>')
+    return frame.format(description, Markup().join(drawings))
+
+
+def library_colours(libraries: Sequence[str]) -> alt.Scale:
+    """The scale from the libraries' labels to the colours that they have everywhere."""
+    return alt.Scale(
+        domain=[LIBRARIES[name].label for name in libraries],
+        range=[LIBRARIES[name].colour for name in libraries],
+    )
+
+
+def log_ticks(least: float, most: float) -> list[float]:
+    """The values of the 1, 2, 5 series that just enclose a range."""
+    decades = range(math.floor(math.log10(least)) - 1, math.ceil(math.log10(most)) + 1)
+    series = [float(f"{step}e{decade}") for decade in decades for step in (1, 2, 5)]
+    first = max(tick for tick in series if tick < least)
+    last = min(tick for tick in series if tick > most)
+    return [tick for tick in series if first <= tick <= last]

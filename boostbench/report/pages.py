@@ -1,0 +1,47 @@
+"""A page is one HTML file that needs no network, drawn from a run's summary and nothing else."""
+
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from boostbench.analysis import wording
+from boostbench.errors import InputError
+from boostbench.libraries import LIBRARIES
+from boostbench.trials.metrics import METRICS
+
+# A kind of run → the function that gives templates/KIND.html its charts and other variables.
+PAGES = {
+    "compare": "boostbench.report.comparison:page_variables",
+}
+
+
+def render(kind: str, summary: Mapping[str, Any]) -> str:
+    """The template extends base.html, and has the summary as `run`."""
+    if kind not in PAGES:
+        raise InputError(f"this boostbench has no page for a {kind!r} run; upgrade it")
+    variables = pkgutil.resolve_name(PAGES[kind])(summary)
+    return _environment().get_template(f"{kind}.html").render(run=summary, kind=kind, **variables)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("boostbench.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"LIBRARIES": LIBRARIES, "METRICS": METRICS}
+    environment.filters |= {
+        "figure": wording.figure,
+        "difference": wording.difference,
+        "rough": wording.rough,
+        "in_words": wording.in_words,
+        "thousands": "{:,}".format,
+        "sentence_case": lambda text: text[:1].upper() + text[1:],
+    }
+    return environment

@@ -1,0 +1,39 @@
+"""Progress on stderr: a bar in a terminal, and a line for every tenth of the run in a log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from boostbench.analysis.wording import printable
+from boostbench.trials import Progress, Trial
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True, force_jupyter=False, markup=False, highlight=False)
+    bar = bars.Progress(
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=2,  # drawing takes a core from the fit that is being timed
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task("", total=None)
+    last_tenth = None
+
+    def report(done: int, total: int, upcoming: Trial | None) -> None:
+        nonlocal last_tenth
+        doing = printable(f"{upcoming.library}, {upcoming.split.name}") if upcoming else ""
+        bar.update(task, completed=done, total=total, description=doing)
+        tenth = 10 * done // max(total, 1)
+        if bar.disable and tenth != last_tenth:
+            console.print(f"{done} of {total} trials done")
+        last_tenth = tenth
+
+    with bar:
+        yield report

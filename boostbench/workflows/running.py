@@ -1,0 +1,74 @@
+"""What every workflow shares: a runner on a folder's store, and the page that a run leaves."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from boostbench.errors import InputError
+from boostbench.report.pages import render
+from boostbench.report.progress import progress_bar
+from boostbench.trials import Limits, LocalExecutor, Runner, Store
+from boostbench.trials.machine import available_cores
+from boostbench.trials.store import FILE_NAME
+
+PAGE_NAME = "index.html"
+_MOST_SEED = 2**31 - 1  # LightGBM's seed is a 32-bit integer
+
+
+@contextmanager
+def open_runner(
+    out: Path | None, *, timeout: float = Limits.seconds, progress: bool = False
+) -> Iterator[Runner]:
+    """A runner whose workers end with the block. Without a folder, nothing is kept."""
+    if not timeout > 0:
+        raise InputError(f"--timeout must be above 0, not {timeout:g}")
+    with (
+        Store(out) as store,
+        LocalExecutor(Limits(seconds=timeout)) as executor,
+        progress_bar() if progress else nullcontext() as report,
+    ):
+        yield Runner(store, executor, report)
+
+
+def choose_threads(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise InputError(f"--threads must be 1 or more, not {threads}")
+    return threads or available_cores()
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed <= _MOST_SEED:
+        raise InputError(f"--seed must be from 0 to {_MOST_SEED}, not {seed}")
+
+
+def publish(out: Path, kind: str, summary: Mapping[str, Any]) -> None:
+    """Store a finished run's summary, and draw the folder's page from the store."""
+    with Store(out) as store:
+        store.add_run(kind, summary)
+    _write_page(out)
+
+
+def rebuild_pages(folder: Path) -> list[Path]:
+    """Draw again the page of every store in or under the folder. Nothing is fitted."""
+    stores = sorted(folder.rglob(FILE_NAME))
+    if not stores:
+        raise InputError(f"no {FILE_NAME} in or under {str(folder)!r}; name a run's --out folder")
+    pages = [page for store in stores if (page := _write_page(store.parent))]
+    if not pages:
+        raise InputError(f"no run in {str(folder)!r} has finished; repeat its command to resume it")
+    return pages
+
+
+def _write_page(folder: Path) -> Path | None:
+    with Store(folder) as store:
+        run = store.latest_run()
+    if run is None:
+        return None
+    page = folder / PAGE_NAME
+    html = render(*run)
+    try:
+        page.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {page}: {error.strerror}") from error
+    return page
