@@ -1,0 +1,22 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: report test install
+
+report: install  ## Compare the libraries on Adult, and print the path of the page.
+	@$(BIN)/boostbench compare adult
+
+test: install  ## Run the tests, ruff, mypy and import-linter.
+	$(BIN)/tox run
+
+install: .venv/.installed  ## Set up .venv, with asv and tox.
+
+# uv is quicker than pip, and tox's environment then shares its files.
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
+	@touch $@
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("boostbench needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
