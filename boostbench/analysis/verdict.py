@@ -58,25 +58,29 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
     cheapest = min(unbeaten, key=lambda result: result.fit_seconds or 0)
     floors = [LIBRARIES[name].label for name in sorted(standing) if _role(name) == "baseline"]
 
-    best = f"{METRICS[metric].label} of {figure(leader.score)}"
-    speed = f"{duration(cheapest.fit_seconds)} a fit"
+    label, best = METRICS[metric].label, figure(leader.score)
+    seconds = duration(cheapest.fit_seconds)
     winner = None
     if floors:
         sentence = f"No library clearly beats the {in_words(floors).lower()} predictor on {data}."
     elif len(contenders) == 1:
-        sentence = f"{_label(leader)} has a mean {best} on {data}, at {speed}, and no rival."
+        sentence = (
+            f"{_label(leader)} had no rival on {data}: its {label} is {best}, "
+            f"and it fitted in {seconds}."
+        )
     elif len(unbeaten) == 1:
         winner = leader.library
         sentence = (
-            f"{_label(leader)} wins on {data}: its {best} beats every rival by more than noise, "
-            f"at {speed}."
+            f"{_label(leader)} wins on {data}: its {label} of {best} beats every rival’s by more "
+            f"than noise, and it fitted in {seconds}."
         )
     else:
-        others = in_words([_label(result) for result in unbeaten[1:]])
+        names = in_words([_label(result) for result in unbeaten])
+        if len(unbeaten) == len(contenders) > 3:
+            names = f"all {len(unbeaten)} contenders"
         sentence = (
-            f"No clear winner on {data}: {others} {'is' if len(unbeaten) == 2 else 'are'} within "
-            f"noise of {_label(leader)}’s {best}, and {_label(cheapest)} is the "
-            f"{'faster' if len(unbeaten) == 2 else 'fastest'} of them, at {speed}."
+            f"No clear winner on {data}: {names} are within noise of the best {label}, {best}, "
+            f"and {_label(cheapest)} fitted fastest, in {seconds}."
         )
     return Verdict(
         sentence=sentence,

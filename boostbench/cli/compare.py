@@ -21,7 +21,7 @@ def compare(
         str,
         typer.Option(
             metavar="A,B",
-            help="matched (the same model in every library), defaults (each as it comes), or both.",
+            help="matched (the same settings in all), defaults (each as it comes), or both.",
         ),
     ] = "matched",
     settings: Annotated[

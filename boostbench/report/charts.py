@@ -17,6 +17,7 @@ _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "transparent",
+    "padding": {"left": 2, "right": 18, "top": 4, "bottom": 4},  # room for the last tick's label
     "view": {"stroke": None},
     "axis": _TEXT
     | {

@@ -11,7 +11,7 @@ from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, WIDE, draw, library_colours, log_ticks
 from boostbench.trials.metrics import METRICS
 
-_TITLES = {"matched": "The same model in every library", "defaults": "Each library’s defaults"}
+_TITLES = {"matched": "Matched settings", "defaults": "Each library’s defaults"}
 
 
 @dataclass(frozen=True)
