@@ -14,7 +14,7 @@ class AuditResult:
     node: int | None = None  # an index into that tree's nodes; the coefficient, in a linear model
     worst_split_error: float = 0.0  # gain short of the best, as a share of the children's scores
     worst_leaf_error: float = 0.0  # as a share of the leaf's size, were no gradients to cancel
-    ties: int = 0  # splits where another parting of the rows was as good, within epsilon
+    ties: int = 0  # splits where another choice was as good, within epsilon
     epsilon: float | None = None  # the largest error that passes
     splits_checked: int = 0
     leaves_checked: int = 0

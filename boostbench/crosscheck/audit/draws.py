@@ -1,0 +1,51 @@
+"""The draws of one round, replayed from the library's random stream: rows, and dropped trees."""
+
+import numpy as np
+
+from boostbench.crosscheck.audit.rules import Rules
+from reference_impl.arrays import Floats, Integers
+from reference_impl.streams import Stream
+
+
+def goss_factors(rules: Rules, stream: Stream, gradients: Floats, hessians: Floats) -> Floats:
+    """One-side sampling (Ke et al., 2017): 1 for a large gradient, 0 for a row left out, and for
+    a row drawn from the rest the factor that makes up for those left out."""
+    assert rules.given.goss is not None
+    n_rows, (top_share, other_share) = len(gradients), rules.given.goss
+    n_top, n_other = max(1, int(n_rows * top_share)), int(n_rows * other_share)
+    sizes = sum(np.abs(gradients * hessians).T, np.zeros(n_rows, gradients.dtype))
+    is_top = sizes >= np.sort(sizes)[-n_top]
+    factors = is_top.astype(gradients.dtype)
+    remaining = (n_rows - np.arange(n_rows)) - (n_top - np.cumsum(is_top))
+    needed = n_other
+    for row, uniform in zip(np.flatnonzero(~is_top), stream.row_uniforms(~is_top), strict=True):
+        if needed > 0 and uniform < needed / remaining[row]:
+            factors[row], needed = (n_rows - n_top) / n_other, needed - 1
+    return factors
+
+
+def dropped_rounds(rules: Rules, stream: Stream, weights: Floats) -> Integers:
+    """The earlier rounds that DART leaves out of this one, given their weights."""
+    given, dropped = rules.given, []
+    if given.booster == "dart" and stream.drop_uniform() >= given.skip_drop and len(weights):
+        chances = np.full(len(weights), given.drop_rate)
+        if rules.convention.dropout == "by_weight":
+            shrunk = weights * rules.rate
+            cap = given.max_drop / shrunk.mean() / shrunk.sum() if given.max_drop > 0 else 1.0
+            chances = min(given.drop_rate, cap) * shrunk / shrunk.mean()
+        elif given.max_drop > 0:
+            chances = np.minimum(chances, given.max_drop / len(weights))
+        for index, chance in enumerate(chances):
+            if stream.drop_uniform() < chance:
+                dropped.append(index)
+                if len(dropped) == given.max_drop:
+                    break
+    return np.array(dropped, dtype=np.intp)
+
+
+def reweighted(rules: Rules, weights: Floats, dropped: Integers) -> Floats:
+    """The rounds' weights after one more is added: Rashmi & Gilad-Bachrach (2015)."""
+    share = len(dropped) + (1.0 if rules.convention.dropout_share == "one" else rules.rate)
+    weights = np.append(weights, 1 / share if len(dropped) else 1.0)
+    weights[dropped] *= len(dropped) / share
+    return weights

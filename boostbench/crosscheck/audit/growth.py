@@ -1,0 +1,180 @@
+"""The check of a tree's growth: each split is right, and they came in the right order and number."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from boostbench.crosscheck.audit.adaptive import AdaptiveBins
+from boostbench.crosscheck.audit.problem import Problem, describe_split
+from boostbench.crosscheck.audit.search import Node, Search, children_of, search
+from boostbench.crosscheck.audit.splits import check_split, describe_candidate, parts_values
+from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
+from reference_impl.arrays import Flags
+from reference_impl.tree import Tree
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The split that a node took or, at a leaf, the best that it surely could have taken."""
+
+    node: Node
+    found: Search
+    candidate: int
+
+    @property
+    def gain(self) -> float:
+        """The split's gain."""
+        return float(self.found.gain[self.candidate])
+
+    @property
+    def scale(self) -> float:
+        """What errors in the gain are shares of."""
+        return float(self.found.scale[self.candidate])
+
+
+def check_growth(problem: Problem, tree: Tree, tally: Tally) -> None:
+    """Check a tree that was grown node by node."""
+    rules = problem.rules
+    nodes, choices = {0: _root(problem)}, {}
+    for index in range(len(tree.feature)):
+        node = nodes.pop(index)
+        obstacle = _obstacle(problem, node)
+        if tree.feature[index] < 0:
+            if not obstacle and (choice := _best_choice(problem, node)):
+                choices[index] = choice
+            continue
+        if obstacle:
+            raise BrokenRuleError(index, f"a leaf, as {obstacle}", describe_split(tree, index))
+        left = tree.goes_left(index, problem.table.X[node.rows, tree.feature[index]])
+        found = search(problem, node, taken=(int(tree.feature[index]), left))
+        taken = check_split(problem, node, found, tree, index, left, tally)
+        choices[index] = Choice(node, found, taken)
+        nodes[tree.left[index]], nodes[tree.right[index]] = _children(
+            problem, choices[index], tree, index, left
+        )
+
+    if tree.n_leaves > rules.max_leaves:
+        raise BrokenRuleError(0, f"at most {rules.max_leaves} leaves", str(tree.n_leaves))
+    if rules.given.prune:
+        _check_pruning(problem, tree, choices)
+    elif tree.n_leaves < rules.max_leaves:
+        for index in choices:
+            if tree.feature[index] < 0:
+                raise _split_expected(problem, index, choices[index], "a leaf")
+    else:
+        _check_order(problem, tree, choices)
+
+
+def _root(problem: Problem) -> Node:
+    adaptive, X = None, problem.table.X
+    if problem.rules.split_method == "adaptive":
+        given = problem.rules.given
+        is_whole = (np.isnan(X) | (np.rint(X) == X)).all(axis=0)
+        adaptive = AdaptiveBins.over(X, np.full(X.shape[1], given.root_bins), is_whole)
+    features = problem.features
+    return Node(
+        rows=problem.rows, depth=0, features=features, sure_features=features, adaptive=adaptive
+    )
+
+
+def _obstacle(problem: Problem, node: Node) -> str | None:
+    """Why a node may not split, whatever its gradients."""
+    rules, least = problem.rules, max(problem.rules.given.min_samples_split, 2)
+    if node.depth >= rules.max_depth:
+        return f"the depth is {node.depth}"
+    match rules.convention.leaf_counts:
+        case "parent_only":
+            least = max(least, rules.given.min_samples_leaf)
+        case "rows" | "from_hessians":
+            least = max(least, 2 * rules.given.min_samples_leaf)
+    if len(node.rows) < least:
+        return f"it has {len(node.rows)} rows and a split takes {least}"
+    return None if len(node.features) else "no feature is left to it"
+
+
+def _best_choice(problem: Problem, node: Node) -> Choice | None:
+    found = search(problem, node)
+    best = found.best(found.sure)
+    return None if best is None else Choice(node, found, best)
+
+
+def _children(
+    problem: Problem, choice: Choice, tree: Tree, index: int, left: Flags
+) -> tuple[Node, Node]:
+    node = choice.node
+    first, second = children_of(problem, node, choice.found, left)
+    if node.adaptive is None:
+        return first, second
+    is_cut = parts_values(problem, node, tree, index, left)
+    feature = int(tree.feature[index])
+    # The threshold is a float32 number, or the float64 just below one.
+    threshold = float(np.float32(tree.threshold[index])) if is_cut else None
+    least = problem.rules.given.max_bins
+    bins = node.adaptive.below(problem.table.X[node.rows], least, feature, threshold)
+    children = [replace(first, adaptive=bins[0]), replace(second, adaptive=bins[1])]
+    if not is_cut and not problem.table.is_categorical[feature]:
+        # Missing values that were parted from all others get no bins, and so stay a leaf.
+        missing, none = 0 if tree.missing_left[index] else 1, node.features[:0]
+        children[missing] = replace(children[missing], features=none, sure_features=none)
+    return children[0], children[1]
+
+
+def _split_expected(problem: Problem, index: int, choice: Choice, found: str) -> BrokenRuleError:
+    expected = describe_candidate(problem, choice.node, choice.found, choice.candidate)
+    return BrokenRuleError(index, expected, found)
+
+
+def _check_order(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> None:
+    """A tree that ran out of leaves spent them by gain if leafwise, else level by level."""
+    epsilon, by_gain = problem.rules.epsilon, problem.rules.given.grow_policy == "leafwise"
+    waiting_below = np.full(len(tree.feature), -np.inf)  # the best gain left at a leaf below
+    for index in sorted(choices, reverse=True):
+        below = waiting_below[[tree.left[index], tree.right[index]]].max()
+        waiting_below[index] = choices[index].gain if tree.feature[index] < 0 else below
+
+    frontier = [0]
+    while splits := [index for index in frontier if tree.feature[index] >= 0]:
+        split = splits[0]
+        waiting = [index for index in frontier if tree.feature[index] < 0]
+        if by_gain:
+            top = max((choices[index] for index in splits), key=lambda choice: choice.gain)
+            tied = [index for index in splits if not _beats(top, choices[index], epsilon)]
+            split = min(tied, key=lambda index: waiting_below[index])
+            passed_over = [index for index in waiting if _beats(choices[index], top, epsilon)]
+        else:
+            passed_over = frontier[: frontier.index(split)]
+        for index in passed_over[:1]:
+            found = f"a leaf, while node {split} was split with gain {choices[split].gain:.12g}"
+            raise _split_expected(problem, index, choices[index], found)
+        frontier.remove(split)
+        frontier += sorted({int(tree.left[split]), int(tree.right[split])} & choices.keys())
+
+
+def _beats(one: Choice, other: Choice, epsilon: float) -> bool:
+    return one.gain - other.gain > epsilon * max(one.scale, other.scale)
+
+
+def _check_pruning(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> None:
+    """Pruning keeps a split if it, or any split that growth put below it, gains gamma."""
+    gamma, epsilon = (
+        problem.rules.rounded(problem.rules.given.min_split_gain),
+        problem.rules.epsilon,
+    )
+
+    def survives(choice: Choice | None) -> bool:
+        if choice is None or choice.gain - epsilon * choice.scale > gamma:
+            return choice is not None
+        bins = choice.node.bins(problem, choice.found.feature[[choice.candidate]])[0]
+        inside = np.isin(bins, choice.found.bins_of(choice.candidate))
+        children = children_of(problem, choice.node, choice.found, inside)
+        growing = [child for child in children if not _obstacle(problem, child)]
+        return any(survives(_best_choice(problem, child)) for child in growing)
+
+    for index, choice in choices.items():
+        if tree.feature[index] < 0:
+            if survives(choice):
+                raise _split_expected(problem, index, choice, "a leaf, which pruning cannot leave")
+        elif tree.is_leaf[[tree.left[index], tree.right[index]]].all():
+            if choice.gain + epsilon * choice.scale < gamma:
+                found = f"{describe_split(tree, index)} with gain {choice.gain:.12g}"
+                raise BrokenRuleError(index, f"a leaf, pruned below a gain of {gamma:g}", found)

@@ -1,0 +1,47 @@
+"""The audit of a whole model: its first scores, then each tree in the order that it was grown."""
+
+from boostbench.crosscheck.audit.linear import check_linear
+from boostbench.crosscheck.audit.result import AuditResult
+from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
+from boostbench.crosscheck.audit.training import Training
+from boostbench.libraries.importers import ImportedModel
+from reference_impl.arrays import Floats
+
+
+def audit_model(
+    imported: ImportedModel, X: Floats, y: Floats, sample_weight: Floats | None = None
+) -> AuditResult:
+    """Check that a model is one that its rules allow on these data, which come encoded."""
+    training = Training.of(imported, X, y, sample_weight)
+    if training.refusal:
+        return AuditResult(status="unsupported", reason=training.refusal)
+    tally, broken = Tally(training.rules.epsilon), None
+    try:
+        _check(training, tally)
+    except BrokenRuleError as error:
+        broken = error
+    return AuditResult(
+        status="fail" if broken else "pass",
+        reason=broken.reason if broken else "",
+        tree=broken.tree if broken else None,
+        node=broken.node if broken else None,
+        worst_split_error=tally.worst_split_error,
+        worst_leaf_error=tally.worst_leaf_error,
+        ties=tally.ties,
+        epsilon=tally.epsilon,
+        splits_checked=tally.splits_checked,
+        leaves_checked=tally.leaves_checked,
+    )
+
+
+def _check(training: Training, tally: Tally) -> None:
+    training.check_start(tally)
+    if training.rules.given.booster == "linear":
+        check_linear(training.targets, training.X, training.model.ensemble, tally)
+        return
+    replay = training.replay()
+    for index, trees in enumerate(training.rounds(replay)):
+        for position, tree in enumerate(trees):
+            with tally.in_tree(index * len(trees) + position):
+                replay.check(position, tree, tally)
+        replay.accept(trees)

@@ -1,0 +1,74 @@
+"""A problem is what one tree was asked to fit: some rows, some features, and their derivatives."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from boostbench.crosscheck.audit.rules import Rules
+from boostbench.crosscheck.audit.table import Table
+from reference_impl.arrays import Floats, Integers
+from reference_impl.tree import Tree
+
+# The rows of an array of sums. SIZE is what the least leaf size is tested on, and DOUBT how far
+# rounding could move it. MASS is what gradients are divided by. TAG names a set of rows.
+SIZE, DOUBT, MASS, TAG = range(4)
+GRADIENTS = slice(4, None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """One tree's inputs. The arrays cover every row of the table, and are weighted."""
+
+    rules: Rules
+    table: Table
+    rows: Integers
+    features: Integers
+    gradients: Floats  # (n_rows, width)
+    hessians: Floats  # (n_rows, width)
+    weights: Floats
+
+    @cached_property
+    def terms(self) -> Floats:
+        """Each row's share of the sums that splits are judged on, of shape (n_sums, n_rows)."""
+        ones = np.ones(len(self.weights))
+        size = self.weights if self.rules.convention.leaf_counts == "weights" else ones
+        mass = self.hessians.mean(axis=1) if self.rules.split_score == "newton" else self.weights
+        return np.vstack([size, 0 * ones, mass, self.table.tags, self.gradients.T])
+
+
+def rows_by_node(tree: Tree, X: Floats, rows: Integers) -> list[Integers]:
+    """The rows that reach each node."""
+    reaching = [rows] * len(tree.feature)
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        here = reaching[node]
+        left = tree.goes_left(node, X[here, tree.feature[node]])
+        reaching[tree.left[node]], reaching[tree.right[node]] = here[left], here[~left]
+    return reaching
+
+
+def leaf_of_rows(tree: Tree, X: Floats) -> Integers:
+    """The leaf that each row ends in."""
+    leaves = np.empty(len(X), dtype=np.intp)
+    reaching = rows_by_node(tree, X, np.arange(len(X)))
+    for leaf in np.flatnonzero(tree.is_leaf).tolist():
+        leaves[reaching[leaf]] = leaf
+    return leaves
+
+
+def renumbered(tree: Tree, columns: Integers) -> Tree:
+    """A tree that splits on `columns[f]` where it split on feature f."""
+    return replace(tree, feature=np.where(tree.is_leaf, tree.feature, columns[tree.feature]))
+
+
+def describe_split(tree: Tree, node: int) -> str:
+    """A node's split, in words."""
+    feature, side = tree.feature[node], "left" if tree.missing_left[node] else "right"
+    if node in tree.categories:
+        return f"feature {feature} in {list_levels(tree.categories[node])}, missing {side}"
+    return f"feature {feature} <= {tree.threshold[node]:.10g}, missing {side}"
+
+
+def list_levels(levels: Floats) -> str:
+    """Categories as a set."""
+    return "{" + ", ".join(f"{level:g}" for level in np.sort(levels)) + "}"

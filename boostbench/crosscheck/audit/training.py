@@ -1,0 +1,129 @@
+"""A training is a model together with the data that it is said to come from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from boostbench.crosscheck.audit.adaboost import AdaBoostReplay
+from boostbench.crosscheck.audit.boosting import BoostingReplay
+from boostbench.crosscheck.audit.problem import renumbered
+from boostbench.crosscheck.audit.rules import Rules
+from boostbench.crosscheck.audit.table import Table, table_of
+from boostbench.crosscheck.audit.tally import Tally
+from boostbench.crosscheck.audit.targets import Targets, start_of, targets_of
+from boostbench.errors import InputError
+from boostbench.libraries.importers import ImportedModel
+from reference_impl.arrays import Floats
+from reference_impl.conventions import convention_of
+from reference_impl.parameters import BoostingParameters
+from reference_impl.tree import Tree
+
+Replay = BoostingReplay | AdaBoostReplay
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What the audit and the free run both start from. The data come encoded."""
+
+    model: ImportedModel
+    X: Floats
+    y: Floats
+    sample_weight: Floats | None
+
+    @classmethod
+    def of(
+        cls, model: ImportedModel, X: Floats, y: Floats, sample_weight: Floats | None
+    ) -> "Training":
+        """Vet the data, and let the model take from them what it needs."""
+        X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
+        if X.ndim != 2 or X.shape[1] != model.schema.n_features or not len(X):
+            expected = f"at least one row of {model.schema.n_features} features"
+            raise InputError(f"the data must have {expected}, not the shape {X.shape}")
+        if y.shape != (len(X),) or not np.isfinite(y).all():
+            raise InputError(f"the target must have one finite value for each of {len(X):,} rows")
+        if sample_weight is not None:
+            sample_weight = np.asarray(sample_weight, np.float64)
+            is_sound = np.isfinite(sample_weight) & (sample_weight >= 0)
+            if sample_weight.shape != y.shape or not (is_sound.all() and sample_weight.any()):
+                raise InputError("the weights must be one a row, finite, at least 0 and not all 0")
+        return cls(model.given(X, y, sample_weight), X, y, sample_weight)
+
+    @property
+    def is_adaboost(self) -> bool:
+        """Whether the rounds reweigh rows, in place of following a gradient."""
+        return not isinstance(self.model.estimator, BoostingParameters)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The rules that the model is held to."""
+        given = self._cart_parameters() if self.is_adaboost else self.model.estimator
+        convention, weights = convention_of(given.convention), self.sample_weight
+        rules = Rules(given, convention, self.model.n_classes)
+        mean_weight = targets_of(rules, self.y, weights, scaled=True).weights.mean()
+        return replace(rules, mean_weight=float(mean_weight))
+
+    @cached_property
+    def targets(self) -> Targets:
+        """The labels and weights."""
+        return targets_of(self.rules, self.y, self.sample_weight, scaled=True)
+
+    @cached_property
+    def table(self) -> Table:
+        """The features. Where a library tells its bins, those are the ones to hold it to."""
+        stated = self.rules.given.bin_edges
+        edges = self.model.library_edges if stated is None else stated
+        return table_of(self.targets, self.X, self.model.schema.categorical, edges)
+
+    @cached_property
+    def refusal(self) -> str:
+        """Why the training cannot be replayed; empty if it can."""
+        if self.model.unsupported:
+            return "; ".join(dict.fromkeys(self.model.unsupported))
+        return ""
+
+    def check_start(self, tally: Tally) -> None:
+        """Hold the model's first scores against the right ones."""
+        if not self.is_adaboost:
+            scale = np.abs(self.y).mean() if self.rules.loss.link == "identity" else 1.0
+            tally.start(self._start - self.start_in_leaves, self.model.ensemble.start, scale)
+
+    @cached_property
+    def start_in_leaves(self) -> Floats:
+        """The part of the first scores that the model keeps in its first round's leaves."""
+        start = self.model.ensemble.start
+        if self.is_adaboost or start.any() or not self.rules.convention.dropout_shrinks_start:
+            return np.zeros(len(start))
+        return self._start
+
+    def replay(self) -> Replay:
+        """A replay, before its first round."""
+        if self.is_adaboost:
+            return AdaBoostReplay(self.model.estimator, self.table, self.targets)
+        start = self.model.ensemble.start
+        return BoostingReplay(self.rules, self.table, self.targets, start, self.start_in_leaves)
+
+    def rounds(self, replay: Replay) -> Iterator[list[Tree]]:
+        """The model's rounds as they were when new, with the table's columns for features."""
+        columns = self.table.columns_of(self.model.ensemble.view)
+        for trees in replay.as_grown(self.model.ensemble):
+            yield [renumbered(tree, columns) for tree in trees]
+
+    @cached_property
+    def _start(self) -> Floats:
+        return start_of(self.rules, self.y, self.sample_weight)
+
+    def _cart_parameters(self) -> BoostingParameters:
+        names = {field.name for field in fields(BoostingParameters)} - {"loss"}
+        stated = {
+            name: value for name, value in vars(self.model.estimator).items() if name in names
+        }
+        given = BoostingParameters(grow_policy="depthwise", min_child_weight=0.0, **stated)
+        return replace(
+            given,
+            convention=replace(convention_of(given.convention), stopping="purity"),
+            max_depth=given.max_depth or len(self.X),
+            split_method="exact",
+            split_score="least_squares",
+        )
