@@ -1,0 +1,63 @@
+"""A subject is a library's model that was just fitted, ready to be checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from boostbench.data import Matrix
+from boostbench.libraries import get_adapter
+from boostbench.libraries.adapter import as_predictions
+from boostbench.libraries.importers import ImportedModel, import_model
+from reference_impl.arrays import Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Subject:
+    """The model, its import, and its training rows as the import reads them."""
+
+    library: str
+    model: Any
+    imported: ImportedModel
+    X: Floats
+    y: Floats
+    weights: Floats | None
+
+    @classmethod
+    def fit(
+        cls, library: str, train: Matrix, params: Mapping[str, Any], *, seed: int, threads: int = 1
+    ) -> Self:
+        adapter = get_adapter(library)
+        features = adapter.prepare(train, training=True)
+        model = adapter.fit(features, train, params, threads=threads, seed=seed)
+        imported = import_model(model, features)
+        return cls(
+            library=library,
+            model=model,
+            imported=imported,
+            X=imported.encode(features),
+            y=train.y.astype(np.float64),
+            weights=train.weights,
+        )
+
+    def encode(self, rows: Matrix) -> Floats:
+        """Other rows, as the import reads them."""
+        return self.imported.encode(get_adapter(self.library).prepare(rows, training=False))
+
+    def import_error(self, rows: Matrix) -> float:
+        """How far the import predicts from the library, as a share of the largest prediction."""
+        adapter, ensemble = get_adapter(self.library), self.imported.ensemble
+        theirs = adapter.predict(self.model, adapter.prepare(rows, training=False))
+        ours = ensemble.predict(self.encode(rows))
+        if rows.n_classes and ensemble.link == "identity":
+            ours = _vote_probabilities(ours)
+        ours = as_predictions(ours, is_classifier=rows.n_classes > 0)
+        return float(np.abs(ours - theirs).max() / np.abs(theirs).max())
+
+
+def _vote_probabilities(votes: Floats) -> Floats:
+    """AdaBoost's, from each class's weighted votes: Zhu et al. (2009), eq. 15."""
+    k = votes.shape[1]
+    odds = np.exp(k / (k - 1) ** 2 * votes / votes.sum(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

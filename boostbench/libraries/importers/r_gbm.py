@@ -1,0 +1,137 @@
+"""R gbm's models, as the adapter hands them over.
+
+gbm splits three ways: left, right and missing. Here that is a fork, which parts missing values
+from the rest, above an ordinary split. Training rows without missing values leave every third
+branch empty, and a replay of such a training works on trees without the forks.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from boostbench.libraries.importers.imported import ImportedModel
+from boostbench.libraries.importers.nodes import TreeWriter
+from boostbench.libraries.importers.schema import Schema
+from boostbench.libraries.importers.translation import Reader, boosting_estimator, refuse_settings
+from boostbench.libraries.r_gbm import GbmModel
+from reference_impl.arrays import Floats
+from reference_impl.ensemble import Ensemble, Link
+from reference_impl.feature_view import FeatureView
+from reference_impl.tree import Tree
+
+_LOSSES = {
+    "gaussian": "squared",
+    "laplace": "absolute",
+    "bernoulli": "logistic",
+    "adaboost": "exponential",
+}
+_LINKS: dict[str, Link] = {"bernoulli": "logit", "adaboost": "half_logit", "poisson": "log"}
+
+
+class ForkedTree(Tree):
+    """A tree in which each of gbm's splits takes two nodes."""
+
+    @property
+    def depth(self) -> int:
+        """The number of gbm's splits on the longest path."""
+        depths = np.zeros(len(self.feature), np.intp)
+        for node in np.flatnonzero(~self.is_leaf):
+            is_fork = np.isinf(self.threshold[node])
+            depths[self.left[node]] = depths[node] + (not is_fork)
+            depths[self.right[node]] = depths[node] + 1
+        return int(depths.max())
+
+
+def ensemble_of(fitted: GbmModel, *, forks: bool = True) -> Ensemble:
+    return Ensemble(
+        view=FeatureView(n_features=fitted.n_features, known_levels=fitted.levels),
+        start=np.array([fitted.start]),
+        trees=tuple(_tree(nodes, fitted, forks) for nodes in fitted.trees),
+        link=_LINKS.get(_distribution(fitted), "identity"),
+    )
+
+
+def import_model(fitted: GbmModel, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
+    refuse_settings(settings)
+    given = Reader(fitted.parameters)
+    parameters = {
+        "convention": "r-gbm",
+        "loss": _LOSSES.get(_distribution(fitted)),
+        "n_estimators": given["n.trees"],
+        "learning_rate": given["shrinkage"],
+        "grow_policy": "leafwise",
+        "max_leaves": given["interaction.depth"] + 1,
+        "min_samples_leaf": given["n.minobsinnode"],
+        "min_child_weight": 0.0,
+        "subsample": given["bag.fraction"],
+        "categorical_features": list(fitted.levels) or None,
+        "max_one_hot": 0,
+        "max_category_set": 1024,
+        "category_smoothing": 0.0,
+        "category_l2": 0.0,
+        "min_samples_category_step": 0,
+        "random_state": fitted.seed,
+    }
+    harmless = {"distribution", "sample.kind", "class.stratify.cv"}
+    return ImportedModel(
+        library="r-gbm",
+        ensemble=ensemble_of(fitted),
+        estimator=boosting_estimator(fitted.n_classes, parameters),
+        schema=Schema(n_features=fitted.n_features, categorical=tuple(fitted.levels)),
+        n_classes=fitted.n_classes,
+        unsupported=(
+            *_refusals(fitted, given),
+            *given.untranslated({"train.fraction": 1}, harmless),
+        ),
+        on_data=partial(_on_data, fitted=fitted),
+    )
+
+
+def _distribution(fitted: GbmModel) -> str:
+    stated = fitted.parameters["distribution"]
+    return stated if isinstance(stated, str) else stated["name"]
+
+
+def _refusals(fitted: GbmModel, given: Reader) -> Iterator[str]:
+    if _distribution(fitted) not in _LOSSES:
+        yield f"gbm's {_distribution(fitted)} loss is not replayed"
+    if given["cv.folds"] > 1 and given["bag.fraction"] < 1:
+        yield "the bags that follow cross-validation's own draws are not replayed; set cv.folds=0"
+
+
+def _on_data(
+    model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, *, fitted: GbmModel
+) -> ImportedModel:
+    if np.isnan(X).any():
+        return model.refusing("gbm's third branch, for missing values, is not replayed")
+    return replace(model, ensemble=ensemble_of(fitted, forks=False))
+
+
+def _tree(nodes: Floats, fitted: GbmModel, forks: bool) -> Tree:
+    """A parent's row comes before its children's."""
+    writer = TreeWriter()
+    written = {0: writer.root}
+    for index, row in enumerate(nodes.tolist()):
+        variable, where, left, right, missing, improvement, weight, prediction = row
+        if (node := written.get(index)) is None:  # in a third branch that is left out
+            continue
+        node.cover, feature = weight, int(variable)
+        if feature < 0:
+            node.value = prediction
+            continue
+        if forks:
+            node, written[missing] = writer.split(
+                node, feature, threshold=np.inf, missing_left=False
+            )
+            node.cover = nodes[[int(left), int(right)], 6].sum()
+        node.gain = improvement
+        if feature in fitted.levels:
+            rule = {"categories": fitted.levels[feature][fitted.sides[int(where)] < 0]}
+        else:
+            rule = {"threshold": np.nextafter(where, -np.inf)}  # gbm sends x < t left
+        written[left], written[right] = writer.split(node, feature, missing_left=False, **rule)
+    tree = writer.finish()
+    return ForkedTree(**vars(tree)) if forks else tree
