@@ -36,6 +36,12 @@ Timeout = Annotated[
     float,
     typer.Option(metavar="SECONDS", help="The most for one trial.", rich_help_panel=_RUNNING),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Run the trials on this Dask cluster.", rich_help_panel=_RUNNING
+    ),
+]
 Fresh = Annotated[
     bool,
     typer.Option("--fresh", help="Run stored trials again.", rich_help_panel=_RUNNING),

@@ -1,6 +1,6 @@
 """One adapter a library, behind one protocol."""
 
-from boostbench.libraries.adapter import Adapter, UnsupportedError, configure
+from boostbench.libraries.adapter import Adapter, UnsupportedError, Watch, configure
 from boostbench.libraries.registry import (
     DEFAULT_LIBRARIES,
     LIBRARIES,
@@ -16,6 +16,7 @@ __all__ = [
     "Spec",
     "Translation",
     "UnsupportedError",
+    "Watch",
     "choose_libraries",
     "configure",
     "get_adapter",

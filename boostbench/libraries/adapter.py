@@ -4,9 +4,12 @@ An adapter's module imports its library inside the methods that need it, so that
 costs no import, and a library that is absent becomes a recorded skip.
 """
 
+import pickle
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,22 +17,46 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from boostbench.data import Matrix
 from boostbench.errors import unknown
+from boostbench.libraries.construction import Construction
 from boostbench.libraries.spec import Spec, Translation
+
+Predictions = NDArray[np.floating]
+
+# What only some libraries can do, and why a trial is skipped in the others.
+_LACKS = {
+    "exact": "has no exact split search",
+    "goss": "has no GOSS",
+    "dart": "has no DART",
+    "sparse": "takes no sparse input",
+    "cuda": "does not run on a GPU",
+}
 
 
 class UnsupportedError(Exception):
     """The library is absent or cannot do what was asked. The trial is skipped for this reason."""
 
 
+@dataclass(frozen=True)
+class Watch:
+    """Held-out rows. A fit may end once their log loss or squared error has stopped falling."""
+
+    features: Any  # as `prepare` gives them
+    rows: Matrix
+    patience: int  # rounds without a new best
+
+
 class Adapter(Protocol):
     """Subclass this, and add a row to `LIBRARIES`. The contract test then covers it."""
 
-    rounds_parameter: str = "n_estimators"  # the library's name for the number of rounds
+    rounds_parameter: str = "n_estimators"  # the library's name for the number of rounds, or ""
     model_format: str  # what `serialize` writes
     fits_in_child_process: bool = False  # if so, the memory meter counts child processes
+    abilities: frozenset[str] = frozenset()  # of exact, goss, dart, sparse and cuda
+    cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
 
     @abstractmethod
     def version(self) -> str:
@@ -61,7 +88,42 @@ class Adapter(Protocol):
     ) -> Any:
         """The library's own fitted model. `features` is `prepare(train)`."""
 
-    def predict(self, model: Any, features: Any) -> NDArray[np.floating]:
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction | None:
+        """The call that `fit` makes, if it is one that a snippet can show."""
+        return None
+
+    def fit_watching(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], watch: Watch, **run: int
+    ) -> Any:
+        """As `fit`, but free to end early. That only saves time: the harness picks the round."""
+        return self.fit(features, train, params, **run)
+
+    def decided_by_rounds(self, model: Any) -> dict[str, Any]:
+        """Defaults that the library chose from the number of rounds, which a refit must keep."""
+        return {}
+
+    def n_rounds(self, model: Any) -> int:
+        """The rounds that were really built."""
+        return int(self.read_back(model).get(self.rounds_parameter, 1))
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        """What `predict` gives after each of these rising numbers of rounds, counted from 1."""
+        staged = getattr(model, "staged_predict_proba", getattr(model, "staged_predict", None))
+        return stages_at(staged(features) if staged else _imported_stages(model, features), rounds)
+
+    def row_predictor(self, model: Any) -> Callable[[Any], object]:
+        """The library's quickest documented way to score one prepared row."""
+        return partial(self.predict, model)
+
+    def reload(self, model: Any) -> Any:
+        """The model after it was saved and loaded."""
+        if self.model_format != "pickle":
+            raise UnsupportedError("its saved models cannot be loaded here")
+        return pickle.loads(self.serialize(model))
+
+    def predict(self, model: Any, features: Any) -> Predictions:
         """Values, shape (rows,), or class probabilities, shape (rows, classes)."""
         method = getattr(model, "predict_proba", model.predict)
         return np.asarray(method(features))
@@ -76,15 +138,55 @@ class Adapter(Protocol):
 
 
 def configure(
-    adapter: Adapter, train: Matrix, spec: Spec | None, native: Mapping[str, Any]
+    adapter: Adapter,
+    train: Matrix,
+    spec: Spec | None,
+    native: Mapping[str, Any],
+    device: str = "cpu",
 ) -> Translation:
     """Native parameters laid over the Spec or, without one, over the library's defaults."""
-    known = adapter.parameter_names()
-    for name in native:
-        if name not in known:  # LightGBM and XGBoost would fit in spite of it
-            raise unknown("parameter", name, sorted(known))
+    check_names(adapter, native)
+    needs = {device, "sparse" if sparse.issparse(train.X) else "dense"}
+    if spec is not None:
+        needs |= {spec.split_method, spec.sampling, "dart" if spec.drop_rate else "trees"}
+    for ability, lack in _LACKS.items():
+        if ability in needs and ability not in adapter.abilities:
+            raise UnsupportedError(f"this library {lack}")
     base = Translation({}) if spec is None else adapter.translate(spec, train)
-    return Translation({**base.params, **native}, adapter.caveats(train) | base.unmatched)
+    on_device = adapter.cuda_params if device == "cuda" else {}
+    params = {**base.params, **on_device, **native}
+    return Translation(params, adapter.caveats(train) | base.unmatched)
+
+
+def check_names(adapter: Adapter, native: Collection[str]) -> None:
+    """LightGBM and XGBoost would fit in spite of a misspelt name."""
+    for name in native:
+        if name not in (known := adapter.parameter_names()):
+            raise unknown("parameter", name, sorted(known))
+
+
+def as_predictions(values: NDArray[np.floating], *, is_classifier: bool) -> Predictions:
+    """In the shape of `predict`, from a library that gives a binary model one column."""
+    if values.ndim == 2 and values.shape[1] > 1:
+        return values
+    values = values.ravel()
+    return np.column_stack([1 - values, values]) if is_classifier else values
+
+
+def stages_at(stages: Iterable[Predictions], rounds: Sequence[int]) -> Iterator[Predictions]:
+    """Copies, since a stage may be the array that the next one is added to."""
+    wanted = set(rounds)
+    return (np.array(stage) for count, stage in enumerate(stages, start=1) if count in wanted)
+
+
+def _imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions]:
+    from boostbench.libraries.importers import import_ensemble
+    from reference_impl.ensemble import inverse_link
+
+    ensemble = import_ensemble(model)
+    is_classifier = ensemble.link not in ("identity", "log")
+    for raw in ensemble.staged_raw(X):
+        yield as_predictions(inverse_link(ensemble.link, raw), is_classifier=is_classifier)
 
 
 def installed_version(*distributions: str) -> str:

@@ -1,14 +1,26 @@
 """CatBoost, through its scikit-learn estimators."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, installed_version, saved_bytes
+from boostbench.libraries.adapter import (
+    Predictions,
+    UnsupportedError,
+    Watch,
+    installed_version,
+    saved_bytes,
+    stages_at,
+)
+from boostbench.libraries.construction import Construction
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
 _GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
@@ -35,10 +47,21 @@ _PLAIN_NEWTON_BOOSTING = {
     "leaf_estimation_backtracking": "No",
 }
 
+_LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
+# Unless stated, these depend on the number of rounds.
+_DECIDED_BY_ROUNDS = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity")
 
-class CatBoost(Adapter):
+_PREPARATION = """\
+X = X.astype(object)  # CatBoost takes levels as whole numbers, and none may be missing
+for index in map(columns.index, categorical):
+    X[:, index] = np.nan_to_num(X[:, index].astype(float), nan=-1).astype(int)"""
+
+
+class CatBoost(EstimatorAdapter):
     rounds_parameter = "iterations"
     model_format = "cbm"
+    abilities = frozenset({"sparse", "cuda"})
+    cuda_params = MappingProxyType({"task_type": "GPU"})
 
     def version(self) -> str:
         return installed_version("catboost")
@@ -93,21 +116,46 @@ class CatBoost(Adapter):
             frame[index] = pd.Categorical(np.nan_to_num(rows.X[:, index], nan=-1).astype(np.int32))
         return frame
 
-    def fit(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
-    ) -> Any:
-        from catboost import CatBoostClassifier, CatBoostRegressor
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        from catboost.utils import get_gpu_device_count
 
-        settings = {
+        if params.get("task_type") == "GPU" and not get_gpu_device_count():
+            raise UnsupportedError("no GPU: CatBoost finds no CUDA device")
+        settings: dict[str, Any] = {
             "thread_count": threads,
             "random_seed": seed,
-            "cat_features": list(train.categorical) or None,
             "verbose": False,
             "allow_writing_files": False,
         }
+        if train.categorical:
+            settings["cat_features"] = list(train.categorical)
         settings |= {_ALIASES.get(name, name): value for name, value in params.items()}
-        estimator = CatBoostClassifier if train.n_classes else CatBoostRegressor
-        return estimator(**settings).fit(features, train.y, sample_weight=train.weights)
+        estimator = "CatBoostClassifier" if train.n_classes else "CatBoostRegressor"
+        preparation = _PREPARATION if train.categorical else ""
+        return Construction("catboost", estimator, settings, preparation=preparation)
+
+    def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
+        from catboost import Pool
+
+        rows = watch.rows
+        pool = Pool(watch.features, rows.y, list(rows.categorical) or None, weight=rows.weights)
+        # Given held-out rows, it would cut the model at their best round by itself.
+        settings = {"use_best_model": False, "eval_metric": _LOSSES[rows.task]}
+        return settings, {"eval_set": pool, "early_stopping_rounds": watch.patience}
+
+    def decided_by_rounds(self, model: Any) -> dict[str, Any]:
+        in_force = model.get_all_params()
+        return {name: in_force[name] for name in _DECIDED_BY_ROUNDS if name in in_force}
+
+    def n_rounds(self, model: Any) -> int:
+        return model.tree_count_
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        staged = getattr(model, "staged_predict_proba", model.staged_predict)
+        stages = staged(features, thread_count=model.get_param("thread_count"))
+        return stages_at(stages, rounds)
 
     def predict(self, model: Any, features: Any) -> Any:
         # Prediction ignores the model's thread_count, and would take every core.
@@ -124,6 +172,11 @@ class CatBoost(Adapter):
 
     def serialize(self, model: Any) -> bytes:
         return saved_bytes(model.save_model)
+
+    def reload(self, model: Any) -> Any:
+        with TemporaryDirectory() as folder:
+            model.save_model(path := str(Path(folder, "model")))
+            return type(model)(thread_count=model.get_param("thread_count")).load_model(path)
 
 
 def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:

@@ -1,18 +1,43 @@
 """LightGBM, through its scikit-learn estimators."""
 
-from collections.abc import Collection, Mapping
-from functools import cache
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import copy
+from functools import cache, partial
+from itertools import pairwise
+from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+from scipy import special
+
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, UnsupportedError, installed_version
+from boostbench.libraries.adapter import (
+    Predictions,
+    UnsupportedError,
+    Watch,
+    as_predictions,
+    installed_version,
+)
+from boostbench.libraries.construction import Construction
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
 _MOST_LEAVES = 131_072
+_LOSSES = {"binary": "binary_logloss", "multiclass": "multi_logloss", "regression": "l2"}
+# By the objective's line in a saved model.
+_INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), np.copy),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+    "binary sigmoid:1": special.expit,
+    "multiclass": partial(special.softmax, axis=1),
+}
 
 
-class LightGBM(Adapter):
+class LightGBM(EstimatorAdapter):
     model_format = "text"
+    abilities = frozenset({"goss", "dart", "sparse", "cuda"})
+    cuda_params = MappingProxyType({"device_type": "cuda"})
 
     def version(self) -> str:
         return installed_version("lightgbm")
@@ -25,7 +50,7 @@ class LightGBM(Adapter):
             raise UnsupportedError("LightGBM does not grow symmetric trees")
         # Its softmax hessian is K/(K − 1) · p(1 − p). Scaling these four undoes the factor.
         scale = train.n_classes / (train.n_classes - 1) if train.task == "multiclass" else 1
-        params = {
+        params: dict[str, Any] = {
             "n_estimators": spec.n_estimators,
             "learning_rate": spec.learning_rate * scale,
             "max_depth": spec.max_depth or -1,
@@ -45,6 +70,13 @@ class LightGBM(Adapter):
         if train.categorical:
             # Categorical splits have an L2 and a least leaf size of their own, on top of those.
             params |= {"cat_l2": 0.0, "min_data_per_group": spec.min_samples_leaf}
+        if spec.sampling == "goss":
+            top_rate, other_rate = spec.goss_rates
+            params |= {"subsample": 1.0, "subsample_freq": 0, "data_sample_strategy": "goss"}
+            params |= {"top_rate": top_rate, "other_rate": other_rate}
+        if spec.drop_rate:
+            params |= {"boosting_type": "dart", "drop_rate": spec.drop_rate, "skip_drop": 0.0}
+            params |= {"uniform_drop": True, "max_drop": -1}
 
         unmatched = {}
         if spec.grow_policy == "depthwise" and spec.leaves_bind:
@@ -61,31 +93,95 @@ class LightGBM(Adapter):
             "leaves out rarer ones, and splits off at most max_cat_threshold (32) of them."
         }
 
-    def fit(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
-    ) -> Any:
-        from lightgbm import LGBMClassifier, LGBMRegressor
-
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
         # Under two of its names, a parameter would keep one value and drop the other in silence.
         renamed = {_usual_names()[alias]: value for alias, value in params.items()}
-        estimator = LGBMClassifier if train.n_classes else LGBMRegressor
-        model = estimator(**{"n_jobs": threads, "random_state": seed, "verbosity": -1, **renamed})
-        return model.fit(
-            features,
-            train.y,
-            sample_weight=train.weights,
-            categorical_feature=list(train.categorical) or "auto",
+        if (device := renamed.get("device_type", "cpu")) != "cpu":
+            _require_gpu(device)
+        return Construction(
+            "lightgbm",
+            "LGBMClassifier" if train.n_classes else "LGBMRegressor",
+            {"n_jobs": threads, "random_state": seed, "verbosity": -1, **renamed},
+            {"categorical_feature": list(train.categorical)} if train.categorical else {},
         )
+
+    def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
+        from lightgbm.callback import EarlyStopException
+
+        best = (np.inf, 0)
+
+        # Its own callback would also drop the rounds after the best, which a search still reads.
+        def stop(state: Any) -> None:
+            nonlocal best
+            best = min(best, (state.evaluation_result_list[0][2], state.iteration))
+            if state.iteration - best[1] >= watch.patience:
+                raise EarlyStopException(state.iteration, state.evaluation_result_list)
+
+        rows = watch.rows
+        held_out: dict[str, Any] = {"eval_set": [(watch.features, rows.y)]}
+        if "eval_X" in _fit_arguments():  # from 4.7 on, eval_set is deprecated
+            held_out = {"eval_X": watch.features, "eval_y": rows.y}
+        arguments = {**held_out, "eval_sample_weight": [rows.weights], "callbacks": [stop]}
+        return {"metric": _LOSSES[rows.task]}, arguments
+
+    def n_rounds(self, model: Any) -> int:
+        return model.booster_.current_iteration()
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        predict = partial(model.booster_.predict, features, num_threads=model.n_jobs)
+        shaped = partial(as_predictions, is_classifier=hasattr(model, "classes_"))
+        header = model.booster_.dump_model(num_iteration=1)
+        inverse_link = _INVERSE_LINKS.get(header["objective"].partition(" num_class")[0])
+        if header["average_output"]:
+            inverse_link = None
+        raw = 0.0
+        for start, stop in pairwise([0, *rounds]):
+            if inverse_link is None:  # slower: every call starts from the first round
+                yield shaped(predict(num_iteration=stop))
+            else:
+                raw += predict(raw_score=True, start_iteration=start, num_iteration=stop - start)
+                yield shaped(inverse_link(raw))
+
+    def row_predictor(self, model: Any) -> Callable[[Any], object]:
+        return partial(model.booster_.predict, num_threads=model.n_jobs)
 
     def read_back(self, model: Any) -> dict[str, Any]:
         from lightgbm import Booster
 
         # A booster that was loaded reports the native library's settings, not the wrapper's.
         saved = Booster(model_str=model.booster_.model_to_string(num_iteration=1)).params
-        return {_usual_names().get(name, name): value for name, value in saved.items()}
+        in_force = {_usual_names().get(name, name): value for name, value in saved.items()}
+        return in_force | {"n_estimators": self.n_rounds(model)}
 
     def serialize(self, model: Any) -> bytes:
         return model.booster_.model_to_string().encode()
+
+    def reload(self, model: Any) -> Any:
+        from lightgbm import Booster
+
+        loaded = copy(model)  # the estimators have no way to load; only a Booster has
+        loaded._Booster = Booster(model_str=self.serialize(model).decode())
+        return loaded
+
+
+@cache
+def _require_gpu(device: str) -> None:
+    import lightgbm
+
+    rows = lightgbm.Dataset(np.arange(100.0)[:, None], np.arange(100.0))
+    try:
+        lightgbm.train({"device_type": device, "verbosity": -1}, rows, 1)
+    except lightgbm.basic.LightGBMError as error:
+        raise UnsupportedError(f"no GPU: {str(error).splitlines()[0]}") from error
+
+
+@cache
+def _fit_arguments() -> Collection[str]:
+    from lightgbm import LGBMRegressor
+
+    return inspect.signature(LGBMRegressor.fit).parameters
 
 
 @cache

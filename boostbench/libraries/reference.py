@@ -1,46 +1,85 @@
-"""The project's own booster, whose vocabulary a Spec is written in."""
+"""The project's own boosters, whose vocabulary a Spec is written in.
+
+The native parameter `algorithm` (SAMME, SAMME.R or R2) asks for AdaBoost, and takes no Spec.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, installed_version, saved_bytes
+from boostbench.libraries.adapter import Watch, installed_version, saved_bytes
+from boostbench.libraries.construction import Construction
 from boostbench.libraries.digest import source_digest
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
+_ESTIMATORS = ("BoostingClassifier", "BoostingRegressor", "AdaBoostClassifier", "AdaBoostRegressor")
 
-class Reference(Adapter):
+
+class Reference(EstimatorAdapter):
     model_format = "JSON"
+    abilities = frozenset({"exact", "goss", "dart", "sparse"})
 
     def version(self) -> str:
         return f"{installed_version('boostbench')}+{source_digest('reference_impl')}"
 
     def parameter_names(self) -> Collection[str]:
-        from reference_impl import BoostingClassifier, BoostingRegressor
-
-        declared = BoostingClassifier().get_params() | BoostingRegressor().get_params()
-        return declared.keys() - {"n_jobs"}
+        return {name for each in _ESTIMATORS for name in _declared(each)} - {"n_jobs"}
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
-        return Translation(asdict(spec))
+        params = asdict(spec)
+        del params["sampling"], params["drop_rate"]
+        if spec.sampling == "goss":
+            params |= {"subsample": 1.0, "goss": spec.goss_rates}
+        if spec.drop_rate:
+            params |= {"booster": "dart", "drop_rate": spec.drop_rate, "skip_drop": 0.0}
+            params["max_drop"] = spec.n_estimators
+        if train.categorical:
+            # Categorical splits have an L2 and a least leaf size of their own, on top of those.
+            params |= {"category_l2": 0.0, "min_samples_category_step": spec.min_samples_leaf}
+        return Translation(params)
 
-    def fit(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        family = "AdaBoost" if "algorithm" in params else "Boosting"
+        estimator = family + ("Classifier" if train.n_classes else "Regressor")
+        settings: dict[str, Any] = {"n_jobs": threads, "random_state": seed}
+        if train.categorical:
+            settings["categorical_features"] = list(train.categorical)
+        settings = {name: settings[name] for name in settings if name in _declared(estimator)}
+        settings |= params
+        if estimator == "AdaBoostRegressor" and params["algorithm"] == "R2":  # its only one
+            del settings["algorithm"]
+        return Construction("reference_impl", estimator, settings)
+
+    def fit_watching(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], watch: Watch, **run: int
     ) -> Any:
-        from reference_impl import BoostingClassifier, BoostingRegressor
+        if "algorithm" in params:
+            return self.fit(features, train, params, **run)
+        return super().fit_watching(features, train, params, watch, **run)
 
-        settings: dict[str, Any] = {
-            "n_jobs": threads,
-            "random_state": seed,
-            "categorical_features": list(train.categorical) or None,
-        }
-        estimator = BoostingClassifier if train.n_classes else BoostingRegressor
-        model = estimator(**{**settings, **params})
-        return model.fit(features, train.y, sample_weight=train.weights)
+    def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
+        held_out = (watch.features, watch.rows.y)
+        if watch.rows.weights is not None:  # it would watch another loss than the harness
+            return {}, {}
+        return {"early_stopping_rounds": watch.patience}, {"eval_set": held_out}
+
+    def n_rounds(self, model: Any) -> int:
+        return model.ensemble_.n_rounds
 
     def read_back(self, model: Any) -> dict[str, Any]:
-        return model.get_params()
+        return model.get_params() | {"n_estimators": self.n_rounds(model)}
 
     def serialize(self, model: Any) -> bytes:
         return saved_bytes(model.save)
+
+
+@cache
+def _declared(estimator: str) -> Collection[str]:
+    import reference_impl
+
+    return getattr(reference_impl, estimator)().get_params().keys()

@@ -33,6 +33,14 @@ LIBRARIES = {
     "lightgbm": Library("LightGBM", "lightgbm:LightGBM", "#009E73"),
     "catboost": Library("CatBoost", "catboost:CatBoost", "#E69F00"),
     "sklearn-hist": Library("scikit-learn hist", "sklearn_hist:SklearnHist", "#CC79A7"),
+    "sklearn-gb": Library("scikit-learn GB", "sklearn_gb:SklearnGB", "#882255"),
+    "sklearn-adaboost": Library(
+        "scikit-learn AdaBoost", "sklearn_adaboost:SklearnAdaBoost", "#999933"
+    ),
+    "r-gbm": Library("R gbm", "r_gbm:RGbm", "#332288"),
+    "h2o": Library("H2O", "h2o:H2O", "#56B4E9"),
+    "random-forest": Library("Random forest", "baselines:RandomForest", "#6B7280", "baseline"),
+    "decision-tree": Library("Single tree", "baselines:DecisionTree", "#858B95", "baseline"),
     "constant": Library("Constant", "constant:Constant", "#9AA0A6", "baseline"),
 }
 DEFAULT_LIBRARIES = ("reference", "xgboost", "lightgbm", "catboost", "sklearn-hist")

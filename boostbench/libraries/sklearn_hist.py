@@ -8,14 +8,21 @@ from typing import Any
 import numpy as np
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, UnsupportedError, installed_version
+from boostbench.libraries.adapter import UnsupportedError, Watch, installed_version
+from boostbench.libraries.construction import Construction
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
 _MOST_BINS = 255  # and so the most levels
 _FIXED_MIN_CHILD_WEIGHT = 1e-3
 
+_PREPARATION = f"""\
+for index in map(columns.index, categorical):  # keep a column's {_MOST_BINS} commonest levels
+    counts = np.bincount(X[~np.isnan(X[:, index]), index].astype(int))
+    X[np.isin(X[:, index], np.argsort(-counts, kind="stable")[{_MOST_BINS}:]), index] = np.nan"""
 
-class SklearnHist(Adapter):
+
+class SklearnHist(EstimatorAdapter):
     rounds_parameter = "max_iter"
     model_format = "pickle"
 
@@ -83,13 +90,30 @@ class SklearnHist(Adapter):
             column[np.isin(column, np.argsort(-counts, kind="stable")[_MOST_BINS:])] = np.nan
         return X
 
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        settings: dict[str, Any] = {"random_state": seed}
+        if train.categorical:
+            settings["categorical_features"] = list(train.categorical)
+        return Construction(
+            "sklearn.ensemble",
+            _estimator(train.n_classes).__name__,
+            {**settings, **params},
+            preparation=_PREPARATION if train.categorical else "",
+        )
+
     def fit(
         self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Any:
-        settings = {"random_state": seed, "categorical_features": list(train.categorical) or None}
-        model = _estimator(train.n_classes)(**{**settings, **params})
         with _thread_pools().limit(limits=threads):  # it has no parameter for this
-            return model.fit(features, train.y, sample_weight=train.weights)
+            return super().fit(features, train, params, threads=threads, seed=seed)
+
+    def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
+        rows = watch.rows
+        settings = {"early_stopping": True, "n_iter_no_change": watch.patience, "tol": 0.0}
+        arguments = {"X_val": watch.features, "y_val": rows.y, "sample_weight_val": rows.weights}
+        return settings | {"scoring": "loss"}, arguments
 
     def read_back(self, model: Any) -> dict[str, Any]:
         decided = {"max_iter": model.n_iter_, "early_stopping": model.do_early_stopping_}

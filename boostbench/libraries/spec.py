@@ -9,7 +9,10 @@ from typing import Any, Literal, Self, get_args
 from boostbench.errors import InputError, unknown
 
 GrowPolicy = Literal["depthwise", "leafwise", "symmetric"]
+SplitMethod = Literal["histogram", "exact"]
+Sampling = Literal["uniform", "goss"]
 
+_CHOICES = {"grow_policy": GrowPolicy, "split_method": SplitMethod, "sampling": Sampling}
 _LEAST_WHOLE_NUMBER = {
     "n_estimators": 1, "max_depth": 1, "max_leaves": 2, "min_samples_leaf": 1, "max_bins": 2,
 }  # fmt: skip
@@ -38,12 +41,17 @@ class Spec:
     max_bins: int = 255
     subsample: float = 1.0
     colsample_bytree: float = 1.0
+    split_method: SplitMethod = "histogram"
+    sampling: Sampling = "uniform"  # how the `subsample` share of rows is picked
+    drop_rate: float = 0.0  # above 0: DART, with each tree dropped at this rate in every round
 
     def __post_init__(self) -> None:
         if self.max_depth is None and self.max_leaves is None:
             raise InputError("a model needs max_depth, max_leaves or both")
         for name, value in vars(self).items():
             _check(name, value)
+        if self.sampling == "goss" and (self.subsample == 1 or self.drop_rate):
+            raise InputError("sampling=goss needs a subsample below 1 (try 0.3), and no drop_rate")
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
@@ -63,6 +71,11 @@ class Spec:
         return min(bound for bound in (by_depth, self.max_leaves) if bound is not None)
 
     @property
+    def goss_rates(self) -> tuple[float, float]:
+        """The shares kept for their large gradients, and at random: 2 to 1, as in Ke et al."""
+        return round(self.subsample * 2 / 3, 12), round(self.subsample / 3, 12)
+
+    @property
     def leaves_bind(self) -> bool:
         """Whether the leaf bound can stop a tree. If not, the order of growth changes nothing."""
         return self.max_depth is None or self.most_leaves < 2**self.max_depth
@@ -78,9 +91,9 @@ class Translation:
 
 
 def _check(name: str, value: Any) -> None:
-    if name == "grow_policy":
-        if value not in get_args(GrowPolicy):
-            raise unknown(name, str(value), get_args(GrowPolicy))
+    if name in _CHOICES:
+        if value not in get_args(_CHOICES[name]):
+            raise unknown(name, str(value), get_args(_CHOICES[name]))
         return
     if value is None and name in ("max_depth", "max_leaves"):
         return
@@ -91,6 +104,8 @@ def _check(name: str, value: Any) -> None:
         expected = f"a whole number of {least} or more"
     elif name in _FRACTIONS:
         is_valid, expected = 0 < number <= 1, "above 0 and at most 1"
+    elif name == "drop_rate":
+        is_valid, expected = 0 <= number < 1, "at least 0 and below 1"
     else:
         is_valid, expected = 0 <= number < math.inf, "a number of 0 or more"
     if not is_valid:

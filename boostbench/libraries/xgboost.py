@@ -1,11 +1,24 @@
 """XGBoost, through its scikit-learn estimators."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
+from types import MappingProxyType
 from typing import Any
 
+from scipy import sparse
+
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, UnsupportedError, installed_version
+from boostbench.libraries.adapter import (
+    Predictions,
+    UnsupportedError,
+    Watch,
+    as_predictions,
+    installed_version,
+)
+from boostbench.libraries.construction import Construction
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
 # The estimators pass these on to the DART and linear boosters without declaring them.
@@ -13,10 +26,13 @@ _UNDECLARED = {
     "feature_selector", "normalize_type", "one_drop", "rate_drop", "sample_type", "skip_drop",
     "top_k", "updater",
 }  # fmt: skip
+_LOSSES = {"binary": "logloss", "multiclass": "mlogloss", "regression": "rmse"}
 
 
-class XGBoost(Adapter):
+class XGBoost(EstimatorAdapter):
     model_format = "UBJSON"
+    abilities = frozenset({"exact", "dart", "sparse", "cuda"})
+    cuda_params = MappingProxyType({"device": "cuda"})
 
     def version(self) -> str:
         return installed_version("xgboost", "xgboost-cpu")
@@ -47,6 +63,15 @@ class XGBoost(Adapter):
             "colsample_bytree": spec.colsample_bytree,
         }
         unmatched = {}
+        if spec.split_method == "exact":
+            if spec.leaves_bind or train.categorical:
+                raise UnsupportedError(
+                    "XGBoost's exact method takes no bound on leaves, and no categorical column"
+                )
+            params |= {"tree_method": "exact", "grow_policy": "depthwise", "max_leaves": 0}
+        if spec.drop_rate:
+            params |= {"booster": "dart", "rate_drop": spec.drop_rate, "skip_drop": 0.0}
+            unmatched["drop_rate"] = "With k trees dropped, weighs the new one 1 / (k + rate)."
         if spec.min_samples_leaf > 1:
             if train.task == "regression" and train.weights is None:  # each row's hessian is 1
                 params["min_child_weight"] = max(spec.min_child_weight, spec.min_samples_leaf)
@@ -55,6 +80,8 @@ class XGBoost(Adapter):
         return Translation(params, unmatched)
 
     def caveats(self, train: Matrix) -> dict[str, str]:
+        if sparse.issparse(train.X):
+            return {"sparse": "Reads an absent entry as missing, not as zero."}
         if not train.categorical:
             return {}
         return {
@@ -62,18 +89,43 @@ class XGBoost(Adapter):
             "off fewer than max_cat_threshold (64) of them."
         }
 
-    def fit(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
-    ) -> Any:
-        from xgboost import XGBClassifier, XGBRegressor
-
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        if (device := params.get("device")) not in (None, "cpu"):
+            _require_gpu(device)
         settings: dict[str, Any] = {"n_jobs": threads, "random_state": seed}
         if train.categorical:
             kinds = ["c" if i in train.categorical else "q" for i in range(train.X.shape[1])]
             settings |= {"enable_categorical": True, "feature_types": kinds}
-        estimator = XGBClassifier if train.n_classes else XGBRegressor
-        model = estimator(**{**settings, **params})
-        return model.fit(features, train.y, sample_weight=train.weights)
+        estimator = "XGBClassifier" if train.n_classes else "XGBRegressor"
+        return Construction("xgboost", estimator, {**settings, **params})
+
+    def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
+        rows = watch.rows
+        return {"early_stopping_rounds": watch.patience, "eval_metric": _LOSSES[rows.task]}, {
+            "eval_set": [(watch.features, rows.y)],
+            "sample_weight_eval_set": [rows.weights],
+            "verbose": False,
+        }
+
+    def n_rounds(self, model: Any) -> int:
+        return model.get_booster().num_boosted_rounds()
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        from xgboost import DMatrix, XGBClassifier
+
+        if model.booster == "gblinear":
+            raise UnsupportedError("XGBoost's linear booster keeps only its last round")
+        booster = model.get_booster()
+        # The booster caches a DMatrix's scores, so each call adds the new rounds only.
+        rows = DMatrix(features, feature_types=booster.feature_types, enable_categorical=True)
+        for count in rounds:
+            values = booster.predict(rows, iteration_range=(0, count))
+            yield as_predictions(values, is_classifier=isinstance(model, XGBClassifier))
+
+    def row_predictor(self, model: Any) -> Callable[[Any], object]:
+        return model.get_booster().inplace_predict
 
     def read_back(self, model: Any) -> dict[str, Any]:
         booster = model.get_booster()
@@ -84,6 +136,25 @@ class XGBoost(Adapter):
 
     def serialize(self, model: Any) -> bytes:
         return bytes(model.get_booster().save_raw("ubj"))
+
+    def reload(self, model: Any) -> Any:
+        loaded = type(model)(n_jobs=model.n_jobs)
+        loaded.load_model(bytearray(self.serialize(model)))
+        return loaded
+
+
+@cache
+def _require_gpu(device: str) -> None:
+    """Without a GPU it trains on the CPU, and only the fitted model's config shows that."""
+    import xgboost
+
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            probe = xgboost.train({"device": device}, xgboost.DMatrix([[0], [1]], [0, 1]), 1)
+        except xgboost.core.XGBoostError as error:
+            raise UnsupportedError(f"no GPU: XGBoost cannot use device {device!r}") from error
+    if dict(_leaves(json.loads(probe.save_config())))["device"] == "cpu":
+        raise UnsupportedError("no GPU: XGBoost would fall back to the CPU")
 
 
 def _leaves(config: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -11,11 +11,15 @@ from boostbench.trials.worker import Limits, Worker
 
 
 class Executor(Protocol):
+    def key(self, trial: Trial) -> str:
+        """Where the store keeps this trial's record, when it runs here."""
+        return trial.key
+
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
-        """One record for each trial, under that trial's key, in any order, as each one ends."""
+        """One record for each trial, under its key, in any order, as each one ends."""
 
 
-class LocalExecutor:
+class LocalExecutor(Executor):
     """Keeps one worker a library, since an import takes seconds and libraries disturb each other.
 
     Workers live until the executor's `with` block ends, across any number of `run` calls.
@@ -29,16 +33,23 @@ class LocalExecutor:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            self.kill()
+        self.close()
+
+    def kill(self) -> None:
+        for worker in list(self._workers.values()):
+            worker.kill()
+
+    def close(self) -> None:
         for worker in self._workers.values():
-            if error_type:
-                worker.kill()
             worker.ask_to_exit()
         while self._workers:
             self._workers.popitem()[1].close()
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         for trial in trials:
-            yield _record(trial, self._worker_for(trial).run(trial, self._limits))
+            yield record_of(trial, self._worker_for(trial).run(trial, self._limits))
 
     def _worker_for(self, trial: Trial) -> Worker:
         worker = self._workers.get(trial.library)
@@ -50,7 +61,7 @@ class LocalExecutor:
         return self._workers[trial.library]
 
 
-def _record(trial: Trial, outcome: Outcome) -> Record:
+def record_of(trial: Trial, outcome: Outcome) -> Record:
     return Record(
         **vars(outcome),
         key=trial.key,

@@ -1,76 +1,66 @@
 """The ordinary trial: fit a model on a split's training rows, and score it on its test rows."""
 
-import statistics
-import time
-from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
-
-from boostbench.data import Matrix, encode
-from boostbench.libraries import Adapter, configure, get_adapter
+from boostbench.trials.details import batch_seconds, collect, tree_counts
+from boostbench.trials.fit import Fit
+from boostbench.trials.load import LoadMeter, is_disturbed
 from boostbench.trials.memory import Reading, peak_memory
-from boostbench.trials.metrics import score
+from boostbench.trials.metrics import TASK_LOSS, score
 from boostbench.trials.record import Outcome
+from boostbench.trials.rounds import best_round, validation_split
 from boostbench.trials.trial import Trial
-
-_WARM_UP_ROWS = 500
-_WARM_UP_ROUNDS = 3
-_PREDICT_REPEATS = 3
 
 
 def fit_and_score(trial: Trial) -> Outcome:
-    adapter = get_adapter(trial.library)
-    train, test = encode(trial.dataset, trial.split)
-    translation = configure(adapter, train, trial.spec, trial.native)
-    params = translation.params
-    if trial.timed or trial.metered:
-        warm_up(adapter, train, params, trial.threads)
+    fit = Fit(trial, trial.split)
+    adapter = fit.adapter
+    # The rounds are found on part of the training rows; the model is then fitted on all of them.
+    scout = None
+    if trial.patience:
+        scout = Fit(trial, validation_split(trial.dataset, trial.split, trial.seed))
+    if trial.is_measured:
+        fit.warm_up()
 
-    features = adapter.prepare(train, training=True)
     meter = peak_memory(children=adapter.fits_in_child_process)
     with meter if trial.metered else nullcontext(Reading()) as memory:
-        started, cpu_started = time.perf_counter(), time.process_time()
-        model = adapter.fit(features, train, params, threads=trial.threads, seed=trial.seed)
-        seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+        load = LoadMeter()
+        if scout:
+            fit.params = fit.with_rounds(_stop_early(scout))
+            fit.params |= adapter.decided_by_rounds(scout.model)
+            del scout.model
+        fit.run()
 
-    features = adapter.prepare(test, training=False)
-    predictions = adapter.predict(model, features)
+    test, fits = fit.test, [fit, scout] if scout else [fit]
+    metrics = score(trial.dataset.task, test.y, fit.predictions, test.weights)
+    times: dict[str, Any] = {}
+    if trial.timed:
+        times = {
+            "fit_seconds": sum(each.seconds for each in fits),
+            "predict_seconds": batch_seconds(fit),
+            "busy_cores": (busy_cores := load.busy_cores()),
+            "disturbed": is_disturbed(trial.threads, busy_cores),
+        }
+        if not adapter.fits_in_child_process:
+            times["fit_cpu_seconds"] = sum(each.cpu_seconds for each in fits)
+    details = collect(fit)
     return Outcome(
-        metrics=score(trial.dataset.task, test.y, predictions),
-        fit_seconds=seconds if trial.timed else None,
-        fit_cpu_seconds=cpu_seconds if trial.timed and not adapter.fits_in_child_process else None,
-        predict_seconds=_time_predictions(adapter, model, features) if trial.timed else None,
+        **times,
+        **(tree_counts(fit) if trial.is_measured or "trees" in trial.collect else {}),
+        metrics=metrics,
         fit_memory_mib=memory.mib,
-        model_bytes=len(adapter.serialize(model)),
-        requested_params=params,
-        effective_params=adapter.read_back(model),
-        unmatched=translation.unmatched,
+        model_bytes=len(adapter.serialize(fit.model)),
+        n_rounds=fit.n_rounds,
+        requested_params=fit.params,
+        effective_params=adapter.read_back(fit.model),
+        unmatched=fit.unmatched,
+        details=details,
     )
 
 
-def warm_up(adapter: Adapter, train: Matrix, params: Mapping[str, Any], threads: int) -> None:
-    """A small fit and prediction, to get imports, compiling and thread pools off the clock.
-
-    The sample holds every class and level, since their numbers decide which code runs.
-    """
-    rows = [np.linspace(0, len(train.y) - 1, _WARM_UP_ROWS).astype(np.intp)]
-    coded = [train.X[:, index] for index in train.categorical]
-    for codes in [*coded, train.y] if train.n_classes else coded:
-        rows.append(np.unique(codes, return_index=True)[1])
-    sample = train.take(np.unique(np.concatenate(rows)))
-
-    few_rounds = {**params, adapter.rounds_parameter: _WARM_UP_ROUNDS}
-    features = adapter.prepare(sample, training=True)
-    model = adapter.fit(features, sample, few_rounds, threads=threads, seed=0)
-    adapter.predict(model, adapter.prepare(sample, training=False))
-
-
-def _time_predictions(adapter: Adapter, model: Any, features: Any) -> float:
-    seconds = []
-    for _ in range(_PREDICT_REPEATS):
-        started = time.perf_counter()
-        adapter.predict(model, features)
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds)
+def _stop_early(scout: Fit) -> int:
+    patience, loss = scout.trial.patience, TASK_LOSS[scout.trial.dataset.task]
+    scout.run(patience)
+    losses = scout.curve(scout.known_test, range(1, scout.n_rounds + 1), [loss])[loss]
+    return best_round(losses, patience)

@@ -29,7 +29,7 @@ class Reading:
 @contextmanager
 def peak_memory(*, children: bool = False) -> Iterator[Reading]:
     """Exact on Linux. Elsewhere, or with child processes, it samples and can miss a brief peak."""
-    _release_free_memory()
+    release_free_memory()
     is_exact = not children and os.access(_CLEAR_REFS, os.W_OK)
     with _high_water_mark() if is_exact else _sampled_peak(children) as reading:
         yield reading
@@ -44,7 +44,7 @@ def resident_bytes(process: psutil.Process, *, children: bool) -> int:
     return total
 
 
-def _release_free_memory() -> None:
+def release_free_memory() -> None:
     """Pages that are free but still resident would be reused unseen."""
     gc.collect()
     if psutil.LINUX and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):

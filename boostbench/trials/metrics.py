@@ -1,6 +1,6 @@
 """Every metric is computed here, from predictions, so that no library marks its own work."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,43 +18,74 @@ _LEAST_PROBABILITY = float(np.finfo(np.float32).eps)
 @dataclass(frozen=True)
 class Metric:
     label: str
-    compute: Callable[[Array, Array], float]  # NaN where these rows leave it undefined
+    # From targets, predictions and weights. NaN where these rows leave it undefined.
+    compute: Callable[[Array, Array, Array], float]
     higher_is_better: bool
     bounds: tuple[float, float] = (0, np.inf)
 
 
-def _auc(y: Array, probabilities: Array) -> float:
-    from sklearn.metrics import roc_auc_score
+def _auc(y: Array, probabilities: Array, weights: Array) -> float:
+    """The chance that a positive row outranks a negative one; a tie counts half.
 
-    return roc_auc_score(y, probabilities[:, 1]) if set(y) == {0, 1} else np.nan
+    A curve needs it once a round, and scikit-learn's takes several times as long.
+    """
+    ranks = np.unique(probabilities[:, -1], return_inverse=True)[1]
+    negatives, positives = (np.bincount(ranks, weights * (y == label)) for label in (0, 1))
+    pairs = negatives.sum() * positives.sum()
+    return positives @ (np.cumsum(negatives) - negatives / 2) / pairs if pairs else np.nan
 
 
-def _log_loss(y: Array, probabilities: Array) -> float:
+def _average_precision(y: Array, probabilities: Array, weights: Array) -> float:
+    """Of class 1: the precision at each threshold, weighted by the recall that it adds."""
+    ranks = np.unique(-probabilities[:, -1], return_inverse=True)[1]
+    positives, rows = np.bincount(ranks, weights * (y == 1)), np.bincount(ranks, weights)
+    if not (adds := positives > 0).any():
+        return np.nan
+    return np.average(np.cumsum(positives)[adds] / np.cumsum(rows)[adds], weights=positives[adds])
+
+
+def _log_loss(y: Array, probabilities: Array, weights: Array) -> float:
     # A class that training never saw (-1) was given no chance.
     of_truth = np.where(y < 0, 0, probabilities[np.arange(len(y)), y])
-    return -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean()
+    return -np.average(np.log(np.maximum(of_truth, _LEAST_PROBABILITY)), weights=weights)
 
 
-def _accuracy(y: Array, probabilities: Array) -> float:
-    return np.mean(probabilities.argmax(axis=1) == y)
+def _accuracy(y: Array, probabilities: Array, weights: Array) -> float:
+    return np.average(probabilities.argmax(axis=1) == y, weights=weights)
 
 
-def _rmse(y: Array, values: Array) -> float:
-    return np.sqrt(np.mean((y - values) ** 2))
+def _balanced_accuracy(y: Array, probabilities: Array, weights: Array) -> float:
+    """The mean recall of the classes that these rows hold."""
+    totals = np.bincount(y + 1, weights)
+    found = np.bincount(y + 1, weights * (probabilities.argmax(axis=1) == y))
+    return float(np.mean(found[totals > 0] / totals[totals > 0]))
 
 
-def _mae(y: Array, values: Array) -> float:
-    return np.mean(np.abs(y - values))
+def _rmse(y: Array, values: Array, weights: Array) -> float:
+    return np.sqrt(np.average((y - values) ** 2, weights=weights))
 
 
-def _r2(y: Array, values: Array) -> float:
-    return 1 - _rmse(y, values) ** 2 / y.var() if np.ptp(y) > 0 else np.nan
+def _mae(y: Array, values: Array, weights: Array) -> float:
+    return np.average(np.abs(y - values), weights=weights)
+
+
+def _r2(y: Array, values: Array, weights: Array) -> float:
+    if np.ptp(y[weights > 0]) == 0:
+        return np.nan
+    mean = np.full(len(y), np.average(y, weights=weights))
+    return 1 - (_rmse(y, values, weights) / _rmse(y, mean, weights)) ** 2
 
 
 METRICS = {
     "auc": Metric("AUC", _auc, higher_is_better=True, bounds=(0, 1)),
+    "average_precision": Metric(
+        "average precision", _average_precision, higher_is_better=True, bounds=(0, 1)
+    ),
     "log_loss": Metric("log loss", _log_loss, higher_is_better=False),
     "accuracy": Metric("accuracy", _accuracy, higher_is_better=True, bounds=(0, 1)),
+    "balanced_accuracy": Metric(
+        "balanced accuracy", _balanced_accuracy, higher_is_better=True, bounds=(0, 1)
+    ),
     "rmse": Metric("RMSE", _rmse, higher_is_better=False),
     "mae": Metric("MAE", _mae, higher_is_better=False),
     "r2": Metric("R²", _r2, higher_is_better=True, bounds=(-np.inf, 1)),
@@ -62,15 +93,27 @@ METRICS = {
 
 # The first is the one that a comparison is judged by.
 TASK_METRICS: dict[Task, tuple[str, ...]] = {
-    "binary": ("auc", "log_loss", "accuracy"),
-    "multiclass": ("log_loss", "accuracy"),
+    "binary": ("auc", "log_loss", "accuracy", "balanced_accuracy", "average_precision"),
+    "multiclass": ("log_loss", "accuracy", "balanced_accuracy"),
     "regression": ("rmse", "mae", "r2"),
 }
+# What early stopping watches.
+TASK_LOSS: dict[Task, str] = {"binary": "log_loss", "multiclass": "log_loss", "regression": "rmse"}
 
 
-def score(task: Task, y: Array, predictions: Array) -> dict[str, float]:
+def score(
+    task: Task,
+    y: Array,
+    predictions: Array,
+    weights: Array | None = None,
+    names: Iterable[str] | None = None,
+) -> dict[str, float]:
     """The task's metrics, from values of shape (rows,) or probabilities (rows, classes)."""
     predictions = np.asarray(predictions, dtype=np.float64)
     if not np.isfinite(predictions).all():
         raise ValueError("the model predicted NaN or an infinity")
-    return {name: float(METRICS[name].compute(y, predictions)) for name in TASK_METRICS[task]}
+    weights = np.ones(len(y)) if weights is None else weights
+    return {
+        name: float(METRICS[name].compute(y, predictions, weights))
+        for name in names or TASK_METRICS[task]
+    }

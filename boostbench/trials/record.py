@@ -22,14 +22,17 @@ class Outcome:
     fit_cpu_seconds: float | None = None
     predict_seconds: float | None = None  # for all the test rows
     fit_memory_mib: float | None = None
+    busy_cores: float | None = None  # what other work took, on average, while this was timed
+    disturbed: bool = False  # the fit lacked cores for its threads, so its times mislead
     model_bytes: int | None = None
+    n_rounds: int | None = None  # really built
     n_trees: int | None = None
     n_leaves: int | None = None  # over all trees
     depth: int | None = None  # of the deepest tree
     requested_params: dict[str, Any] = field(default_factory=dict)
     effective_params: dict[str, Any] = field(default_factory=dict)  # read back from the model
     unmatched: dict[str, str] = field(default_factory=dict)
-    details: dict[str, Any] = field(default_factory=dict)  # whatever else a kind reports
+    details: dict[str, Any] = field(default_factory=dict)  # what the trial asked to collect
 
 
 @dataclass(frozen=True, kw_only=True)

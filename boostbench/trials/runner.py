@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from boostbench.trials.executors import Executor
+from boostbench.trials.pooling import poolable
 from boostbench.trials.record import Record
 from boostbench.trials.store import Store
 from boostbench.trials.trial import Trial
@@ -21,12 +22,14 @@ class Runner:
         self.store = store
         self.trials_run = 0
         self.trials_reused = 0
+        self.warnings: list[str] = []  # of measurements that were left out
         self._executor = executor
         self._progress = progress
 
     def run(self, trials: Sequence[Trial], *, reuse: bool = True) -> list[Record]:
         """A record for each trial, in order. Each is stored as it ends, so a rerun resumes."""
-        pending = {trial.key: trial for trial in trials}
+        keys = [self._executor.key(trial) for trial in trials]
+        pending = dict(zip(keys, trials, strict=True))
         total = len(pending)
         records = {key: found for key in pending if reuse and (found := self.store.find(key))}
         pending = {key: trial for key, trial in pending.items() if key not in records}
@@ -44,4 +47,6 @@ class Runner:
             del pending[record.key]
             self.trials_run += 1
             report()
-        return [records[trial.key] for trial in trials]
+        pooled, warnings = poolable([records[key] for key in keys])
+        self.warnings += warnings
+        return pooled

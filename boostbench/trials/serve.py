@@ -12,8 +12,11 @@ from typing import BinaryIO
 
 import psutil
 
+from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError, get_adapter
+from boostbench.trials.memory import release_free_memory
 from boostbench.trials.record import Outcome
+from boostbench.trials.spool import LEAST_BYTES, spooled
 from boostbench.trials.trial import Trial
 
 _GRACE_SECONDS = 3
@@ -26,6 +29,8 @@ def execute(trial: Trial) -> Outcome:
         return pkgutil.resolve_name(trial.kind.function)(trial)
     except UnsupportedError as error:
         return Outcome(status="skipped", reason=str(error))
+    except InputError as error:
+        return Outcome(status="failed", reason=str(error))
     except Exception as error:
         is_memory = isinstance(error, MemoryError) or "bad_alloc" in str(error)
         cause = "out of memory" if is_memory else type(error).__name__
@@ -43,7 +48,10 @@ def serve() -> None:
     inbox: queue.SimpleQueue[Trial | None] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     while (trial := inbox.get()) is not None:
-        pickle.dump(execute(trial), replies)
+        outcome = execute(trial)
+        if trial.dataset.X.nbytes >= LEAST_BYTES:
+            release_free_memory()  # before the next library's worker needs it
+        pickle.dump(outcome, replies)
         replies.flush()
 
 
@@ -60,8 +68,9 @@ def _listen(requests: BinaryIO, inbox: queue.SimpleQueue[Trial | None]) -> None:
     try:
         while True:
             fields = pickle.load(requests)
-            dataset = fields.setdefault("dataset", dataset)  # sent only when it changes
-            inbox.put(Trial(**fields))
+            if "dataset" in fields:  # sent only when it changes
+                dataset = spooled(fields.pop("dataset"))
+            inbox.put(Trial(**fields | {"dataset": dataset}))
     except EOFError:
         pass
     except Exception:

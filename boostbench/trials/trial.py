@@ -2,15 +2,24 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 from boostbench.data import Dataset, Split
+from boostbench.errors import InputError, unknown
 from boostbench.libraries import LIBRARIES, Spec, UnsupportedError, get_adapter
 from boostbench.libraries.digest import source_digest
 from boostbench.trials.machine import describe_machine
 from boostbench.trials.record import strict_json
+
+Encoding = Literal["native", "one_hot", "codes"]
+Device = Literal["cpu", "cuda"]
+# docs/architecture.md gives the shape of each.
+Detail = Literal[
+    "curve", "every_round", "training_curve", "diagnostics", "importances", "trees", "snippet",
+    "latency", "fingerprint", "partitions", "predictions", "reloaded", "jackknife",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -22,10 +31,17 @@ class Kind:
     sources: tuple[str, ...] = ()  # other modules or packages whose code decides the outcome
 
 
+# The code between any trial and its library.
+_SHARED_SOURCES = (
+    "boostbench.data.encoding", "boostbench.data.splits", "boostbench.libraries.adapter",
+    "boostbench.libraries.construction", "boostbench.libraries.estimator",
+    "boostbench.libraries.snippet", "boostbench.libraries.spec",
+)  # fmt: skip
+
 FIT = Kind(
     "fit",
     "boostbench.trials.fitting:fit_and_score",
-    sources=("boostbench.data.encoding", "boostbench.trials.memory", "boostbench.trials.metrics"),
+    sources=("boostbench.libraries.importers", "boostbench.trials"),
 )
 
 
@@ -41,8 +57,21 @@ class Trial:
     timed: bool = False  # warm up first, and report times
     metered: bool = False  # use a worker that has fitted nothing, and report memory
     repeat: int = 0  # tells apart measurements of the same thing
+    encoding: Encoding = "native"  # of categorical columns
+    sparse: bool = False  # hand the features over as a CSR matrix
+    device: Device = "cpu"
+    patience: int | None = None  # find the number of rounds by early stopping, then refit
+    collect: tuple[Detail, ...] = ()  # what to put in the record's `details`
     kind: Kind = FIT
     options: Mapping[str, Any] = field(default_factory=dict)  # for the kind's function; JSON
+
+    def __post_init__(self) -> None:
+        chosen = [("encoding", self.encoding, Encoding), ("device", self.device, Device)]
+        for what, name, choices in chosen + [("detail", name, Detail) for name in self.collect]:
+            if name not in get_args(choices):
+                raise unknown(what, name, get_args(choices))
+        if self.patience is not None and self.patience < 1:
+            raise InputError(f"patience must be 1 or more, not {self.patience}")
 
     def describe(self) -> dict[str, Any]:
         """The trial as its record shows it."""
@@ -58,20 +87,44 @@ class Trial:
             "timed": self.timed,
             "metered": self.metered,
             "repeat": self.repeat,
+            "encoding": self.encoding,
+            "sparse": self.sparse,
+            "device": self.device,
+            "patience": self.patience,
+            "collect": sorted(self.collect),
             "options": dict(self.options),
+        }
+
+    def without_data(self) -> dict[str, Any]:
+        """The other fields. A worker is sent a data set once, not with every trial."""
+        return {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the outcome belongs to one machine."""
+        return self.timed or self.metered or "latency" in self.collect
+
+    def software(self) -> dict[str, str | None]:
+        """The library's version, and a digest of the harness's code that the outcome rests on."""
+        function_module = self.kind.function.partition(":")[0]
+        modules = (LIBRARIES[self.library].module, function_module, *self.kind.sources)
+        code = "".join(source_digest(module) for module in (*modules, *_SHARED_SOURCES))
+        return {
+            self.library: library_version(self.library),
+            "boostbench": hashlib.sha256(code.encode()).hexdigest()[:12],
         }
 
     @cached_property
     def key(self) -> str:
         """A hash of everything that can change the outcome."""
-        function_module = self.kind.function.partition(":")[0]
-        modules = (LIBRARIES[self.library].module, function_module, *self.kind.sources)
+        dataset = self.dataset
+        uses_names = "snippet" in self.collect or "fingerprint" in self.collect
         identity = self.describe() | {
-            "dataset": self.dataset.fingerprint,
+            "dataset": dataset.fingerprint,
+            "names": uses_names and [dataset.target, *(each.name for each in dataset.columns)],
             "split": self.split.fingerprint,
-            "version": library_version(self.library),
-            "code": [source_digest(module) for module in modules],
-            "machine": describe_machine() if self.timed or self.metered else None,
+            "software": self.software(),
+            "machine": describe_machine() if self.is_measured else None,
         }
         return hashlib.sha256(strict_json(identity, sort_keys=True).encode()).hexdigest()
 

@@ -10,8 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 
 import psutil
 
@@ -44,17 +43,16 @@ class Worker:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._dataset: Dataset | None = None
-        self._folder = tempfile.TemporaryDirectory(prefix="boostbench-")
-        self._log = Path(self._folder.name, "log")
-        with self._log.open("ab") as log:
-            self._process = psutil.Popen(
-                # -P: a user's file named xgboost.py in the working folder must not be imported.
-                [sys.executable, "-P", "-X", "faulthandler", "-c", _SERVE],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env=_environment(threads),
-            )
+        # Nameless, so that even a killed run leaves no file behind.
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._process = psutil.Popen(
+            # -P: a user's file named xgboost.py in the working folder must not be imported.
+            [sys.executable, "-P", "-X", "faulthandler", "-c", _SERVE],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=_environment(threads),
+        )
         self._replies: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
@@ -68,7 +66,8 @@ class Worker:
         most_mib = limits.memory_mib
         if most_mib is None:
             most_mib = self._resident_mib() + 0.9 * psutil.virtual_memory().available / MIB
-        self._log.write_bytes(b"")
+        self._log.seek(0)
+        self._log.truncate()
         self._send(trial)
         deadline = time.monotonic() + limits.seconds
         while True:
@@ -98,12 +97,12 @@ class Worker:
             self.kill()
         self._listener.join()
         self._process.stdout.close()
-        self._folder.cleanup()
+        self._log.close()
 
     def _send(self, trial: Trial) -> None:
-        message = {field.name: getattr(trial, field.name) for field in fields(trial)}
-        if trial.dataset is self._dataset:
-            del message["dataset"]
+        message = trial.without_data()
+        if trial.dataset is not self._dataset:
+            message["dataset"] = trial.dataset
         self._dataset = trial.dataset
         with suppress(OSError):  # a dead worker is reported through its replies
             pickle.dump(message, self._process.stdin, pickle.HIGHEST_PROTOCOL)
@@ -122,7 +121,8 @@ class Worker:
 
     def _end(self, status: Status, reason: str) -> Outcome:
         self.kill()
-        log = self._log.read_text(errors="replace")[-_LOG_CHARACTERS:]
+        self._log.seek(0)
+        log = self._log.read().decode(errors="replace")[-_LOG_CHARACTERS:]
         return Outcome(status=status, reason=reason, details={"log": log})
 
 

@@ -1,14 +1,16 @@
 """What every workflow shares: a runner on a folder's store, and the page that a run leaves."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from boostbench.errors import InputError
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
+from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.machine import available_cores
 from boostbench.trials.store import FILE_NAME
 
@@ -18,14 +20,19 @@ _MOST_SEED = 2**31 - 1  # LightGBM's seed is a 32-bit integer
 
 @contextmanager
 def open_runner(
-    out: Path | None, *, timeout: float = Limits.seconds, progress: bool = False
+    out: Path | None,
+    *,
+    timeout: float = Limits.seconds,
+    progress: bool = False,
+    scheduler: str | None = None,
 ) -> Iterator[Runner]:
     """A runner whose workers end with the block. Without a folder, nothing is kept."""
     if not timeout > 0:
         raise InputError(f"--timeout must be above 0, not {timeout:g}")
+    limits = Limits(seconds=timeout)
     with (
+        DaskExecutor(scheduler, limits) if scheduler else LocalExecutor(limits) as executor,
         Store(out) as store,
-        LocalExecutor(Limits(seconds=timeout)) as executor,
         progress_bar() if progress else nullcontext() as report,
     ):
         yield Runner(store, executor, report)
@@ -67,8 +74,13 @@ def _write_page(folder: Path) -> Path | None:
         return None
     page = folder / PAGE_NAME
     html = render(*run)
+    # Put in place whole, so that a full disk or a second run never leaves half a page.
+    draft = folder / f".{PAGE_NAME}.{uuid4().hex}"
     try:
-        page.write_text(html, encoding="utf-8")
+        draft.write_text(html, encoding="utf-8")
+        draft.replace(page)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise InputError(f"cannot write {page}: {error.strerror}") from error
     return page

@@ -1,0 +1,186 @@
+"""What a trial can collect from its fitted model, beyond scores and times."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+
+from boostbench.data import Matrix
+from boostbench.libraries import UnsupportedError
+from boostbench.libraries.snippet import write_snippet
+from boostbench.trials import fingerprints
+from boostbench.trials.fit import Fit
+from boostbench.trials.metrics import score
+from boostbench.trials.rounds import thinned_rounds
+from boostbench.trials.trial import Detail
+from reference_impl.tree import Tree
+
+_BATCH_REPEATS = 3
+_CALIBRATION_BINS = 10
+_MOST_RESIDUALS = 300
+_MOST_TRAINING_ROWS = 10_000  # for the training curve
+_LATENCY_ROWS, _LATENCY_CALLS, _LATENCY_SECONDS = 100, 1000, 5
+
+
+def collect(fit: Fit) -> dict[str, Any]:
+    """What a model cannot give is left out, with the reason under `not_collected`."""
+    details: dict[str, Any] = {}
+    for name, collector in _COLLECTORS.items():
+        if name in fit.trial.collect:
+            try:
+                details[name] = collector(fit)
+            except UnsupportedError as error:
+                details.setdefault("not_collected", {})[name] = str(error)
+    return details
+
+
+def tree_counts(fit: Fit) -> dict[str, Any]:
+    try:
+        trees = fit.ensemble.trees
+    except UnsupportedError:
+        return {}
+    return {
+        "n_trees": len(trees),
+        "n_leaves": sum(tree.n_leaves for tree in trees),
+        "depth": max((tree.depth for tree in trees), default=0),
+    }
+
+
+def batch_seconds(fit: Fit) -> float:
+    """The median time to predict all the test rows in one call."""
+    call = (fit.adapter.predict, fit.model, fit.test_features)
+    return float(np.median([_seconds_of(*call) for _ in range(_BATCH_REPEATS)]))
+
+
+def _curve(fit: Fit, rows: Matrix, rounds: Sequence[int]) -> dict[str, Any]:
+    return {"rounds": list(rounds), **fit.curve(rows, rounds)}
+
+
+def _training_curve(fit: Fit) -> dict[str, Any]:
+    rows = fit.train.take(_spread(len(fit.train.y), _MOST_TRAINING_ROWS))
+    return _curve(fit, rows, thinned_rounds(fit.n_rounds))
+
+
+def _diagnostics(fit: Fit) -> dict[str, Any]:
+    """Counts and sums of rows, unweighted, so that folds can be added up."""
+    dataset, predictions = fit.trial.dataset, np.asarray(fit.predictions, np.float64)
+    actual = dataset.y[fit.split.test]
+    if not dataset.classes:
+        rows = _spread(len(actual), _MOST_RESIDUALS)
+        return {"actual": actual[rows], "predicted": predictions[rows]}
+
+    predicted = np.unique(dataset.y[fit.split.train])[predictions.argmax(axis=1)]
+    confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
+    np.add.at(confusion, (actual, predicted), 1)
+    if dataset.task == "binary":
+        chance, happened = predictions[:, -1], actual == 1
+    else:
+        chance, happened = predictions.max(axis=1), actual == predicted
+    bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
+    amounts = {"rows": None, "predicted": chance, "observed": happened}
+    calibration = {
+        name: np.bincount(bins, amount, _CALIBRATION_BINS) for name, amount in amounts.items()
+    }
+    return {"confusion": confusion, "calibration": calibration}
+
+
+def _jackknife(fit: Fit) -> dict[str, list[float]]:
+    """Each metric without each block of the test rows in turn: an interval from a single split."""
+    from boostbench.data import test_blocks
+
+    dataset, test = fit.trial.dataset, fit.test
+    blocks = test_blocks(dataset, fit.split)
+    scores = []
+    for block in np.unique(blocks):
+        kept = blocks != block
+        weights = None if test.weights is None else test.weights[kept]
+        scores.append(score(dataset.task, test.y[kept], fit.predictions[kept], weights))
+    return {name: [each[name] for each in scores] for name in scores[0]}
+
+
+def _importances(fit: Fit) -> dict[str, Any]:
+    """By the data set's columns: those of a one-hot encoding are added up."""
+    ensemble = fit.ensemble
+    if not ensemble.importances("gain").any():
+        ensemble = replace(ensemble, trees=tuple(map(_with_implied_gains, ensemble.trees)))
+    return {
+        kind: np.bincount(fit.sources, ensemble.importances(kind))
+        for kind in ("gain", "cover", "frequency")
+    }
+
+
+def _with_implied_gains(tree: Tree) -> Tree:
+    """For a model that keeps no gains: how far each split spreads the leaves' values, by cover."""
+    means, gain = np.array(tree.value, np.float64), np.zeros(len(tree.feature))
+    for node in np.flatnonzero(~tree.is_leaf)[::-1]:
+        children = [tree.left[node], tree.right[node]]
+        covers = tree.cover[children]
+        means[node] = covers @ means[children] / (covers.sum() or 1)
+        gain[node] = covers @ ((means[children] - means[node]) ** 2).sum(axis=1)
+    return replace(tree, gain=gain)
+
+
+def _snippet(fit: Fit) -> str:
+    trial = fit.trial
+    construction = fit.adapter.construction(
+        fit.train, fit.params, threads=trial.threads, seed=trial.seed
+    )
+    if construction is None or trial.sparse or trial.encoding == "one_hot":
+        raise UnsupportedError("there is no snippet for this library or encoding")
+    return write_snippet(construction, trial.dataset, weighted=fit.train.weights is not None)
+
+
+def _latency(fit: Fit) -> dict[str, float]:
+    adapter, n_rows = fit.adapter, len(fit.test.y)
+    rows = [
+        adapter.prepare(fit.test.take(row), training=False)
+        for row in _spread(n_rows, _LATENCY_ROWS)[:, None]
+    ]
+    predict = adapter.row_predictor(fit.model)
+    predict(rows[0])
+    seconds, deadline = [], time.perf_counter() + _LATENCY_SECONDS
+    for row in islice(cycle(rows), _LATENCY_CALLS):
+        seconds.append(_seconds_of(predict, row))
+        if time.perf_counter() > deadline:
+            break
+    return {
+        "median_microseconds": 1e6 * float(np.median(seconds)),
+        "p99_microseconds": 1e6 * float(np.quantile(seconds, 0.99)),
+        "calls": len(seconds),
+        "batch_rows": n_rows,
+        "rows_per_second": n_rows / batch_seconds(fit),
+    }
+
+
+def _reloaded(fit: Fit) -> dict[str, float]:
+    again = fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features)
+    return {"largest_difference": float(np.abs(again - fit.predictions).max())}
+
+
+def _seconds_of(function: Callable[..., object], *arguments: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def _spread(n_rows: int, most: int) -> np.ndarray:
+    return np.linspace(0, n_rows - 1, min(n_rows, most)).astype(np.intp)
+
+
+_COLLECTORS: dict[Detail, Callable[[Fit], Any]] = {
+    "latency": _latency,
+    "curve": lambda fit: _curve(fit, fit.test, thinned_rounds(fit.n_rounds)),
+    "every_round": lambda fit: _curve(fit, fit.test, range(1, fit.n_rounds + 1)),
+    "training_curve": _training_curve,
+    "diagnostics": _diagnostics,
+    "jackknife": _jackknife,
+    "importances": _importances,
+    "snippet": _snippet,
+    "fingerprint": fingerprints.of_model,
+    "partitions": fingerprints.of_partitions,
+    "predictions": lambda fit: np.asarray(fit.predictions, np.float64),
+    "reloaded": _reloaded,
+}

@@ -1,0 +1,118 @@
+"""A Fit is a trial's library set to work on one split: the step that every kind of trial shares."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from boostbench.data import Matrix, Split
+from boostbench.errors import InputError
+from boostbench.libraries import UnsupportedError, Watch, configure, get_adapter
+from boostbench.trials.inputs import matrices
+from boostbench.trials.metrics import TASK_METRICS, score
+from boostbench.trials.trial import Trial
+
+if TYPE_CHECKING:
+    from reference_impl.ensemble import Ensemble
+
+_WARM_UP_ROWS = 500
+_WARM_UP_ROUNDS = 3
+
+
+class Fit:
+    """Making one prepares the data, off the clock. `run` sets `model`, and the times."""
+
+    model: Any
+    seconds: float
+    cpu_seconds: float
+
+    def __init__(self, trial: Trial, split: Split) -> None:
+        self.trial, self.split = trial, split
+        self.adapter = get_adapter(trial.library)
+        self.train, self.test, self.sources = matrices(trial, split)
+        translation = configure(self.adapter, self.train, trial.spec, trial.native, trial.device)
+        self.params, self.unmatched = translation.params, translation.unmatched
+        self._train_features = self.adapter.prepare(self.train, training=True)
+
+    @cached_property
+    def test_features(self) -> Any:
+        return self.adapter.prepare(self.test, training=False)
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.adapter.predict(self.model, self.test_features)
+
+    @cached_property
+    def n_rounds(self) -> int:
+        return self.adapter.n_rounds(self.model)
+
+    @cached_property
+    def ensemble(self) -> "Ensemble":
+        """Raises UnsupportedError for a model that cannot be imported."""
+        from boostbench.libraries.importers import import_ensemble
+
+        try:
+            return import_ensemble(self.model)
+        except InputError as error:
+            raise UnsupportedError("not a boosted model") from error
+
+    def run(self, patience: int | None = None) -> None:
+        """With `patience` the library sees the split's held-out rows, and may end early."""
+        features, train, params = self._train_features, self.train, self.params
+        run = {"threads": self.trial.threads, "seed": self.trial.seed}
+        watch = None if patience is None else self._watch(patience)
+        started, cpu_started = time.perf_counter(), time.process_time()
+        if watch:
+            self.model = self.adapter.fit_watching(features, train, params, watch, **run)
+        else:
+            self.model = self.adapter.fit(features, train, params, **run)
+        self.seconds = time.perf_counter() - started
+        self.cpu_seconds = time.process_time() - cpu_started
+
+    def warm_up(self) -> None:
+        """A small fit and prediction, to get imports, compiling and thread pools off the clock.
+
+        The sample holds every class and level, since their numbers decide which code runs.
+        """
+        adapter, train = self.adapter, self.train
+        rows = [np.linspace(0, len(train.y) - 1, _WARM_UP_ROWS).astype(np.intp)]
+        coded = [train.X[:, index] for index in train.categorical]
+        for codes in [*coded, train.y] if train.n_classes else coded:
+            rows.append(np.unique(codes, return_index=True)[1])
+        sample = train.take(np.unique(np.concatenate(rows)))
+
+        params = self.with_rounds(_WARM_UP_ROUNDS)
+        features = adapter.prepare(sample, training=True)
+        model = adapter.fit(features, sample, params, threads=self.trial.threads, seed=0)
+        adapter.predict(model, adapter.prepare(sample, training=False))
+
+    def with_rounds(self, n_rounds: int) -> dict[str, Any]:
+        name = self.adapter.rounds_parameter
+        return {**self.params, name: n_rounds} if name else self.params
+
+    def curve(
+        self, rows: Matrix, rounds: Sequence[int], names: Sequence[str] | None = None
+    ) -> Mapping[str, list[float]]:
+        """Each metric on these rows after each of these numbers of rounds."""
+        task = self.trial.dataset.task
+        features = self.adapter.prepare(rows, training=False)
+        scores = [
+            score(task, rows.y, predictions, rows.weights, names)
+            for predictions in self.adapter.predict_at(self.model, features, rounds)
+        ]
+        return {name: [each[name] for each in scores] for name in names or TASK_METRICS[task]}
+
+    @property
+    def known_test(self) -> Matrix:
+        """The held-out rows but those of a class that training lacks, which libraries refuse."""
+        is_known = self.test.y >= 0 if self.test.n_classes else np.ones(len(self.test.y), bool)
+        return self.test if is_known.all() else self.test.take(np.flatnonzero(is_known))
+
+    def _watch(self, patience: int) -> Watch:
+        settings = (self.params.get(name) for name in ("booster", "boosting", "boosting_type"))
+        if "dart" in settings:
+            raise UnsupportedError("DART reweighs its earlier trees, so it cannot stop early")
+        rows = self.known_test
+        return Watch(self.adapter.prepare(rows, training=False), rows, patience)

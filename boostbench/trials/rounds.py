@@ -1,0 +1,47 @@
+"""Counting rounds, by one rule for every library: from 1, and ties to the fewest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from boostbench.data import Dataset, Split
+
+_STEP = 0.06  # of a thinned curve: each count is about this much above the last
+_VALIDATION_FOLDS = 10
+
+
+def best_round(losses: Sequence[float], patience: int | None = None) -> int:
+    """The rounds with the least loss, looking no further than `patience` rounds past a best."""
+    best = 0
+    for index, loss in enumerate(losses):
+        if loss < losses[best]:
+            best = index
+        elif patience is not None and index - best >= patience:
+            break
+    return best + 1
+
+
+def thinned_rounds(n_rounds: int) -> list[int]:
+    """Every count at first, then ever fewer, and the last. Curves of any length share them."""
+    rounds = [1]
+    while rounds[-1] < n_rounds:
+        rounds.append(min(rounds[-1] + max(int(_STEP * rounds[-1]), 1), n_rounds))
+    return rounds
+
+
+def validation_split(dataset: Dataset, split: Split, seed: int) -> Split:
+    """A tenth of the training rows, held out for early stopping. No test row is in it."""
+    n_folds = int(np.clip(len(split.train) // 2, 2, _VALIDATION_FOLDS))
+    return inner_folds(dataset, split, n_folds, seed)[-1]
+
+
+def inner_folds(dataset: Dataset, split: Split, n_folds: int, seed: int) -> list[Split]:
+    order = np.random.default_rng(seed).permutation(len(split.train))
+    if dataset.classes:
+        order = order[np.argsort(dataset.y[split.train][order], kind="stable")]
+    fold = np.empty_like(order)
+    fold[order] = np.arange(len(order)) % n_folds
+    return [
+        Split(f"{split.name}, inner {n + 1}", split.train[fold != n], split.train[fold == n])
+        for n in range(n_folds)
+    ]
