@@ -1,22 +1,33 @@
 """From a table to the matrices that a library is given: table → Dataset → Split → Matrix."""
 
-from boostbench.data.dataset import Column, Dataset, Task
+from boostbench.data.columns import Column
+from boostbench.data.dataset import Dataset, Task
 from boostbench.data.encoding import Matrix, encode
+from boostbench.data.findings import Finding
 from boostbench.data.generated import generate
-from boostbench.data.sources import BUILT_IN, load_dataset, load_table
-from boostbench.data.splits import Split, folds, holdout
+from boostbench.data.options import TableOptions
+from boostbench.data.sources import BUILT_IN, Source, load_dataset, load_table
+from boostbench.data.splits import Split, folds, holdout, inner_folds, plan_splits, scoring_blocks
+from boostbench.data.vetting import examine
 
 __all__ = [
     "BUILT_IN",
     "Column",
     "Dataset",
+    "Finding",
     "Matrix",
+    "Source",
     "Split",
+    "TableOptions",
     "Task",
     "encode",
+    "examine",
     "folds",
     "generate",
     "holdout",
+    "inner_folds",
     "load_dataset",
     "load_table",
+    "plan_splits",
+    "scoring_blocks",
 ]

@@ -1,30 +1,21 @@
 """A Dataset is a table made ready to learn from: one numeric matrix, a target, and a task."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.api import types
 
-from boostbench.errors import InputError, unknown
+from boostbench.data.columns import Column, code_feature, code_target, matrix_dtype
+from boostbench.data.findings import Finding
+from boostbench.data.limits import check_size
+from boostbench.data.options import find_column
+from boostbench.errors import InputError
 
 Task = Literal["binary", "multiclass", "regression"]
-TASK_CHOICES = ("classification", *get_args(Task))
-
-# A target of whole numbers with more distinct values than this is taken for a quantity.
-MOST_INTEGER_CLASSES = 20
-
-
-@dataclass(frozen=True)
-class Column:
-    """A feature under the user's name. A categorical one has levels, in the order of its codes."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,35 +30,39 @@ class Dataset:
     classes: tuple[str, ...] = ()  # empty for regression
     about: str = ""
     credit: str = ""
-    notes: tuple[str, ...] = ()  # what was guessed or changed on the way in
+    findings: tuple[Finding, ...] = ()  # what was guessed or changed on the way in
+    weights: NDArray[np.float64] | None = None  # (rows,)
+    groups: NDArray[np.integer] | None = None  # (rows,): rows of one group share a fold
+    times: NDArray[np.floating] | None = None  # (rows,): a fold trains on earlier rows only
+    n_test: int = 0  # so many rows at the end are the test rows that the user gave
+    roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
 
     @classmethod
     def from_frame(
-        cls, frame: pd.DataFrame, target: str, *, name: str = "table", task: str | None = None
+        cls,
+        frame: pd.DataFrame,
+        target: str,
+        *,
+        name: str = "table",
+        task: str | None = None,
+        rows: NDArray[np.bool_] | None = None,
     ) -> Self:
-        """Text, boolean and category columns become categorical; dates count seconds."""
+        """Every other column is a feature, as it is. `rows` defaults to those with a target."""
         frame = frame.rename(columns=str)
-        _check_target_column(frame, target)
-        labelled = frame[target].notna()
-        notes = []
-        if not labelled.all():
-            notes.append(f"Rows with no target were left out: {(~labelled).sum():,}.")
-            frame = frame[labelled]
-
-        y, classes = _encode_target(frame[target], task)
-        if task is None and len(classes) > 2 and types.is_numeric_dtype(frame[target]):
-            notes.append(
-                f"The target's {len(classes)} whole numbers were read as classes; "
-                "--task regression reads them as amounts."
-            )
-
+        target = find_column("target", target, list(frame.columns))
         features = frame.drop(columns=target)
-        X = np.empty(features.shape)
+        if features.columns.empty:
+            raise InputError(f"the table has no column to predict {target!r} from")
+        rows = frame[target].notna().to_numpy() if rows is None else rows
+        y, classes = code_target(frame[target][rows], task)
+        check_size(len(y), features.shape[1], len(classes))
+
+        X = np.empty((len(y), features.shape[1]), matrix_dtype(features))
         columns = []
         for index, (column_name, values) in enumerate(features.items()):
-            X[:, index], levels = _encode_feature(values)
-            columns.append(Column(column_name, levels))
-        return cls(name, X, y, tuple(columns), target, classes, notes=tuple(notes))
+            X[:, index], column = code_feature(column_name, values if rows.all() else values[rows])
+            columns.append(column)
+        return cls(name, X, y, tuple(columns), target, classes)
 
     @property
     def n_rows(self) -> int:
@@ -83,11 +78,17 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that a model can see. Names play no part."""
-        layout = (self.X.shape, self.X.dtype.name, self.categorical, len(self.classes))
+        """A hash of all that can change a model or its score. Names play no part."""
+        arrays = [self.X, self.y, self.weights, self.groups, self.times]
+        layout = (
+            [None if array is None else (array.shape, array.dtype.name) for array in arrays],
+            [(c.levels is None, c.is_recentred, c.has_infinities) for c in self.columns],
+            len(self.classes),
+        )
         digest = hashlib.sha256(repr(layout).encode())
-        digest.update(np.ascontiguousarray(self.X).data)
-        digest.update(np.ascontiguousarray(self.y).data)
+        for array in arrays:
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
     def describe(self) -> dict[str, Any]:
@@ -97,65 +98,23 @@ class Dataset:
             "about": self.about,
             "credit": self.credit,
             "rows": self.n_rows,
+            "test_rows": self.n_test,
             "features": len(self.columns),
             "categorical_features": len(self.categorical),
             "target": self.target,
             "task": self.task,
             "classes": list(self.classes),
+            **{role: self.roles.get(role) for role in ("group", "time", "weight")},
             "fingerprint": self.fingerprint,
         }
 
     def sample(self, n_rows: int, seed: int = 0) -> Self:
         """At most `n_rows` rows drawn at random, in their present order."""
         rows = np.sort(np.random.default_rng(seed).permutation(self.n_rows)[:n_rows])
-        return replace(self, X=self.X[rows], y=self.y[rows])
+        by_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
+        taken = {name: array[rows] for name, array in by_row.items() if array is not None}
+        return replace(self, **taken, n_test=int((rows >= self.n_rows - self.n_test).sum()))
 
 
 def task_for(n_classes: int) -> Task:
     return "regression" if n_classes == 0 else "binary" if n_classes == 2 else "multiclass"
-
-
-def _check_target_column(frame: pd.DataFrame, target: str) -> None:
-    names = list(frame.columns)
-    if target not in names:
-        raise unknown("target", target, names)
-    if names.count(target) > 1:
-        raise InputError(f"{names.count(target)} columns are named {target!r}; rename all but one")
-    if len(names) == 1:
-        raise InputError(f"the table has no column besides the target {target!r}")
-
-
-def _encode_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tuple[str, ...]]:
-    if task is not None and task not in TASK_CHOICES:
-        raise unknown("task", task, TASK_CHOICES)
-    n_distinct = values.nunique()
-    if n_distinct < 2:
-        raise InputError(f"the target {values.name!r} needs two or more distinct values")
-    if task == "binary" and n_distinct > 2:
-        raise InputError(f"the target {values.name!r} has {n_distinct:,} values: it is not binary")
-
-    is_numeric = types.is_numeric_dtype(values)
-    if task is None and is_numeric and n_distinct > 2:
-        is_labels = n_distinct <= MOST_INTEGER_CLASSES and (values % 1 == 0).all()
-        task = "classification" if is_labels else "regression"
-    if task != "regression":
-        labels = values.astype("category").cat.remove_unused_categories().cat
-        return labels.codes.to_numpy(np.int64), tuple(map(str, labels.categories))
-
-    if not is_numeric or not np.isfinite(values).all():
-        raise InputError(f"regression needs finite numbers, and {values.name!r} has other values")
-    return values.to_numpy(np.float64), ()
-
-
-def _encode_feature(values: pd.Series) -> tuple[NDArray[np.float64], tuple[str, ...] | None]:
-    if types.is_datetime64_any_dtype(values):
-        # Counted from the earliest: seconds since 1970 lose their last two digits in float32.
-        values = values - values.min()
-    if types.is_timedelta64_dtype(values):
-        values = values.dt.total_seconds()
-    if types.infer_dtype(values) in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return values.to_numpy(np.float64, na_value=np.nan), None
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype("string").astype("category")
-    codes = values.cat.codes.to_numpy()
-    return np.where(codes < 0, np.nan, codes), tuple(map(str, values.cat.categories))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from boostbench.data.dataset import Column, Dataset, Task
+from boostbench.data.columns import Column
+from boostbench.data.dataset import Dataset, Task
 
 _MOST_INFORMATIVE_COLUMNS = 20
 _N_CLASSES = {"regression": 0, "binary": 2, "multiclass": 5}

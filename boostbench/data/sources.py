@@ -3,14 +3,21 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Unpack
 
 import pandas as pd
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.files import read_table
+from boostbench.data.options import TableOptions, check_options
+from boostbench.data.reading import Raw, Table, open_file, open_frame, open_openml, read_raw
+from boostbench.data.reading.formats import READ_ERRORS, unreadable
+from boostbench.data.vetting import Vetted, vet
 from boostbench.errors import InputError, listed
 
+Source = str | Path | pd.DataFrame
+
 BUNDLED_FOLDER = Path(__file__).with_name("bundled")
+_OPENML = "openml:"
 
 
 @dataclass(frozen=True)
@@ -34,42 +41,78 @@ BUILT_IN = {name: BuiltIn(**entry) for name, entry in _CATALOGUE.items()} | {
 }
 
 
-def load_table(source: str | Path) -> pd.DataFrame:
-    """A built-in table by its name, or a file by its path."""
-    if not _is_built_in(source):
-        path = Path(source).expanduser()
-        if not path.is_file():
-            raise InputError(
-                f"no such file: {str(source)!r}; give a CSV or Parquet file, "
-                f"or one of {listed(BUILT_IN)}"
-            )
-        return read_table(path)
-    if BUILT_IN[str(source)].sha256:
-        return pd.read_parquet(BUNDLED_FOLDER / f"{source}.parquet")
-
-    from sklearn import datasets
-
-    return getattr(datasets, f"load_{source}")(as_frame=True).frame
+def load_table(source: Source, **options: Unpack[TableOptions]) -> pd.DataFrame:
+    """Every column of a table, typed but not vetted."""
+    return _read(source, _open(source, options), options).frame
 
 
 def load_dataset(
-    source: str | Path | pd.DataFrame, target: str | None = None, task: str | None = None
+    source: Source, target: str | None = None, **options: Unpack[TableOptions]
 ) -> Dataset:
-    """A Dataset from a built-in name, a path or a frame. Only the first has a default target."""
-    is_frame = isinstance(source, pd.DataFrame)
-    frame = source if is_frame else load_table(source)
+    """A vetted table. A target is needed unless the source names its own."""
+    dataset = vet_source(source, target, options, needs_target=True).dataset
+    assert dataset is not None
+    return dataset
+
+
+def vet_source(
+    source: Source, target: str | None, options: TableOptions, *, needs_target: bool = False
+) -> Vetted:
+    raw = _open(source, options)
+    target = raw.target if target is None else target
+    if target is None and needs_target:
+        names = listed(filter(None, raw.names)) or f"a number from 1 to {len(raw.names)}, or last"
+        raise InputError(f"name the column to predict with --target: {names}")
+    vetted = vet(_read(source, raw, options), target, options)
+    if vetted.dataset is None:
+        return vetted
+    is_usual = _is_built_in(source) and vetted.dataset.target == raw.target
+    about = BUILT_IN[str(source)].about if is_usual else ""
+    dataset = replace(vetted.dataset, name=source_name(source), about=about, credit=raw.credit)
+    return replace(vetted, dataset=dataset)
+
+
+def source_name(source: Source) -> str:
+    return "your table" if isinstance(source, pd.DataFrame) else Path(source).name
+
+
+def _open(source: Source, options: TableOptions) -> Raw:
+    check_options(options)
+    if isinstance(source, pd.DataFrame):
+        return open_frame(source)
+    if not isinstance(source, str | Path):
+        raise InputError(f"give a pandas DataFrame, a path or a name, not {type(source).__name__}")
     if _is_built_in(source):
         entry = BUILT_IN[str(source)]
-        target = entry.target if target is None else target
-        return replace(
-            Dataset.from_frame(frame, target, name=str(source), task=task),
-            about=entry.about if target == entry.target else "",
-            credit="; ".join(filter(None, [entry.credit, entry.licence])),
+        credit = "; ".join(filter(None, [entry.credit, entry.licence]))
+        return replace(open_frame(_built_in_frame(str(source))), target=entry.target, credit=credit)
+    if isinstance(source, str) and source.lower().startswith(_OPENML):
+        return open_openml(source[len(_OPENML) :])
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{'not a file' if path.exists() else 'no such file'}: {str(source)!r}; "
+            f"give a table's path, openml:ID, or one of {listed(BUILT_IN)}"
         )
-    if target is None:
-        raise InputError(f"name the column to predict with --target: {listed(map(str, frame))}")
-    name = "table" if is_frame else Path(source).name
-    return Dataset.from_frame(frame, str(target), name=name, task=task)
+    return open_file(path, options)
+
+
+def _read(source: Source, raw: Raw, options: TableOptions) -> Table:
+    test = options.get("test")
+    try:
+        return read_raw(raw, options, None if test is None else _open(test, options))
+    except READ_ERRORS as error:  # a file is read as its columns are asked for
+        names = [source_name(each) for each in (source, test) if each is not None]
+        raise unreadable(" or ".join(names), error) from error
+
+
+def _built_in_frame(name: str) -> pd.DataFrame:
+    if BUILT_IN[name].sha256:
+        return pd.read_parquet(BUNDLED_FOLDER / f"{name}.parquet")
+
+    from sklearn import datasets
+
+    return getattr(datasets, f"load_{name}")(as_frame=True).frame
 
 
 def _is_built_in(source: object) -> bool:

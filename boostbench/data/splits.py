@@ -4,6 +4,7 @@ import hashlib
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +12,18 @@ from numpy.typing import NDArray
 from boostbench.data.dataset import Dataset
 from boostbench.errors import InputError
 
+Rows = NDArray[np.integer]
+
+_SCORING_BLOCKS = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
     """Row numbers, in the order in which a library gets them. Any scheme can be written so."""
 
     name: str
-    train: NDArray[np.integer]
-    test: NDArray[np.integer]
+    train: Rows
+    test: Rows
 
     @cached_property
     def fingerprint(self) -> str:
@@ -28,35 +33,159 @@ class Split:
         return digest.hexdigest()
 
 
+def plan_splits(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> list[Split]:
+    """The splits that the user asked for: the --test rows if there are any, or else folds."""
+    if repeats < 1:
+        raise InputError(f"--repeats must be 1 or more, not {repeats}")
+    if repeats > 1 and (dataset.n_test or dataset.times is not None):
+        raise InputError("--repeats shuffles the folds anew, which --test and --time do not allow")
+    if dataset.n_test:
+        splits = [holdout(dataset, dataset.n_rows - dataset.n_test)]
+    else:
+        splits = folds(dataset, n_folds, seed, repeats)
+    for split in splits:
+        if np.ptp(dataset.y[split.train]) == 0:
+            raise InputError(
+                f"the training rows of {split.name} hold one value of {dataset.target!r}, so "
+                "there is nothing to learn; split the rows in another way"
+            )
+    return splits
+
+
 def holdout(dataset: Dataset, n_train: int) -> Split:
     """The first `n_train` rows against the rest. Adult's standard split is at 32,561."""
     rows = np.arange(dataset.n_rows)
     return Split("holdout", rows[:n_train], rows[n_train:])
 
 
-def folds(dataset: Dataset, n_folds: int, seed: int) -> list[Split]:
-    """Shuffled folds, stratified by class where there are classes."""
+def folds(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> list[Split]:
+    """Shuffled and stratified by class, with each group in one fold; or forward in time."""
+    _check_enough_rows(dataset, n_folds)
+    rows = np.arange(dataset.n_rows, dtype=np.int32)
+    if dataset.times is not None:
+        periods = _periods(dataset.times, n_folds + 1)
+        _check_enough(periods.max() + 1, n_folds + 1, n_folds, f"times in {_role(dataset, 'time')}")
+        return _forward(rows, periods, "fold")
+
+    splits = []
+    shuffler = np.random.RandomState(seed)  # as scikit-learn's repeated folds draw
+    for repeat in range(1, repeats + 1):
+        if dataset.groups is None:
+            fold_of = _shuffle_rows(dataset, n_folds, shuffler)
+        else:
+            fold_of = _deal_groups(dataset, rows, n_folds, shuffler)
+            _check_enough(
+                fold_of.max() + 1, n_folds, n_folds, f"groups in {_role(dataset, 'group')}"
+            )
+        splits += _each_against_rest(
+            rows, fold_of, f"repeat {repeat}, fold" if repeats > 1 else "fold"
+        )
+    return splits
+
+
+def inner_folds(dataset: Dataset, split: Split, n_folds: int, seed: int) -> list[Split]:
+    """Folds of a split's training rows alone, for a search or early stopping.
+
+    There are fewer than asked where groups, times or a rare class allow no more.
+    """
+    rows, name = split.train, f"{split.name}, inner fold"
+    if dataset.times is not None:
+        periods = _periods(dataset.times[rows], n_folds + 1)
+        if periods.any():
+            return _forward(rows, periods, name)
+    if dataset.classes:
+        n_folds = int(np.clip(np.sort(np.bincount(dataset.y[rows], minlength=2))[-2], 2, n_folds))
+    fold_of = _deal_groups(dataset, rows, n_folds, np.random.RandomState(seed))
+    return _each_against_rest(rows, fold_of, name)
+
+
+def scoring_blocks(dataset: Dataset, split: Split) -> Rows:
+    """A block for each test row. Leaving each out in turn shows how sure one split's score is."""
+    if dataset.times is not None:
+        periods = _periods(dataset.times[split.test], _SCORING_BLOCKS)
+        if periods.any():
+            return periods
+    return _deal_groups(dataset, split.test, _SCORING_BLOCKS, np.random.RandomState(0))
+
+
+def _shuffle_rows(dataset: Dataset, n_folds: int, shuffler: np.random.RandomState) -> Rows:
     from sklearn.model_selection import KFold, StratifiedKFold
 
-    _check_enough_rows(dataset, n_folds)
-    scheme = StratifiedKFold if dataset.classes else KFold
+    scheme = (StratifiedKFold if dataset.classes else KFold)(
+        n_folds, shuffle=True, random_state=shuffler
+    )
+    fold_of = np.empty(dataset.n_rows, np.int32)
     with warnings.catch_warnings():
         # A rare class may miss a fold: metrics are computed over the full list of classes.
         warnings.filterwarnings("ignore", "The least populated class")
-        parts = list(scheme(n_folds, shuffle=True, random_state=seed).split(dataset.X, dataset.y))
+        for fold, (_, test) in enumerate(scheme.split(dataset.y, dataset.y)):
+            fold_of[test] = fold
+    return fold_of
+
+
+def _deal_groups(
+    dataset: Dataset, rows: Rows, n_folds: int, shuffler: np.random.RandomState
+) -> Rows:
+    """Deal whole groups out like cards, by their rarest class and then by size.
+
+    scikit-learn's grouped folds take minutes on a million groups.
+    """
+    has_groups = dataset.groups is not None and np.ptp(dataset.groups[rows]) > 0
+    labels = dataset.groups[rows] if has_groups and dataset.groups is not None else rows
+    _, group_of, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    rarest = np.zeros(len(sizes), np.intp)
+    if dataset.classes:
+        y = dataset.y[rows]
+        np.maximum.at(rarest, group_of, np.argsort(np.argsort(-np.bincount(y)))[y])
+
+    order = np.lexsort((shuffler.permutation(len(sizes)), -sizes, -rarest))
+    n_folds = min(n_folds, len(sizes))
+    rounds = shuffler.random_sample((-(-len(sizes) // n_folds), n_folds)).argsort(axis=1)
+    fold_of = np.empty(len(sizes), np.int32)
+    fold_of[order] = rounds.ravel()[: len(sizes)]
+    return fold_of[group_of]
+
+
+def _periods(times: NDArray[Any], n_periods: int) -> Rows:
+    """Spans of time with about as many rows each. Rows of one instant are never parted."""
+    _, instant_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    n_periods = min(n_periods, len(sizes))
+    steps = np.arange(1, n_periods)
+    starts = np.searchsorted(np.cumsum(sizes) - sizes / 2, steps * len(times) / n_periods)
+    # However crowded an instant is, every period keeps one of its own.
+    starts = steps + np.clip(np.maximum.accumulate(starts - steps), 0, len(sizes) - n_periods)
+    return np.searchsorted(starts, instant_of, side="right")
+
+
+def _forward(rows: Rows, periods: Rows, name: str) -> list[Split]:
     return [
-        Split(f"fold {number}", train.astype(np.int32), test.astype(np.int32))
-        for number, (train, test) in enumerate(parts, start=1)
+        Split(f"{name} {period}", rows[periods < period], rows[periods == period])
+        for period in range(1, periods.max() + 1)
     ]
+
+
+def _each_against_rest(rows: Rows, fold_of: Rows, name: str) -> list[Split]:
+    return [
+        Split(f"{name} {fold + 1}", rows[fold_of != fold], rows[fold_of == fold])
+        for fold in range(fold_of.max() + 1)
+    ]
+
+
+def _role(dataset: Dataset, role: str) -> str:
+    return repr(dataset.roles[role]) if role in dataset.roles else "the table"
+
+
+def _check_enough(found: int, needed: int, n_folds: int, what: str) -> None:
+    if found < needed:
+        raise InputError(
+            f"{n_folds} folds need {needed} or more {what}, and there are {found}; lower --folds"
+        )
 
 
 def _check_enough_rows(dataset: Dataset, n_folds: int) -> None:
     if n_folds < 2:
         raise InputError(f"--folds must be 2 or more, not {n_folds}")
-    if dataset.n_rows < 2 * n_folds:
-        raise InputError(
-            f"{n_folds} folds need {2 * n_folds} rows or more, and there are {dataset.n_rows}"
-        )
+    _check_enough(dataset.n_rows, 2 * n_folds, n_folds, "rows")
     if dataset.classes:
         counts = np.bincount(dataset.y, minlength=len(dataset.classes))
         runner_up = np.argsort(counts, kind="stable")[-2]

@@ -26,13 +26,13 @@ def progress_bar() -> Iterator[Progress]:
     task = bar.add_task("", total=None)
     last_tenth = None
 
-    def report(done: int, total: int, upcoming: Trial | None) -> None:
+    def report(done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
         nonlocal last_tenth
         doing = printable(f"{upcoming.library}, {upcoming.split.name}") if upcoming else ""
-        bar.update(task, completed=done, total=total, description=doing)
+        bar.update(task, completed=done, total=total, description=f"{unit}  {doing}")
         tenth = 10 * done // max(total, 1)
         if bar.disable and tenth != last_tenth:
-            console.print(f"{done} of {total} trials done")
+            console.print(f"{done} of {total} {unit} done")
         last_tenth = tenth
 
     with bar:

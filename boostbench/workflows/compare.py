@@ -107,7 +107,7 @@ def compare(
     spec = Spec.from_settings(settings or {})
     threads = choose_threads(threads)
     check_seed(seed)
-    dataset = tables.load_dataset(data, target, task)
+    dataset = tables.load_dataset(data, target, task=task)
     n_folds = folds if folds is not None else QUICK_FOLDS if quick else FOLDS
     splits = tables.folds(dataset, n_folds, seed)
     folder = None if out is None else Path(out).expanduser()
@@ -155,7 +155,7 @@ def compare(
         seed=seed,
         trials_run=runner.trials_run,
         trials_reused=runner.trials_reused,
-        warnings=[*dataset.notes, *_warnings(n_folds, threads)],
+        warnings=[*map(str, dataset.findings), *_warnings(n_folds, threads)],
         environment=describe_machine(),
         command=_replay_command(data, arguments, settings or {}),
         finished=datetime.now(UTC).isoformat(timespec="seconds"),

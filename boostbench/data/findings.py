@@ -1,0 +1,59 @@
+"""A Finding is a fault in a table or a guess made about it, with what was done."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# A kind → its heading. The gravest come first.
+KINDS = {
+    "leak": "Possible leak",
+    "overlap": "Test rows overlap",
+    "sentinel_target": "Code in the target",
+    "repeated_identifier": "Repeated identifier",
+    "identifier": "Identifier",
+    "duplicate_rows": "Duplicate rows",
+    "missing_target": "Missing target",
+    "unusable_rows": "Unusable rows",
+    "rare_class": "Rare class",
+    "stray_text": "Text among numbers",
+    "sentinel": "Code for missing",
+    "task": "Task guessed",
+    "unseen_missing": "Missing in test rows only",
+    "unseen_level": "Rare levels",
+    "spelling": "Spellings merged",
+    "constant": "Constant",
+    "infinite": "Infinite values",
+    "precision": "Too fine for float32",
+    "duplicate_name": "Duplicate name",
+    "layout": "File layout",
+    "run": "This run",
+}
+# These can make every score wrong, and only the user can mend them.
+GRAVE = ("leak", "overlap", "sentinel_target", "repeated_identifier")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    column: str | None
+    message: str
+    action: str = ""
+
+    def __str__(self) -> str:
+        where = "" if self.column is None else f"{self.column}: "
+        return f"{where}{self.message} {self.action}".strip()
+
+
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(KINDS).index(finding.kind))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def examples(values: Iterable[object], most: int = 3) -> str:
+    """The first few values in quotes, each cut to a readable length."""
+    texts = [str(value) for value in values]
+    shown = [repr(text if len(text) <= 40 else f"{text[:39]}…") for text in texts[:most]]
+    return ", ".join(shown) + (", …" if len(texts) > most else "")

@@ -1,0 +1,90 @@
+"""What a user can say about a table: how to read it, and what its columns are for."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, TypedDict
+
+from boostbench.errors import InputError, unknown
+
+Names = str | Iterable[str]
+
+
+class TableOptions(TypedDict, total=False):
+    """Each key is a flag of the same name. None means that it was not given."""
+
+    task: str | None
+    drop: Names | None
+    keep: Names | None  # though they look like identifiers
+    categorical: Names | None
+    group: str | None
+    time: str | None
+    weight: str | None
+    test: Any  # a second table, which holds the test rows
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    dates: str | None
+    header: bool | None
+    sheet: str | None
+    missing: Any  # a value, or several
+
+
+_CHOICES = {
+    "task": ("classification", "binary", "multiclass", "regression"),
+    "decimal": (".", ","),
+    "dates": ("dmy", "mdy"),
+}
+
+
+def check_options(options: TableOptions) -> None:
+    for name, value in options.items():
+        if name not in TableOptions.__annotations__:
+            raise unknown("option", name, TableOptions.__annotations__)
+        if name in _CHOICES and value not in (None, *_CHOICES[name]):
+            choices = " or ".join(map(repr, _CHOICES[name]))
+            raise InputError(f"--{name} takes {choices}, not {value!r}")
+    if options.get("group") is not None and options.get("time") is not None:
+        raise InputError("--group and --time each decide the folds; give one of them")
+
+
+def as_list(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    is_single = isinstance(values, str | os.PathLike) or not isinstance(values, Iterable)
+    return [values] if is_single else list(values)
+
+
+def find_column(what: str, wanted: object, names: Sequence[str]) -> str:
+    """A column by its name, in any letter case; by its number from 1; or as `first` or `last`."""
+    found = _matches(str(wanted), names)
+    if not found:
+        raise unknown(what, str(wanted), names)
+    if len(found) > 1:
+        raise InputError(f"the {what} {wanted!r} could be {found[0]!r} or {found[1]!r}")
+    return found[0]
+
+
+def find_columns(flag: str, wanted: Names | None, names: Sequence[str]) -> list[str]:
+    """Several columns. Commas part them, unless the whole is a column's name."""
+    parts = [
+        part
+        for each in map(str, as_list(wanted))
+        for part in ([each] if _matches(each, names) else each.split(","))
+    ]
+    return [find_column(f"{flag} column", part, names) for part in parts if part.strip()]
+
+
+def loosely(name: str) -> str:
+    """A name without the differences that a reader would not notice."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _matches(wanted: str, names: Sequence[str]) -> list[str]:
+    if wanted in names:
+        return [wanted]
+    key = loosely(wanted)
+    if alike := [name for name in names if loosely(name) == key]:
+        return alike
+    number = int(key) if key.isdecimal() else {"first": 1, "last": len(names)}.get(key, 0)
+    return [names[number - 1]] if 1 <= number <= len(names) else []

@@ -1,0 +1,116 @@
+"""Where a grid's header is, if it has one, and where its rows start.
+
+A cell fits its column if it is a number among numbers, or a word that comes again. Data rows mostly
+fit; a title and a header do not. Of the rows just above the data, the header is the fullest.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from boostbench.data.findings import Finding, counted, examples
+from boostbench.data.reading.cells import MISSING_AMONG_NUMBERS
+from boostbench.errors import InputError
+
+TOP_ROWS = 200
+_NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d([-+\d.,:/'’() %$€eTZ]|[AP]M)*", re.I)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    first_row: int
+    findings: list[Finding]
+
+
+def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
+    """`header` says whether there is one, where the user said so."""
+    top = dict(islice(((at, row) for at, row in enumerate(rows) if _filled(row)), TOP_ROWS))
+    if not top:
+        raise InputError("the table is empty")
+    columns = [
+        _Column(cells) for cells in zip(*(r for r in top.values() if len(r) == width), strict=True)
+    ]
+    most_filled = max(_filled(row[:width]) for row in top.values())
+    wide = [at for at, row in top.items() if _is_wide(row, width, most_filled)] or list(top)
+    first_data = next((at for at in top if _is_data(top[at], columns)), None)
+
+    above = [at for at in wide if first_data is None or at < first_data]
+    # A blank line parts a block of notes from the header.
+    starts = [at for before, at in pairwise(above) if not all(map(_filled, rows[before:at]))]
+    if starts and first_data is not None:
+        above = above[above.index(starts[-1]) :]
+    at = max(above, key=lambda at: _filled(rows[at][:width]), default=first_data or 0)
+    if header is None:
+        header = bool(above) or _names_by_number(rows[at], columns)
+
+    findings = []
+    if titles := [" ".join(filter(None, row)) for before, row in top.items() if before < at]:
+        message = f"Above the table: {counted(len(titles), 'line')}, {examples(titles, 1)}."
+        findings.append(Finding("layout", None, message, "Left out."))
+    if not header:
+        action = "Columns are named by their numbers; --header takes that row for their names."
+        findings.append(Finding("layout", None, "The first row is data, not a header.", action))
+        return Layout([""] * width, at, findings)
+    return Layout(_aligned(rows[at], width, columns), at + 1, findings)
+
+
+class _Column:
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.counts = Counter(key for key in map(_key, cells) if key not in MISSING_AMONG_NUMBERS)
+        n_numbers = sum(n for key, n in self.counts.items() if _NUMBER_OR_DATE.fullmatch(key))
+        self.is_numeric = 2 * n_numbers >= self.counts.total() and n_numbers > 0
+        self.repeats = 2 * len(self.counts) <= self.counts.total()
+
+    def fit(self, cell: str) -> int:
+        """1 if the cell is like the others, -1 if it is not, and 0 if there is no telling."""
+        key = _key(cell)
+        if key in MISSING_AMONG_NUMBERS:
+            return 0
+        if self.is_numeric:
+            return 1 if _NUMBER_OR_DATE.fullmatch(key) else -1
+        return 1 if self.counts[key] > 1 else -1 if self.repeats else 0
+
+
+def _key(cell: str) -> str:
+    return cell.strip().strip('"').casefold()
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_wide(row: Row, width: int, most_filled: int) -> bool:
+    return len(row) >= width - 1 and _filled(row) > max(1, most_filled / 2)
+
+
+def _is_data(row: Row, columns: Sequence[_Column]) -> bool:
+    fits = (column.fit(cell) for column, cell in zip(columns, row, strict=True))
+    return len(row) == len(columns) and _filled(row) > 1 and sum(fits) > 0
+
+
+def _names_by_number(row: Row, columns: Sequence[_Column]) -> bool:
+    """Whether a row that is mostly numbers is a header all the same: 0, 1, 2, label."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if len(set(cells)) < len(cells):
+        return False
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    counts_up = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+    misfits = (c.is_numeric and c.fit(cell) < 0 for c, cell in zip(columns, row, strict=False))
+    return (counts_up and 2 * len(numbers) > len(cells)) or any(misfits)
+
+
+def _aligned(header: Row, width: int, columns: Sequence[_Column]) -> list[str]:
+    names = [name.strip() for name in header]
+    if _filled(names[width:]):
+        raise InputError(
+            f"the header has {_filled(names):,} names and the rows have {width:,} cells; "
+            "mend the header, or check --separator"
+        )
+    if len(names) < width and columns[-1].counts:
+        return ["", *names]  # R gives its row names no heading
+    return [*names, ""][:width]

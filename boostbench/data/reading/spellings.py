@@ -1,0 +1,93 @@
+"""Numbers and dates as people write them.
+
+Each function takes a column's distinct texts, and gives their values under every convention that
+it knows, with NaN or NaT for a text that the convention cannot read.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+Readings = dict[str, pd.Series]
+
+_CURRENCY = "[$€£¥₹₩]"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?)(?:(?P<before>{_CURRENCY}) ?)?(?P<inner_sign>-?)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:e[-+]?[0-9]+)?|inf|infinity|∞)"
+    rf"(?P<end>[-)]?)(?: ?(?P<after>%|{_CURRENCY}|°[cf]?)| (?P<unit>[^\W\d][\w/]*))?"
+)
+_DIGITS = {
+    ".": r"([1-9]\d{0,2}((,\d\d)*([,'’ ]\d{3})+)|\d*)(\.\d*)?(e[-+]?\d+)?|inf|infinity",
+    ",": r"([1-9]\d{0,2}([.'’ ]\d{3})+|\d*)(,\d+)?(e[-+]?\d+)?|inf|infinity",
+}
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CLOCK = r"(?:(?:t|,? )\d{1,2}:\d\d.*)?"
+_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}|(?:19|20)\d\d-\d\d"
+_NAMED_MONTH = (
+    rf"(?:[a-z]+,? )?(?:\d\d?(?:st|nd|rd|th|\.)?[- /]?{_MONTH}\.?[- /,]*(?:\d\d|\d{{4}})"
+    rf"|{_MONTH}\.? (?:\d\d?(?:st|nd|rd|th)?,? )?\d{{4}}){_CLOCK}"
+)
+_YEAR_LAST = rf"^(\d\d?)[-/.](\d\d?)[-/.](\d{{4}}|\d\d)({_CLOCK})$"
+_TIME_OF_DAY = (
+    r"^(\d{1,2})(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?|\.([0-5]\d)\.([0-5]\d)) ?([ap]m)?$"
+)
+
+
+def numbers(texts: pd.Series) -> Readings:
+    """By the decimal mark. Signs, brackets, grouped digits and a unit that all share are read."""
+    parts = texts.str.replace("−", "-").str.extract(f"^{_AMOUNT.pattern}$")
+    units = parts["before"].fillna(parts["after"]).fillna(parts["unit"])
+    digits = parts["digits"].fillna("?").str.replace("∞", "inf")
+    # Amounts in different units do not compare.
+    digits = digits.mask(units.notna() & (units.nunique() > 1), "?")
+    is_negative = parts[["sign", "inner_sign", "end"]].isin(["-", "("]).any(axis=1)
+
+    readings = {}
+    for mark, pattern in _DIGITS.items():
+        grouping = "[,'’ ]" if mark == "." else "[.'’ ]"
+        plain = digits.str.replace(grouping, "", regex=True).str.replace(",", ".")
+        values = plain.where(digits.str.fullmatch(f"(?:{pattern})"), "nan").to_numpy(object)
+        readings[mark] = pd.Series(np.where(is_negative, -1, 1) * values.astype(float))
+    return readings
+
+
+def dates(texts: pd.Series) -> Readings:
+    """By the order of day and month. A time with an offset becomes UTC."""
+    plain = _timestamps(texts.where(texts.str.fullmatch(f"(?:{_YEAR_FIRST}|{_NAMED_MONTH})")))
+    first, second, year, clock = (part for _, part in texts.str.extract(_YEAR_LAST).items())
+    is_dotted = texts.str.match(r"\d+\.")
+    # 1.2.10 is a version.
+    year = year.mask(texts.str.fullmatch(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d"))
+    year = year.str.replace(r"^([0-6]\d)$", r"20\1", regex=True)
+    year = year.str.replace(r"^(\d\d)$", r"19\1", regex=True)
+
+    def read(day: pd.Series, month: pd.Series) -> pd.Series:
+        text = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + clock
+        return plain.fillna(_timestamps(text.where(month.str.fullmatch(r"0?\d|1[0-2]", na=False))))
+
+    day_first = read(first, second)
+    # With dots the day comes first, unless that cannot be.
+    if is_dotted.all() and day_first.notna().all():
+        return {"dmy": day_first, "mdy": day_first}
+    return {"dmy": day_first, "mdy": read(second, first)}
+
+
+def times_of_day(texts: pd.Series) -> Readings:
+    parts = texts.str.extract(_TIME_OF_DAY)
+    hours, minutes, seconds, dotted_minutes, dotted_seconds = (
+        pd.to_numeric(parts[at]).astype(float) for at in range(5)
+    )
+    hours = hours.mask(parts[5].notna(), hours % 12 + 12 * parts[5].isin(["pm"]))
+    total = 3600 * hours + 60 * minutes.fillna(dotted_minutes)
+    return {"": pd.to_timedelta(total + seconds.fillna(dotted_seconds).fillna(0), unit="s")}
+
+
+def _timestamps(texts: pd.Series) -> pd.Series:
+    def parse(some: pd.Series, spelling: str) -> pd.Series:
+        stamps = pd.to_datetime(some.str.upper(), format=spelling, errors="coerce", utc=True)
+        return stamps.dt.tz_localize(None).dt.as_unit("us")
+
+    stamps = parse(texts, "ISO8601")  # a hundred times as fast as the other
+    return stamps.fillna(parse(texts.where(stamps.isna()), "mixed"))

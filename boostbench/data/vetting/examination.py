@@ -1,0 +1,88 @@
+"""The faults that show only in a data set's target and splits. They change nothing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from boostbench.data.dataset import Dataset
+from boostbench.data.findings import Finding, counted, examples, gravest_first
+from boostbench.data.splits import Split
+from boostbench.data.vetting.leaks import find_leaks
+
+_RARE = 10  # rows of a class: with fewer, one of ten folds has none to score
+
+
+def examine(dataset: Dataset, splits: Sequence[Split]) -> list[Finding]:
+    """All findings, with those made on the way in."""
+    return gravest_first(
+        [
+            *dataset.findings,
+            *find_leaks(dataset),
+            *_rare_classes(dataset),
+            *_shared_groups(dataset, splits),
+            *_unseen(dataset, splits),
+            *_beyond_float32(dataset),
+        ]
+    )
+
+
+def _rare_classes(dataset: Dataset) -> Iterator[Finding]:
+    if not dataset.classes:
+        return
+    sizes = np.bincount(dataset.y)
+    rare = [code for code in np.argsort(sizes, kind="stable") if sizes[code] < _RARE]
+    if rare:
+        named = [f"{examples([dataset.classes[code]])} ({sizes[code]})" for code in rare[:5]]
+        more = f" and {len(rare) - 5:,} more" if len(rare) > 5 else ""
+        yield Finding(
+            "rare_class",
+            dataset.target,
+            f"Classes of under {_RARE} rows: {', '.join(named)}{more}.",
+            "Kept. A fold that never saw a class gives it no chance, in every library alike.",
+        )
+
+
+def _shared_groups(dataset: Dataset, splits: Sequence[Split]) -> Iterator[Finding]:
+    if dataset.n_test and splits and dataset.groups is not None and "group" in dataset.roles:
+        train, test = dataset.groups[splits[0].train], dataset.groups[splits[0].test]
+        if n_shared := len(np.intersect1d(train, test)):
+            message = f"The test rows share {counted(n_shared, 'group')} with the training rows."
+            yield Finding("overlap", dataset.roles["group"], message, "Kept as given.")
+
+
+def _unseen(dataset: Dataset, splits: Sequence[Split]) -> Iterator[Finding]:
+    """Values that some split first meets in its test rows."""
+    for index, column in enumerate(dataset.columns):
+        values = dataset.X[:, index]
+        is_missing = np.isnan(values)
+        if is_missing.any() and any(
+            is_missing[split.test].any() and not is_missing[split.train].any() for split in splits
+        ):
+            yield Finding(
+                "unseen_missing",
+                column.name,
+                "It is missing in test rows, but in none of the rows that train their model.",
+                "Kept. Each library guesses in its own way which branch such a row takes.",
+            )
+        if column.levels is not None:
+            codes = np.where(is_missing, len(column.levels), values).astype(np.intp)
+            is_new = np.zeros(dataset.n_rows, bool)
+            for split in splits:
+                is_known = np.bincount(codes[split.train], minlength=len(column.levels) + 1) > 0
+                is_new[split.test] |= ~is_known[codes[split.test]]
+            if n_new := int((is_new & ~is_missing).sum()):
+                message = f"In {counted(n_new, 'test row')} its level is new to the model."
+                action = "Given to every library as missing."
+                yield Finding("unseen_level", column.name, message, action)
+
+
+def _beyond_float32(dataset: Dataset) -> Iterator[Finding]:
+    for column in dataset.columns:
+        if column.has_infinities:
+            message = "It holds infinities, or values too large for float32."
+            action = "Replaced by a value just beyond the training rows’ range."
+            yield Finding("infinite", column.name, message, action)
+        if column.is_recentred:
+            message = "Its values are so close together that some libraries would merge them."
+            action = "The training rows’ median is subtracted."
+            yield Finding("precision", column.name, message, action)

@@ -1,0 +1,165 @@
+"""From a Table to a Dataset: what each column is for, and which rows and columns stay out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from boostbench.data.columns import LARGEST, as_numbers
+from boostbench.data.dataset import Dataset
+from boostbench.data.findings import Finding, counted, examples
+from boostbench.data.options import TableOptions, find_column, find_columns
+from boostbench.data.reading import Table
+from boostbench.data.vetting.copies import keep_copies_together
+from boostbench.data.vetting.features import repeated_identifier, sentinel, useless
+from boostbench.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Vetted:
+    frame: pd.DataFrame
+    roles: dict[str, str]  # a column → feature, target, group, time, weight or dropped
+    findings: tuple[Finding, ...]
+    dataset: Dataset | None  # None without a target
+
+
+def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
+    frame, names = table.frame, list(table.frame.columns)
+    special = _special_columns(target, options, names)
+    dropped = find_columns("--drop", options.get("drop"), names)
+    kept = find_columns("--keep", options.get("keep"), names)
+    kept += find_columns("--categorical", options.get("categorical"), names)
+    if special.get("target") in dropped:
+        raise InputError(f"--drop names the target, {special['target']!r}")
+
+    rows, findings = _usable_rows(frame, special)
+    findings = table.findings + findings
+    roles = dict.fromkeys(names, "feature") | dict.fromkeys(dropped, "dropped")
+    roles |= {name: role for role, name in special.items()}
+    # The time is a feature as well, unless --drop names it.
+    candidates = [n for n in names if roles[n] in ("feature", "time") and n not in dropped]
+    features = []
+    for name in candidates:
+        values = frame[name] if rows.all() else frame[name][rows]
+        fault = None if name in kept or roles[name] == "time" else useless(name, values)
+        if fault and (fault.kind == "constant" or len(candidates) > 1):
+            findings.append(fault)
+            roles[name] = "dropped"
+            continue
+        features.append(name)
+        is_free = "group" not in special and "time" not in special and not table.n_test
+        doubts = [sentinel(name, values, is_target=False)]
+        doubts += [repeated_identifier(name, values)] if is_free else []
+        findings += filter(None, doubts)
+
+    if "target" not in special:
+        return Vetted(frame, roles, tuple(findings), None)
+    target = special.pop("target")
+    dataset = Dataset.from_frame(
+        frame[[*features, target]], target, task=options.get("task"), rows=rows
+    )
+    findings += _about_target(frame[target][rows], dataset, options.get("task"))
+    dataset = replace(
+        dataset,
+        findings=tuple(findings),
+        roles=special,
+        n_test=int(rows[len(rows) - table.n_test :].sum()),
+        **_role_values(frame, special, rows),
+    )
+    if table.n_test:
+        _check_test_rows(dataset)
+    dataset = keep_copies_together(dataset)
+    return Vetted(frame, roles, dataset.findings, dataset)
+
+
+def _special_columns(target: str | None, options: TableOptions, names: list[str]) -> dict[str, str]:
+    """A role → its column."""
+    wanted = {"target": target} | {role: options.get(role) for role in ("group", "time", "weight")}
+    special: dict[str, str] = {}
+    for role, name in wanted.items():
+        if name is not None:
+            found = find_column(role if role == "target" else f"--{role} column", name, names)
+            if found in special.values():
+                raise InputError(f"--{role} names {found!r}, which already has another role")
+            special[role] = found
+    return special
+
+
+def _usable_rows(
+    frame: pd.DataFrame, special: dict[str, str]
+) -> tuple[NDArray[np.bool_], list[Finding]]:
+    rows, findings = np.ones(len(frame), bool), []
+
+    def leave_out(kind: str, name: str, is_unusable: Any, fault: str) -> None:
+        if n_rows := int((rows & is_unusable).sum()):
+            message = f"It is {fault} in {counted(n_rows, 'row')} of {len(frame):,}."
+            findings.append(Finding(kind, name, message, "Those rows are left out."))
+            rows[is_unusable] = False
+        if not rows.any():
+            raise InputError(f"{name!r} is {fault} in every row that could be used")
+
+    if name := special.get("target"):
+        leave_out("missing_target", name, frame[name].isna().to_numpy(), "missing")
+        if frame[name].dtype.kind == "f":
+            leave_out("missing_target", name, abs(as_numbers(frame[name])) > LARGEST, "infinite")
+    if name := special.get("time"):
+        leave_out("unusable_rows", name, np.isnan(_numbers("time", frame[name])), "missing")
+    if name := special.get("weight"):
+        weights = _numbers("weight", frame[name])
+        if (is_wrong := rows & ~(np.isfinite(weights) & (weights >= 0))).any():
+            raise InputError(
+                f"--weight needs numbers of 0 or more, and {name!r} holds "
+                f"{weights[is_wrong][0]:g} in row {is_wrong.argmax() + 1:,}"
+            )
+        leave_out("unusable_rows", name, weights == 0, "zero")
+    return rows, findings
+
+
+def _numbers(role: str, values: pd.Series) -> NDArray[np.float64]:
+    if values.dtype.kind not in ("iuf" if role == "weight" else "iufmM"):
+        needed = "numbers" if role == "weight" else "dates or numbers"
+        raise InputError(
+            f"--{role} needs {needed}, and {values.name!r} holds "
+            f"{examples(values.dropna().unique()[:4])}"
+        )
+    return as_numbers(values)
+
+
+def _role_values(
+    frame: pd.DataFrame, special: dict[str, str], rows: NDArray[np.bool_]
+) -> dict[str, Any]:
+    values: dict[str, Any] = {
+        f"{role}s": as_numbers(frame[name])[rows]
+        for role, name in special.items()
+        if role != "group"
+    }
+    if "group" in special:
+        codes = pd.factorize(frame[special["group"]][rows])[0]
+        if len(np.unique(codes)) < 2:
+            raise InputError(f"--group needs two or more groups, and {special['group']!r} has one")
+        # A row with no group is a group of its own.
+        values["groups"] = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+    return values
+
+
+def _about_target(values: pd.Series, dataset: Dataset, task: str | None) -> Iterator[Finding]:
+    if not dataset.classes and (coded := sentinel(dataset.target, values, is_target=True)):
+        yield coded
+    if task is None and len(dataset.classes) > 2 and values.dtype.kind in "iuf":
+        message = f"It holds only {len(dataset.classes)} whole numbers."
+        action = "Read as classes; --task regression reads them as amounts."
+        yield Finding("task", dataset.target, message, action)
+
+
+def _check_test_rows(dataset: Dataset) -> None:
+    n_train = dataset.n_rows - dataset.n_test
+    if min(n_train, dataset.n_test) < 2:
+        which = "--test table" if n_train > 1 else "training table"
+        raise InputError(f"the {which} needs two or more rows with a value of {dataset.target!r}")
+    train, test = np.unique(dataset.y[:n_train]), np.unique(dataset.y[n_train:])
+    if dataset.classes and not np.isin(test, train).any():
+        known, new = (examples(dataset.classes[code] for code in part) for part in (train, test))
+        raise InputError(f"the --test table's classes are {new}, but the training ones are {known}")
