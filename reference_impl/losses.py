@@ -15,6 +15,7 @@ from scipy import optimize, special
 
 from reference_impl.arrays import Floats
 from reference_impl.conventions import Convention
+from reference_impl.conventions.rules import QuantileMethod
 from reference_impl.ensemble import Link
 from reference_impl.quantiles import quantile
 
@@ -48,6 +49,11 @@ class Loss(ABC):
     def start(self, y: Floats, weights: Floats | None) -> Floats:
         """The best constant raw score, of shape (n_outputs,)."""
 
+    @property
+    def changes_by_round(self) -> bool:
+        """Whether `for_round` has anything to do."""
+        return False
+
     def for_round(self, y: Floats, raw: Floats, weights: Floats | None) -> "Loss":
         """The loss of one round, given the rows that it trains on."""
         return self
@@ -77,6 +83,15 @@ class Loss(ABC):
         direction[:, output] = 1
         return self.line_search(y, raw, weights, direction)
 
+    def _mean(self, y: Floats, weights: Floats | None) -> float:
+        return float(np.dtype(self.convention.mean_dtype).type(mean(y, weights)))
+
+    def _unweighted(self, gradients: Floats) -> Floats:
+        """Gradients as they are when the weights multiply them."""
+        if not self.convention.rounds_before_weighting:
+            return gradients
+        return gradients.astype(self.convention.derivative_dtype).astype(gradients.dtype)
+
 
 class Squared(Loss):
     """Half the squared error."""
@@ -85,10 +100,10 @@ class Squared(Loss):
         return (raw[:, 0] - y) ** 2 / 2
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        return raw - y[:, None], np.ones_like(raw)
+        return self._unweighted(raw - y[:, None]), np.ones_like(raw)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.array([mean(y, weights)])
+        return np.array([self._mean(y, weights)])
 
 
 @dataclass(frozen=True)
@@ -105,17 +120,20 @@ class Quantile(Loss):
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         error = raw - y[:, None]
         over = error >= 0 if self.convention.quantile_gradient_at_zero == "over" else error > 0
-        return np.where(over, 1 - self.level, -self.level), np.ones_like(raw)
+        return self._unweighted(np.where(over, 1 - self.level, -self.level)), np.ones_like(raw)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.array([self._quantile(y, weights)])
+        first = self._quantile(y, self.level, weights, self.convention.start_quantile_method)
+        return np.array([first], self.convention.label_dtype).astype(np.float64)
 
     def leaf_value(self, y: Floats, raw: Floats, weights: Floats | None, output: int) -> float:
-        return self._quantile(y - raw[:, 0], weights)
+        return self._quantile(y - raw[:, 0], self.level, weights, self.convention.quantile_method)
 
-    def _quantile(self, values: Floats, weights: Floats | None) -> float:
-        method = self.convention.quantile_method
-        return quantile(values.astype(np.float64), self.level, weights, method)
+    def _quantile(
+        self, values: Floats, level: float, weights: Floats | None, method: QuantileMethod
+    ) -> float:
+        weighted_method = self.convention.weighted_quantile_method
+        return quantile(values.astype(np.float64), level, weights, method, weighted_method)
 
 
 class Absolute(Quantile):
@@ -144,11 +162,15 @@ class Huber(Quantile):
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         return np.clip(raw - y[:, None], -self.delta, self.delta), np.ones_like(raw)
 
+    @property
+    def changes_by_round(self) -> bool:
+        return self.delta_quantile is not None
+
     def for_round(self, y: Floats, raw: Floats, weights: Floats | None) -> Loss:
         if self.delta_quantile is None:
             return self
         errors, method = np.abs(y - raw[:, 0]), self.convention.quantile_method
-        return replace(self, delta=quantile(errors, self.delta_quantile, weights, method))
+        return replace(self, delta=self._quantile(errors, self.delta_quantile, weights, method))
 
     def leaf_value(self, y: Floats, raw: Floats, weights: Floats | None, output: int) -> float:
         median = super().leaf_value(y, raw, weights, output)
@@ -164,10 +186,10 @@ class Poisson(Loss):
         return np.exp(raw[:, 0]) - y * raw[:, 0]
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        return np.exp(raw) - y[:, None], np.exp(raw + self.convention.poisson_hessian_shift)
+        return exp(raw) - y[:, None], exp(raw + self.convention.poisson_hessian_shift)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.log([max(mean(y, weights), TINY)])
+        return np.log([max(self._mean(y, weights), TINY)])
 
 
 class Logistic(Loss):
@@ -179,11 +201,18 @@ class Logistic(Loss):
         return np.logaddexp(0, raw[:, 0]) - y * raw[:, 0]
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        p = special.expit(raw)
-        return p - y[:, None], np.maximum(p * (1 - p), self.convention.hessian_floor)
+        if self.convention.logistic_form == "from_error":
+            # 1 - p keeps all its digits this way, however near p is to 1.
+            sign = 1 - 2 * y[:, None]
+            p = special.expit(sign * raw)
+            gradients = sign * p
+        else:
+            p = special.expit(raw)
+            gradients = p - y[:, None]
+        return gradients, np.maximum(p * (1 - p), self.convention.hessian_floor)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.array([log_odds(y, weights)])
+        return np.array([log_odds(self._mean(y, weights))])
 
 
 class Exponential(Loss):
@@ -199,7 +228,7 @@ class Exponential(Loss):
         return -(2 * y[:, None] - 1) * losses, losses
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.array([log_odds(y, weights) / 2])
+        return np.array([log_odds(self._mean(y, weights)) / 2])
 
 
 class Softmax(Loss):
@@ -218,7 +247,10 @@ class Softmax(Loss):
         return special.logsumexp(raw, axis=1) - raw[np.arange(len(y)), y.astype(np.intp)]
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        p = special.softmax(raw, axis=1)
+        # XGBoost, alone in float32, never shifts scores up. All add the classes in order.
+        floor = 0 if raw.dtype == np.float32 else -np.inf
+        powers = exp(raw - raw.max(axis=1, keepdims=True, initial=floor))
+        p = powers / np.cumsum(powers, axis=1, dtype=np.float64)[:, -1:].astype(raw.dtype)
         hessians = np.maximum(self.hessian_factor * p * (1 - p), self.convention.hessian_floor)
         return p - (y[:, None] == np.arange(self.n_outputs)), hessians
 
@@ -255,11 +287,28 @@ class Custom(Loss):
         return np.zeros(self.n_outputs)
 
 
+class CustomLogit(Custom):
+    """A user's objective on log-odds."""
+
+    link = "logit"
+
+
+class CustomSoftmax(Custom):
+    """A user's objective on one score a class."""
+
+    link = "softmax"
+
+
 def mean(values: Floats, weights: Floats | None) -> float:
     """The weighted mean, summed in float64."""
     return float(np.average(values.astype(np.float64, copy=False), weights=weights))
 
 
-def log_odds(y: Floats, weights: Floats | None) -> float:
+def log_odds(share: float) -> float:
     """The log-odds of the positive class, kept finite."""
-    return float(special.logit(np.clip(mean(y, weights), TINY, 1 - TINY)))
+    return float(special.logit(np.clip(share, TINY, 1 - TINY)))
+
+
+def exp(raw: Floats) -> Floats:
+    """e**raw. numpy's float32 `exp` is a few bits off C's `expf`, which its complex one calls."""
+    return np.exp(raw.astype(np.complex64)).real if raw.dtype == np.float32 else np.exp(raw)

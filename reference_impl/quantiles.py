@@ -3,17 +3,37 @@
 import numpy as np
 
 from reference_impl.arrays import Floats
-from reference_impl.conventions.rules import QuantileMethod
+from reference_impl.conventions.rules import QuantileMethod, WeightedQuantileMethod
 
 
-def quantile(values: Floats, level: float, weights: Floats | None, method: QuantileMethod) -> float:
-    """One quantile. The interpolating methods have no weighted form and then average instead."""
+def quantile(
+    values: Floats,
+    level: float,
+    weights: Floats | None,
+    method: QuantileMethod,
+    weighted_method: WeightedQuantileMethod = "averaged_inverted_cdf",
+) -> float:
+    """One quantile: by `method`, or by `weighted_method` where there are weights."""
     if weights is None:
         return float(np.quantile(values, level, method=method))
     order = np.argsort(values, kind="stable")
+    if weighted_method == "interpolated":
+        return interpolated_quantile(values[order], weights[order], level)
     order = order[weights[order] > 0]
-    averaged = method != "inverted_cdf"
+    averaged = weighted_method == "averaged_inverted_cdf"
     return float(sorted_quantiles(values[order], weights[order], np.array([level]), averaged)[0])
+
+
+def interpolated_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """LightGBM's: between the two sorted values around the level, if the upper weighs 1 or more."""
+    cumulative = np.cumsum(weights, dtype=np.float64)
+    target, last = level * cumulative[-1], len(values) - 1
+    upper = min(int(np.searchsorted(cumulative, target, side="right")), last)
+    if upper in (0, last):
+        return float(values[upper])
+    weight = cumulative[upper] - cumulative[upper - 1]
+    share = (target - cumulative[upper - 1]) / weight if weight >= 1 else 0.0
+    return float(values[upper - 1] + share * (values[upper] - values[upper - 1]))
 
 
 def sorted_quantiles(values: Floats, weights: Floats, levels: Floats, averaged: bool) -> Floats:

@@ -9,6 +9,8 @@ R_GBM = Convention(
     absolute_gradient_at_zero=1.0,
     split_method="exact",
     split_score="least_squares",
+    midpoint_goes_left=False,
+    keeps_weightless_rows=True,
     category_order="mean",
     random_stream="r",
 )

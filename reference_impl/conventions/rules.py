@@ -11,6 +11,7 @@ Precision = Literal["float32", "float64"]
 SplitMethod = Literal["histogram", "exact", "adaptive"]
 SplitScore = Literal["newton", "least_squares", "cosine"]
 QuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "linear", "weibull"]
+WeightedQuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "interpolated"]
 
 
 def choice(default: object, summary: str) -> Any:
@@ -30,6 +31,13 @@ class Convention:
     derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
     leaf_dtype: Precision = choice("float64", "Precision of leaf values")
+    mean_dtype: Precision = choice("float64", "Precision of the mean label behind the first score")
+    rounds_before_weighting: bool = choice(
+        False, "Whether squared and quantile gradients are rounded before they are weighted"
+    )
+    logistic_form: Literal["from_probability", "from_error"] = choice(
+        "from_probability", "Whether logistic derivatives come from p, or from |p - y| directly"
+    )
 
     softmax_hessian: Literal["plain", "doubled", "k_over_k_minus_1"] = choice(
         "plain", "Factor on the softmax hessian p(1 - p)"
@@ -38,6 +46,9 @@ class Convention:
         "centred", "First softmax scores: log class frequencies, centred or not"
     )
     start_uses_class_weight: bool = choice(True, "Whether scale_pos_weight moves the first score")
+    class_weighted_start: Literal["best_constant", "newton_step"] = choice(
+        "best_constant", "First score under scale_pos_weight: the best, or one step from zero"
+    )
     hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row")
     poisson_hessian_shift: float = choice(0.0, "The Poisson hessian is exp(score + this)")
     absolute_gradient_at_zero: float = choice(0.0, "Gradient of the absolute error at no error")
@@ -45,7 +56,13 @@ class Convention:
         "over", "Whether no error counts as over- or under-prediction in the quantile loss"
     )
     quantile_method: QuantileMethod = choice(
-        "averaged_inverted_cdf", "Quantile definition for starts and leaves, in numpy's names"
+        "averaged_inverted_cdf", "Quantile definition for leaves, in numpy's names"
+    )
+    start_quantile_method: QuantileMethod = choice(
+        "averaged_inverted_cdf", "Quantile definition for the first score"
+    )
+    weighted_quantile_method: WeightedQuantileMethod = choice(
+        "averaged_inverted_cdf", "Quantile definition where rows have weights"
     )
 
     binning: Literal["quantiles", "zero_apart", "greedy_log_sum", "value_cuts"] = choice(
@@ -57,8 +74,16 @@ class Convention:
 
     split_method: SplitMethod = choice("histogram", "Candidate splits, unless the user says")
     split_score: SplitScore = choice("newton", "Score of a split, unless the user says")
+    midpoint_goes_left: bool = choice(True, "Whether a value on an exact threshold goes left")
+    threshold_dtype: Precision = choice("float64", "Precision of exact thresholds")
+    value_tolerance: float = choice(0.0, "Exact splits never part values that are this close")
+    keeps_weightless_rows: bool = choice(False, "Whether rows of no weight count towards a leaf")
+    unsplit_tree: Literal["step", "zero"] = choice("step", "The leaf of a tree without a split")
     leaf_counts: Literal["rows", "from_hessians", "weights", "parent_only"] = choice(
         "rows", "What the least leaf size is tested on"
+    )
+    prefilters_features: bool = choice(
+        False, "Whether a feature whose bins cannot make two large enough leaves is never used"
     )
     gain_floor: float = choice(0.0, "Gain that a split must exceed, whatever the user sets")
     stopping: Literal["no_gain", "purity", "relative_gain"] = choice(
@@ -85,7 +110,7 @@ class Convention:
         "larger_child", "Where a missing value goes when training saw none"
     )
     category_order: Literal["smoothed", "smoothed_with_missing", "leaf_value", "mean"] = choice(
-        "smoothed", "How categories are ranked before the ends of the ranking are tried"
+        "smoothed_with_missing", "How categories are ranked before the ranking's ends are tried"
     )
     categorical_method: Literal["sorted", "target_statistics"] = choice(
         "sorted", "Treatment of features with many categories, unless the user says"
@@ -96,6 +121,9 @@ class Convention:
 
     random_stream: Literal["pcg64", "lcg", "mt19937", "r"] = choice(
         "pcg64", "Generator and order of draws behind row, column and tree sampling"
+    )
+    regression_weights: Literal["reweight", "resample"] = choice(
+        "reweight", "Whether AdaBoost.R2 fits a tree to the weights, or to rows drawn by them"
     )
     dropout: Literal["uniform", "by_weight"] = choice("uniform", "How DART picks trees to drop")
     dropout_share: Literal["one", "rate"] = choice(
