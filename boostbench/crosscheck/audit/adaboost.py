@@ -50,9 +50,11 @@ class AdaBoostReplay:
 
         error, n_classes = self._error(tree.value[leaf_of]), max(self.rules.n_classes, 2)
         weight, chance = 1.0, 1 - 1 / n_classes
-        if self.algorithm != "SAMME.R" and error > 0:
+        if self.algorithm == "SAMME.R":
+            weight = self.rules.rate
+        elif error > 0:
             weight = self.rules.rate * max(np.log((1 - error) / error * (n_classes - 1)), 0)
-            if error > chance + tally.epsilon and self.n_rounds:
+            if error > chance + tally.epsilon and self.n_rounds and tree.weight:
                 found = f"one with error {error:.12g}"
                 raise BrokenRuleError(0, "no tree that does worse than chance", found)
         if (
@@ -67,7 +69,7 @@ class AdaBoostReplay:
         values = tree.value[leaf_of_rows(tree, self.table.X)]
         if self.algorithm == "SAMME.R":
             own_class = values[np.arange(len(values)), self.y.astype(np.intp)]
-            exponents = -own_class / (self.rules.n_classes - 1)
+            exponents = -tree.weight * own_class
         else:
             exponents = tree.weight * (self._losses(values) - (self.algorithm == "R2"))
         self.n_rounds, self.has_ended = self.n_rounds + 1, self._error(values) == 0
@@ -81,10 +83,12 @@ class AdaBoostReplay:
         rows, weights = np.flatnonzero(self.counts), self.weights
         fitted = np.arange(self.rules.n_classes) == self.y[:, None]
         if self.algorithm == "R2":
+            fitted = self.y[:, None]
+        if self.algorithm == "R2" and self.rules.convention.regression_weights == "resample":
             cumulative = np.cumsum(weights)
             draws = self.stream.uniforms(len(weights))
             rows = np.searchsorted(cumulative / cumulative[-1], draws, side="right")
-            fitted, weights = self.y[:, None], np.ones(len(weights))
+            weights = np.ones(len(weights))
         return Problem(
             rules=self.rules,
             table=self.table,
@@ -109,8 +113,7 @@ class AdaBoostReplay:
             return shares, means(np.abs(problem.gradients))
         if self.algorithm == "SAMME.R":
             logs = np.log(np.maximum(shares, LEAST_SHARE))
-            scale = self.rules.rate * (n_classes - 1)
-            return scale * (logs - logs.mean(axis=1, keepdims=True)), scale * ones
+            return logs - logs.mean(axis=1, keepdims=True), ones
         # Of classes with equal weight, the tree may vote for any.
         favoured = shares + self.rules.epsilon * (tree.value == 1)
         return np.eye(n_classes)[favoured.argmax(axis=1)], ones
@@ -120,7 +123,8 @@ class AdaBoostReplay:
         if self.algorithm != "R2":
             return (values.argmax(axis=1) != self.y).astype(np.float64)
         errors = np.abs(values[:, 0] - self.y) * self.counts
-        shares = divide(errors, errors.max())
+        is_exact = errors.max() <= 4 * LEAST_SHARE * np.abs(self.y).max()  # a mean's own rounding
+        shares = 0 * errors if is_exact else errors / errors.max()
         return {"linear": shares, "square": shares**2, "exponential": 1 - np.exp(-shares)}[
             self.loss
         ]

@@ -1,4 +1,4 @@
-"""Adaptive bins have equal widths, and are laid anew at each node over the range that it inherits."""
+"""Adaptive bins have equal widths, and are laid anew over the range that each node inherits."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -62,7 +62,7 @@ class AdaptiveBins:
     def below(
         self, X: Floats, least: int, feature: int, threshold: float | None
     ) -> tuple["AdaptiveBins", "AdaptiveBins"]:
-        """The bins of the two children, given the parent's rows and its threshold, if it has one."""
+        """The bins of the two children, given the parent's rows and any threshold."""
         both = self.over(X, np.maximum(self.count // 2, least), self.is_whole)
         if threshold is None:
             return both, both

@@ -107,8 +107,7 @@ class BoostingReplay:
             terms = (self.additions[i] * raw.dtype.type(self.weights[i]) for i in kept)
             raw = sum(terms, self.base)
         rows = self._rows()
-        seen = targets.of(rows)
-        targets = replace(targets, loss=rules.loss.for_round(seen.y, raw[rows], seen.given_weights))
+        targets = replace(targets, loss=rules.loss.for_round(targets.y, raw, targets.given_weights))
         gradients, hessians = targets.derivatives(raw)
         weights = targets.weights
         if rules.given.goss and self.n_rounds >= int(1 / rules.given.learning_rate):

@@ -69,7 +69,7 @@ def numeric_candidates(
 def _too_close(problem: Problem, histogram: Histogram) -> Flags:
     """The slots whose value an exact search cannot tell from the next."""
     close = np.zeros(histogram.bins.shape, dtype=bool)
-    resolution = problem.rules.convention.value_resolution
+    resolution = problem.rules.convention.value_tolerance
     if resolution and problem.rules.split_method == "exact":
         values = problem.table.bin_values[histogram.features[:, None], histogram.bins]
         close[:, :-1] = values[:, 1:] <= values[:, :-1] + values.dtype.type(resolution)

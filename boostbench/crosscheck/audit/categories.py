@@ -7,7 +7,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.candidates import Candidates
 from boostbench.crosscheck.audit.histogram import Histogram
-from boostbench.crosscheck.audit.problem import DOUBT, GRADIENTS, MASS, SIZE, TAG, Problem
+from boostbench.crosscheck.audit.problem import DOUBT, MASS, SIZE, TAG, Problem
 from boostbench.crosscheck.audit.rules import Rules, divide
 from boostbench.crosscheck.audit.table import MISSING
 from reference_impl.arrays import Flags, Floats, Integers
@@ -23,19 +23,17 @@ class Ranking:
 
 
 def one_hot_candidates(problem: Problem, histogram: Histogram) -> Iterator[Candidates]:
-    """Each category against the rest."""
-    sums, order = histogram.sums, problem.rules.convention.category_order
-    offered = sums[TAG] > 0
-    offered[:, MISSING] &= order != "smoothed"  # there, missing values never leave the rest
-    at, slot = np.nonzero(offered)
+    """Each category against the rest and, where the convention tries it, with missing values."""
+    sums, n_levels = histogram.sums, problem.table.n_levels[histogram.features, None]
+    at, slot = np.nonzero((histogram.bins != MISSING) & (histogram.bins <= n_levels))
     features, certain = histogram.features[at], np.ones(len(at), dtype=bool)
     yield Candidates(
         feature=features, side=sums[:, at, slot], bins_of=lambda i: slot[[i]], certain=certain
     )
-    if order == "leaf_value":
+    if problem.rules.convention.category_order != "smoothed":
         yield Candidates(
             feature=features,
-            side=sums[:, at, slot] + sums[:, at, MISSING] * (slot != MISSING),
+            side=sums[:, at, slot] + sums[:, at, MISSING],
             bins_of=lambda i: np.array([MISSING, slot[i]]),
             certain=certain,
         )
@@ -76,7 +74,7 @@ def sorted_candidates(
 
 def _rank(problem: Problem, histogram: Histogram, total: Floats) -> Ranking:
     rules, sums = problem.rules, histogram.sums
-    gradient, mass = sums[GRADIENTS].sum(axis=0), sums[MASS]
+    gradient, mass = sums[-1], sums[MASS]  # of two classes, either one's gradient will do
     most, smoothing = rules.given.max_category_set, rules.given.category_smoothing
     is_category = (histogram.bins != MISSING) & (
         histogram.bins <= problem.table.n_levels[histogram.features, None]
@@ -97,7 +95,7 @@ def _rank(problem: Problem, histogram: Histogram, total: Floats) -> Ranking:
             reach = np.minimum(is_category.sum(axis=1) - 1, most)
             return Ranking(keys, reach, reach)
         case "mean":
-            ranked = is_category & (sums[TAG] > 0)
+            ranked = sums[TAG] > 0
             keys = np.where(ranked, -divide(gradient, mass), np.inf)
             return Ranking(keys, ranked.sum(axis=1), ranked.sum(axis=1))
 

@@ -25,7 +25,9 @@ def edges_of(rules: Rules, column: Floats, weights: Floats) -> Floats:
             return _zero_apart(values, most - has_own_bin, rules.given.min_samples_bin)
         case "greedy_log_sum":
             return _greedy_log_sum(np.sort(values), most - 1 - (not is_present.all()))
-        case _:
+        case "value_cuts":
+            return _value_cuts(values, weights[is_present], most)
+        case "quantiles":
             return _quantiles(values, weights[is_present], most)
 
 
@@ -58,6 +60,16 @@ def _quantiles(values: Floats, weights: Floats, most: int) -> Floats:
         is_between = below[at] == share * below[-1]
         edges.append((distinct[at] + distinct[at + 1]) / 2 if is_between else distinct[at])
     return np.unique(edges)
+
+
+def _value_cuts(values: Floats, weights: Floats, most: int) -> Floats:
+    """Each bin begins at a value of the data: at every one, or at those of equal weight apart."""
+    firsts = np.unique(values)
+    if len(firsts) > most:
+        shares = np.arange(1, most) / most
+        firsts = np.unique(np.quantile(values, shares, method="inverted_cdf", weights=weights))
+    firsts = firsts[firsts > values.min(initial=np.inf)].astype(np.float32)
+    return np.nextafter(firsts, np.float32(-np.inf)).astype(np.float64)
 
 
 def _zero_apart(values: Floats, most: int, least_rows: int) -> Floats:

@@ -1,4 +1,4 @@
-"""The check of a tree's growth: each split is right, and they came in the right order and number."""
+"""The check of a tree's growth: the right splits, in the right order and number."""
 
 from dataclasses import dataclass, replace
 
@@ -174,7 +174,8 @@ def _check_pruning(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> 
         if tree.feature[index] < 0:
             if survives(choice):
                 raise _split_expected(problem, index, choice, "a leaf, which pruning cannot leave")
-        elif tree.is_leaf[[tree.left[index], tree.right[index]]].all():
-            if choice.gain + epsilon * choice.scale < gamma:
-                found = f"{describe_split(tree, index)} with gain {choice.gain:.12g}"
-                raise BrokenRuleError(index, f"a leaf, pruned below a gain of {gamma:g}", found)
+            continue
+        is_last = tree.is_leaf[[tree.left[index], tree.right[index]]].all()
+        if is_last and choice.gain + epsilon * choice.scale < gamma:
+            found = f"{describe_split(tree, index)} with gain {choice.gain:.12g}"
+            raise BrokenRuleError(index, f"a leaf, pruned below a gain of {gamma:g}", found)

@@ -59,7 +59,7 @@ class Leaves:
         if self.rules.leaf_method == "newton" and self.rules.has_full_hessian:
             full = softmax_hessians(raw, self.targets.weights)
             sums = self._sums(full.reshape(len(raw), -1)).reshape(-1, *full.shape[1:])
-            return newton_vectors(self._sums(gradients), sums, self.rules.l2)
+            return newton_vectors(self._sums(gradients), sums, self.rules)
         masses = self._sums(self._masses(hessians))
         return self.rules.step(self._sums(gradients), masses, self.extra_l2)
 
@@ -114,9 +114,9 @@ def softmax_hessians(raw: Floats, weights: Floats) -> Floats:
     return weights[:, None, None] * p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
 
 
-def newton_vectors(gradients: Floats, hessians: Floats, l2: float) -> Floats:
-    """Solve (H + λ I) v = -G for each G. Without λ, H is singular: take the shortest v."""
-    matrices = hessians + l2 * np.eye(gradients.shape[1])
-    if l2:
-        return -np.linalg.solve(matrices, gradients[:, :, None])[:, :, 0]
-    return -(np.linalg.pinv(matrices, rcond=1e-12, hermitian=True) @ gradients[:, :, None])[:, :, 0]
+def newton_vectors(gradients: Floats, hessians: Floats, rules: Rules) -> Floats:
+    """Solve (H + λ I) v = -G for each G. H is singular, so λ is at least a float32 bit of it."""
+    largest = hessians.max(axis=(1, 2)).astype(np.float32)
+    l2 = np.maximum(rules.rounded(rules.l2), np.finfo(np.float32).eps * largest.astype(np.float64))
+    matrices = hessians + np.where(l2 > 0, l2, 1)[:, None, None] * np.eye(gradients.shape[1])
+    return -np.linalg.solve(matrices, gradients[:, :, None])[:, :, 0]

@@ -1,4 +1,4 @@
-"""The search at one level of a symmetric tree: each split, scored over all of the level's leaves."""
+"""The search at one level of a symmetric tree: each split, scored over all of its leaves."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

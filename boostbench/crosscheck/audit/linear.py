@@ -1,4 +1,4 @@
-"""The linear booster, replayed: each round is one sweep of coordinate descent on the elastic net."""
+"""The linear booster, replayed: a round is one sweep of coordinate descent on the elastic net."""
 
 import numpy as np
 
@@ -25,9 +25,9 @@ def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, tally: Tally) 
             raw += values[:, None] * coefficient
         coefficients, scale = _sweep(rules, targets, X, raw, coefficients)
         if index in kept:
-            with tally.in_tree(index):
+            with tally.in_tree(index, ("Round", "coefficient")):
                 places = np.arange(len(coefficients))
-                tally.leaves(places, coefficients, kept[index], scale, "coefficient")
+                tally.leaves(places, coefficients, kept[index], scale)
             coefficients = kept[index].astype(dtype)
 
 

@@ -90,4 +90,4 @@ class OrderedScores:
             inside = leaf_of[rows] == leaf
             gradients[inside] = np.cumsum(gradients[inside], axis=0)
             hessians[inside] = np.cumsum(hessians[inside], axis=0)
-        return newton_vectors(gradients, hessians, rules.l2)
+        return newton_vectors(gradients, hessians, rules)

@@ -34,6 +34,7 @@ class Problem:
         ones = np.ones(len(self.weights))
         size = self.weights if self.rules.convention.leaf_counts == "weights" else ones
         mass = self.hessians.mean(axis=1) if self.rules.split_score == "newton" else self.weights
+        mass = mass.astype(self.rules.convention.derivative_dtype)
         return np.vstack([size, 0 * ones, mass, self.table.tags, self.gradients.T])
 
 
@@ -67,6 +68,13 @@ def describe_split(tree: Tree, node: int) -> str:
     if node in tree.categories:
         return f"feature {feature} in {list_levels(tree.categories[node])}, missing {side}"
     return f"feature {feature} <= {tree.threshold[node]:.10g}, missing {side}"
+
+
+def describe_node(tree: Tree, node: int) -> str:
+    """A node's split or, at a leaf, its value."""
+    if tree.feature[node] >= 0:
+        return describe_split(tree, node)
+    return "a leaf of " + ", ".join(f"{value:.12g}" for value in tree.value[node])
 
 
 def list_levels(levels: Floats) -> str:

@@ -95,7 +95,9 @@ class Rules:
 
     @cached_property
     def categorical_method(self) -> str:
-        """How features with many categories are split."""
+        """How features with many categories are split. Only one leaf and class can rank them."""
+        if self.given.grow_policy == "symmetric" or self.outputs_by_tree[0].stop > 1:
+            return "target_statistics"
         return self.given.categorical_method or self.convention.categorical_method
 
     @cached_property

@@ -68,8 +68,8 @@ class Growth:
         most = max((each.n_levels for each in statistics.values()), default=1)
         for column, statistic in statistics.items():
             if statistic.kind not in self.used:
-                size = 1 + np.float32(statistic.n_levels) / np.float32(most)
-                factors[column] = float(size) ** -self.problem.rules.given.statistic_penalty
+                size = 1 + statistic.n_levels / most
+                factors[column] = size**-self.problem.rules.given.statistic_penalty
         return factors
 
 
@@ -79,16 +79,15 @@ def check_levels(start: Growth, tree: Tree, tally: Tally) -> Growth:
     A short tree may have lost a redundant level, and nothing in it says which.
     """
     rules, levels = start.problem.rules, _levels_of(tree)
-    if len(levels) > rules.max_levels:
-        node = levels[rules.max_levels][0]
-        found = describe_split(tree, node)
-        raise BrokenRuleError(node, f"a leaf, after {rules.max_levels} levels", found)
     reaching = rows_by_node(tree, start.problem.table.X, start.problem.rows)
     is_short_and_full = len(levels) < rules.max_levels and tree.n_leaves == 2 ** len(levels)
     may_have_lost_one = rules.convention.drops_redundant_level and is_short_and_full
     growths = [start]
     try:
-        for nodes in levels:
+        for depth, nodes in enumerate(levels):
+            if depth == rules.max_levels:
+                found = describe_split(tree, nodes[0])
+                raise BrokenRuleError(nodes[0], f"a leaf, after {depth} levels", found)
             growths.append(_check_choice(growths[-1], tree, nodes, tally))
             _check_members(growths[-2], growths[-1], tree, nodes, reaching)
             _check_use(growths[-2], growths[-1], tree, nodes[0])
@@ -213,7 +212,12 @@ def _with_lost_level(
 
 
 def _surplus(growth: Growth) -> float:
-    """How far the best split's gain lies above the least that is asked."""
+    """How far the best split's gain lies above the least that is asked.
+
+    An ordered score is only an estimate, and ends no tree.
+    """
+    if growth.segments and len(growth.segments) > 1:
+        return np.inf
     return growth.found.score.max() - growth.found.unsplit_score - growth.problem.rules.least_gain
 
 

@@ -61,8 +61,7 @@ class Table:
     @cached_property
     def is_one_hot(self) -> Flags:
         """Which features are split by one category against the rest."""
-        given = self.rules.given
-        most = np.inf if given.grow_policy == "symmetric" else given.max_one_hot
+        most = self.rules.given.max_one_hot if self.rules.categorical_method == "sorted" else np.inf
         return self.is_categorical & (self.n_levels <= most)
 
     @cached_property
@@ -144,6 +143,8 @@ def table_of(
     if rules.given.zero_as_missing:
         X[X == 0] = np.nan
     edges, order = [], np.arange(len(X))
+    if rules.given.shuffle:
+        order = np.random.default_rng(rules.given.random_state).permutation(len(X))
     statistics: list[Statistic] = []
     for feature, column in enumerate(X.T):
         if feature in categorical:

@@ -16,11 +16,12 @@ class BrokenRuleError(Exception):
         super().__init__(f"expected {expected}; found {found}")
         self.node = node
         self.tree: int | None = None
+        self.names = ("Tree", "node")
 
     @property
     def reason(self) -> str:
         """The place and the fault, in one sentence."""
-        places = {"Tree": self.tree, "node": self.node}
+        places = dict(zip(self.names, (self.tree, self.node), strict=True))
         place = ", ".join(f"{name} {index}" for name, index in places.items() if index is not None)
         return f"{place or 'Before the first tree'}: {self}."
 
@@ -38,12 +39,12 @@ class Tally:
     gains: dict[int, float] = field(default_factory=dict)  # of the latest tree's splits, by node
 
     @contextmanager
-    def in_tree(self, index: int) -> Iterator[None]:
+    def in_tree(self, index: int, names: tuple[str, str] = ("Tree", "node")) -> Iterator[None]:
         """Lay whatever breaks inside at the door of one tree."""
         try:
             yield
         except BrokenRuleError as broken:
-            broken.tree = index
+            broken.tree, broken.names = index, names
             raise
 
     def split(self, error: float, is_tie: bool) -> bool:
@@ -53,9 +54,7 @@ class Tally:
         self.worst_split_error = max(self.worst_split_error, float(error))
         return not error <= self.epsilon
 
-    def leaves(
-        self, nodes: Integers, expected: Floats, found: Floats, scale: Floats, what: str = "leaf"
-    ) -> None:
+    def leaves(self, nodes: Integers, expected: Floats, found: Floats, scale: Floats) -> None:
         """Count values of shape (n_nodes, width), each judged against its scale."""
         errors = relative_errors(expected, found, scale)
         self.leaves_checked += len(nodes)
@@ -63,7 +62,7 @@ class Tally:
         for row, column in np.argwhere(errors > self.epsilon)[:1]:
             raise BrokenRuleError(
                 int(nodes[row]),
-                f"{what} value {expected[row, column]:.12g}",
+                f"the value {expected[row, column]:.12g}",
                 f"{found[row, column]:.12g}",
             )
 

@@ -62,4 +62,8 @@ def start_of(rules: Rules, y: Floats, sample_weight: Floats | None) -> Floats:
     if rules.given.start_score is not None:
         return np.full(rules.loss.n_outputs, rules.given.start_score, dtype=np.float64)
     targets = targets_of(rules, y, sample_weight, rules.convention.start_uses_class_weight)
+    is_scaled = rules.given.scale_pos_weight != 1
+    if is_scaled and rules.convention.class_weighted_start == "newton_step":
+        gradients, hessians = targets.derivatives(np.zeros((len(y), 1)))
+        return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(dtype=np.float64)
     return rules.loss.start(targets.y, targets.given_weights)

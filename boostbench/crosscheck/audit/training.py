@@ -1,7 +1,7 @@
 """A training is a model together with the data that it is said to come from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,15 +79,19 @@ class Training:
     @cached_property
     def refusal(self) -> str:
         """Why the training cannot be replayed; empty if it can."""
-        if self.model.unsupported:
-            return "; ".join(dict.fromkeys(self.model.unsupported))
-        return ""
+        return "; ".join(dict.fromkeys(self.model.unsupported or self._refusals()))
+
+    @property
+    def start_scale(self) -> float:
+        """What errors in the first scores are shares of."""
+        is_in_label_units = not self.model.n_classes and self.rules.loss.link == "identity"
+        return float(np.abs(self.y).mean()) if is_in_label_units else 1.0
 
     def check_start(self, tally: Tally) -> None:
         """Hold the model's first scores against the right ones."""
         if not self.is_adaboost:
-            scale = np.abs(self.y).mean() if self.rules.loss.link == "identity" else 1.0
-            tally.start(self._start - self.start_in_leaves, self.model.ensemble.start, scale)
+            expected = self._start - self.start_in_leaves
+            tally.start(expected, self.model.ensemble.start, self.start_scale)
 
     @cached_property
     def start_in_leaves(self) -> Floats:
@@ -114,16 +118,42 @@ class Training:
     def _start(self) -> Floats:
         return start_of(self.rules, self.y, self.sample_weight)
 
+    def _refusals(self) -> Iterator[str]:
+        """Why the reference's own draws cannot be made again. An importer speaks for a library."""
+        given, convention = self.rules.given, self.rules.convention
+        most = getattr(self.model.estimator, "max_features", None)
+        tries_all = most in (None, 1.0 if isinstance(most, float) else self.X.shape[1])
+        if min(given.colsample_bylevel, given.colsample_bynode) < 1 or not tries_all:
+            yield "the sampling of features at each level or node is not replayed"
+        samples = min(given.subsample, given.colsample_bytree) < 1 or given.goss
+        draws = (samples or given.booster == "dart") and convention.random_stream != "lcg"
+        is_unseeded = not isinstance(given.random_state, int | np.integer)
+        if is_unseeded and (draws or (given.shuffle and self._has_ordered_parts())):
+            yield "draws were made without a whole number for random_state"
+
+    def _has_ordered_parts(self) -> bool:
+        return self.rules.given.ordered_boosting or bool(self.model.ensemble.view.encodings)
+
     def _cart_parameters(self) -> BoostingParameters:
-        names = {field.name for field in fields(BoostingParameters)} - {"loss"}
-        stated = {
-            name: value for name, value in vars(self.model.estimator).items() if name in names
-        }
-        given = BoostingParameters(grow_policy="depthwise", min_child_weight=0.0, **stated)
-        return replace(
-            given,
-            convention=replace(convention_of(given.convention), stopping="purity"),
+        """CART: exact least-squares splits, until a node is pure."""
+        given = self.model.estimator
+        convention = replace(
+            convention_of(given.convention),
+            derivative_dtype="float64",
+            stopping="purity",
+            category_order="mean",
+        )
+        return BoostingParameters(
+            convention=convention,
+            n_estimators=given.n_estimators,
+            learning_rate=given.learning_rate,
+            grow_policy="depthwise",
             max_depth=given.max_depth or len(self.X),
+            min_samples_leaf=given.min_samples_leaf,
+            min_samples_split=given.min_samples_split,
+            min_child_weight=0.0,
             split_method="exact",
             split_score="least_squares",
+            max_one_hot=len(self.X) if self.model.n_classes > 2 else 0,
+            random_state=given.random_state,
         )
