@@ -1,7 +1,7 @@
 """A subject is a library's model that was just fitted, ready to be checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +44,12 @@ class Subject:
     def encode(self, rows: Matrix) -> Floats:
         """Other rows, as the import reads them."""
         return self.imported.encode(get_adapter(self.library).prepare(rows, training=False))
+
+    def fit_reference(self, **parameters: Any) -> Any:
+        """The reference, trained alone on the same rows, even where it cannot replay the model."""
+        imported = replace(self.imported, unsupported=()).given(self.X, self.y, self.weights)
+        estimator = imported.with_parameters(n_jobs=1, **parameters).estimator
+        return estimator.fit(self.X, self.y, sample_weight=self.weights)
 
     def import_error(self, rows: Matrix) -> float:
         """How far the import predicts from the library, as a share of the largest prediction."""

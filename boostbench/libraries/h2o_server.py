@@ -25,11 +25,12 @@ _START_SECONDS = 300
 _READY = "Cloud of size 1 formed"
 # Java's parent. Its stdin closes however our process ends, even by SIGKILL, and then it kills Java.
 _GUARD = """
-import os, signal, subprocess, sys, threading
+import os, shutil, signal, subprocess, sys, threading
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 java = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
 threading.Thread(target=lambda: (os.read(0, 1), java.kill()), daemon=True).start()
-java.wait()
+if java.wait() == -getattr(signal, "SIGKILL", 0):
+    shutil.rmtree(sys.argv[-1], ignore_errors=True)
 """
 
 
@@ -75,7 +76,7 @@ class Server:
             "port": self.port,
             "flatfile": flatfile,
             "nthreads": self.threads,
-            "ice_root": self.folder,
+            "ice_root": self.folder,  # last, for the guard
         }
         flags = [word for name, value in options.items() for word in (f"-{name}", str(value))]
         return [find_java(), "-Dsys.ai.h2o.telemetry.disabled=true", "-jar", find_jar(), *flags]

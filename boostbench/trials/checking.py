@@ -8,6 +8,7 @@ from typing import Any
 from boostbench.crosscheck import importances
 from boostbench.crosscheck.audit import AuditResult, audit_model
 from boostbench.crosscheck.audit.rules import epsilon_of
+from boostbench.crosscheck.findings import known_causes
 from boostbench.crosscheck.free_run import FreeRunResult, free_run
 from boostbench.crosscheck.outline import outline
 from boostbench.crosscheck.subject import Subject
@@ -31,6 +32,8 @@ def audit_trial(trial: Trial) -> Outcome:
     params = configure(get_adapter(trial.library), train, trial.spec, trial.native).params
     subject = Subject.fit(trial.library, train, params, seed=trial.seed, threads=trial.threads)
     result = audit_model(subject.imported, subject.X, subject.y, subject.weights)
+    if result.status == "fail" and not trial.options.get("is_finding"):
+        result = replace(result, reason=result.reason + known_causes(subject.imported))
     return Outcome(requested_params=params, details={"audit": asdict(result)})
 
 

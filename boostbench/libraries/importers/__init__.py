@@ -9,12 +9,15 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
 from boostbench.errors import InputError
 from boostbench.libraries.importers.imported import ImportedModel
 from boostbench.libraries.importers.saved import load_model
 from reference_impl.ensemble import Ensemble
 
-__all__ = ["ImportedModel", "import_ensemble", "import_model", "load_model"]
+__all__ = ["ImportedModel", "import_ensemble", "import_model", "is_fitted", "load_model"]
 
 # By the module that defines a model's class, or one of its bases.
 _IMPORTERS = {
@@ -44,7 +47,24 @@ def import_model(
     Without it, its categories are taken to be whole codes. `settings` gives parameters that the
     model does not keep, under the library's names.
     """
+    if not is_fitted(fitted):
+        raise InputError(f"this {type(fitted).__name__} has not been fitted")
     return _importer_of(fitted).import_model(fitted, X, dict(settings or {}))
+
+
+def is_fitted(model: Any) -> bool:
+    """Whether one of the libraries' estimators holds a model. Raises InputError for all else."""
+    _importer_of(model)
+    if hasattr(model, "is_fitted"):  # CatBoost
+        return bool(model.is_fitted())
+    if hasattr(model, "model_id"):  # H2O
+        return model._model_json is not None
+    try:
+        if hasattr(model, "fit"):
+            check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _importer_of(model: Any) -> ModuleType:

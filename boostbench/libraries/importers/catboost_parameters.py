@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
-from boostbench.libraries.importers.translation import Reader
-from reference_impl.conventions.catboost import CATBOOST
+from boostbench.libraries.importers.translation import Reader, convention_with
 
 _LOSSES = {"RMSE": "squared", "Poisson": "poisson", "Logloss": "logistic", "MultiClass": "softmax"}
 _GROW_POLICIES = {"SymmetricTree": "symmetric", "Depthwise": "depthwise", "Lossguide": "leafwise"}
@@ -58,11 +56,9 @@ def translate(
     """
     given = Reader({**stated, **values})
     policy, steps = _GROW_POLICIES.get(given["grow_policy"]), given["leaf_estimation_iterations"]
-    is_missing_high = given.get("nan_mode") == "Max"
+    missing_values = "highest" if given.get("nan_mode") == "Max" else "lowest"
     parameters = {
-        "convention": replace(CATBOOST, missing_values="highest")
-        if is_missing_high
-        else "catboost",
+        "convention": convention_with("catboost", missing_values=missing_values),
         "loss": _LOSSES.get(given["loss_function"]),
         "learning_rate": given["learning_rate"],
         "start_score": None if given["boost_from_average"] else 0.0,
@@ -109,7 +105,7 @@ def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
     if parameters["colsample_bylevel"] < 1:
         yield f"CatBoost's sampling (rsm={given['rsm']:.7g}) is not replayed"
     if given["random_strength"]:
-        yield f"the noise in its scores (random_strength={given['random_strength']}) is not replayed"
+        yield f"its noise in scores (random_strength={given['random_strength']}) is not replayed"
     if parameters["ordered_boosting"] and parameters["shuffle"]:
         yield "CatBoost's shuffles for ordered boosting are not replayed; set has_time"
     if parameters["leaf_backtracking"] and parameters["loss"] != "squared":
@@ -124,6 +120,8 @@ def statistics_refusals(values: Mapping[str, Any]) -> Iterator[str]:
         yield "statistics of combined features are not replayed; set max_ctr_complexity=1"
     if values["boosting_type"] == "Ordered":
         yield "ordered boosting together with target statistics is not replayed"
+    if values["grow_policy"] != "SymmetricTree" and values["model_size_reg"]:
+        yield "the handicap of statistics is replayed in symmetric trees only; set model_size_reg=0"
     if values["loss_function"] == "MultiClass":
         yield "target statistics of more than two classes are not replayed"
     elif not _STATISTICS.fullmatch(",".join(values["simple_ctr"])):

@@ -156,4 +156,5 @@ def _schema(text: str, booster: Any) -> Schema:
         categorical=tuple(categorical),
         levels=dict(zip(categorical, levels, strict=True)) if is_placed else {},
         unplaced_levels=() if is_placed else levels,
+        zero_within=float(np.float32(1e-35)),
     )

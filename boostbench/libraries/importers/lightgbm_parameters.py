@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -11,8 +10,7 @@ import lightgbm
 import numpy as np
 
 from boostbench.errors import InputError, unknown
-from boostbench.libraries.importers.translation import Reader, size_bounds
-from reference_impl.conventions.lightgbm import LIGHTGBM
+from boostbench.libraries.importers.translation import Reader, convention_with, size_bounds
 from reference_impl.streams import Congruential
 
 _LOSSES = {
@@ -29,10 +27,10 @@ _HARMLESS = {
     *("force_col_wise", "force_row_wise", "histogram_pool_size", "saved_feature_importance_type"),
     *("early_stopping_round", "early_stopping_min_delta", "first_metric_only", "eval_at"),
     *("multi_error_top_k", "auc_mu_weights", "is_enable_sparse", "enable_bundle", "header"),
-    *("feature_pre_filter", "categorical_feature", "bin_construct_sample_cnt", "num_class"),
+    *("categorical_feature", "bin_construct_sample_cnt", "num_class"),
     *("label_column", "weight_column", "two_round", "precise_float_parser"),
     # Read only where their mode is on, or of use only to a mode that is refused.
-    *("alpha", "poisson_max_delta_step", "scale_pos_weight", "top_rate", "other_rate"),
+    *("alpha", "scale_pos_weight", "top_rate", "other_rate"),
     *("drop_rate", "max_drop", "skip_drop", "uniform_drop", "xgboost_dart_mode"),
     *("data_random_seed", "extra_seed", "objective_seed", "bagging_fraction", "bagging_freq"),
 }
@@ -72,7 +70,11 @@ def translate(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The reference's parameters, and the reasons why they would not replay the training."""
     given = Reader(values)
     parameters = {
-        "convention": "lightgbm",
+        "convention": convention_with(
+            "lightgbm",
+            poisson_hessian_shift=given["poisson_max_delta_step"],
+            prefilters_features=bool(given["feature_pre_filter"]),
+        ),
         "learning_rate": given["learning_rate"],
         "start_score": None if given["boost_from_average"] else 0.0,
         "grow_policy": "leafwise",
@@ -106,8 +108,6 @@ def _loss(given: Reader) -> dict[str, Any]:
         parameters |= {"huber_delta": given["alpha"], "leaf_method": "newton"}
     elif loss == "logistic":
         parameters["scale_pos_weight"] = given["scale_pos_weight"]
-    elif loss == "poisson" and (shift := given["poisson_max_delta_step"]) != 0.7:
-        parameters["convention"] = replace(LIGHTGBM, poisson_hessian_shift=shift)
     return parameters
 
 

@@ -41,7 +41,13 @@ def load_model(path: Path) -> Any:
 def _xgboost(content: bytes) -> Any:
     import xgboost
 
-    return xgboost.Booster(model_file=bytearray(content.lstrip()))
+    booster: Any = xgboost.Booster(model_file=bytearray(content.lstrip()))
+    # Some rules depend on the version that trained the model, which a Booster forgets.
+    if found := re.search(rb'"version":\s*\[\s*(\d+),\s*(\d+)', content):
+        booster.saved_by = found.groups()
+    elif found := re.search(rb"(?s)version\[#L.{8}i(.)i(.)", content):
+        booster.saved_by = tuple(map(ord, found.groups()))
+    return booster
 
 
 def _lightgbm(content: bytes) -> Any:

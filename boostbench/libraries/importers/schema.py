@@ -23,6 +23,7 @@ class Schema:
     # LightGBM keeps the levels of a frame's category columns, but not which columns those were.
     unplaced_levels: Sequence[Sequence[Any]] = ()
     missing_value: float = np.nan  # a number that stands for missing
+    zero_within: float = 0.0  # a value no farther from zero is read as zero
     absent_is_missing: bool = False  # what an entry left out of a sparse matrix means
 
     def encode(self, X: Any) -> Floats:
@@ -49,6 +50,7 @@ class Schema:
             else:
                 matrix[:, index] = _plain(values).to_numpy(np.float64, na_value=np.nan)
         matrix[matrix == self.missing_value] = np.nan
+        matrix[np.abs(matrix) <= self.zero_within] = 0
         return matrix
 
     def select(self, X: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """What the importers share when they put a library's parameters into the reference's words."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import reference_impl
 from boostbench.errors import InputError
 from boostbench.libraries.importers.imported import ImportedModel
 from reference_impl.arrays import Floats
+from reference_impl.conventions import CONVENTIONS, Convention
 from reference_impl.parameters import BoostingParameters
 
 NO_DEPTH_LIMIT = 10_000  # stated, since the reference bounds a tree that is given no bound at all
@@ -42,6 +44,12 @@ def boosting_estimator(n_classes: int, parameters: Mapping[str, Any]) -> Any:
     """The reference's classifier or regressor."""
     name = "BoostingClassifier" if n_classes else "BoostingRegressor"
     return getattr(reference_impl, name, BoostingParameters)(**parameters)
+
+
+def convention_with(library: str, **choices: Any) -> str | Convention:
+    """A library's convention, where a setting or a version changes some of its choices."""
+    changed = replace(CONVENTIONS[library], **choices)
+    return library if changed == CONVENTIONS[library] else changed
 
 
 def size_bounds(max_depth: int | None, max_leaves: int | None) -> dict[str, int | None]:

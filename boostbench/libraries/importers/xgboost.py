@@ -5,7 +5,7 @@ below t, and a categorical split has its children swapped, so that unlisted code
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -49,8 +49,9 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     ensemble, schema = _ensemble(learner), _schema(learner, fitted)
     n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
 
-    values, missing = read_parameters(getattr(fitted, "get_booster", lambda: fitted)(), settings)
-    parameters, unsupported = translate(values, ensemble.start)
+    values, missing = read_parameters(fitted, settings)
+    version = getattr(fitted, "saved_by", None) or xgboost.__version__.split(".")[:2]
+    parameters, unsupported = translate(values, ensemble.start, tuple(map(int, version)))
     parameters["n_estimators"] = booster.num_boosted_rounds()
     parameters["categorical_features"] = list(schema.categorical) or None
     if callable(getattr(fitted, "objective", None)):
@@ -176,7 +177,14 @@ def _with_cuts(
     model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, *, max_bin: int
 ) -> ImportedModel:
     """Take the cuts from XGBoost, whose quantile sketch the reference does not reproduce."""
-    categorical = model.schema.categorical
+    edges = quantile_cuts(X, weights, model.schema.categorical, max_bin)
+    return replace(model.with_parameters(bin_edges=edges), taken=("XGBoost's quantile cuts",))
+
+
+def quantile_cuts(
+    X: Floats, weights: Floats | None, categorical: Collection[int], max_bin: int
+) -> list[Floats | None]:
+    """Each numeric feature's upper bin edges."""
     matrix = xgboost.QuantileDMatrix(
         X,
         weight=weights,
@@ -187,8 +195,7 @@ def _with_cuts(
     )
     starts, cuts = matrix.get_quantile_cut()
     # Each feature's cuts open with a bound below its least value.
-    edges = [
+    return [
         None if index in categorical else below_in_float32(cuts[start + 1 : end])
         for index, (start, end) in enumerate(pairwise(starts.tolist()))
     ]
-    return replace(model.with_parameters(bin_edges=edges), taken=("XGBoost's quantile cuts",))

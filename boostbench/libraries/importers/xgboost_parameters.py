@@ -1,18 +1,16 @@
 """XGBoost's parameters, read from a Booster's configuration and put into the reference's words."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xgboost
 
 from boostbench.errors import InputError, unknown
-from boostbench.libraries.importers.translation import Reader, size_bounds
+from boostbench.libraries.importers.translation import Reader, convention_with, size_bounds
 from reference_impl.arrays import Floats
-from reference_impl.conventions.xgboost import XGBOOST
 
 _LOSSES = {
     "reg:squarederror": "squared",
@@ -60,15 +58,21 @@ _ASKED = (
     *("tree_method", "max_bin", "grow_policy", "max_leaves", "max_delta_step", "subsample"),
     *("colsample_bytree", "max_cat_to_onehot", "max_cat_threshold"),
 )
+# The linear booster reports its defaults for these, whatever it was trained with.
+_OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
+# This version counts L1 in a clipped leaf's score, and smooths the absolute and quantile errors.
+_REVISED = (3, 4)
 
 
 def read_parameters(
-    booster: Any, settings: Mapping[str, Any]
+    fitted: Any, settings: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The parameters in force, and those of them that are only assumed.
 
     A saved model keeps its objective alone, and once loaded reports defaults for all else.
     """
+    is_wrapped = not isinstance(fitted, xgboost.Booster)
+    booster = fitted.get_booster() if is_wrapped else fitted
     config = json.loads(booster.save_config())["learner"]
     values = _flatten(config)
     was_loaded = not config["metrics"] and not values["disable_default_eval_metric"]
@@ -84,18 +88,29 @@ def read_parameters(
         except xgboost.core.XGBoostError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
-    asked = _ASKED if was_loaded else ()
+    asked: Collection[str] = _ASKED if was_loaded else ()
+    if values["booster"] == "gblinear":
+        passed = fitted.get_xgb_params() if is_wrapped else {}
+        stated = {_ALIASES.get(k, k): v for k, v in passed.items() if v is not None} | stated
+        values |= {name: stated[name] for name in _OF_LINEAR if name in stated}
+        asked = () if is_wrapped and not was_loaded else _OF_LINEAR
     return values, {name: values[name] for name in asked if name in values and name not in stated}
 
 
-def translate(values: Mapping[str, Any], start: Floats) -> tuple[dict[str, Any], list[str]]:
+def translate(
+    values: Mapping[str, Any], start: Floats, version: tuple[int, ...]
+) -> tuple[dict[str, Any], list[str]]:
     """The reference's parameters, and the reasons why they would not replay the training."""
     given, unsupported = Reader(values), []
     objective = given["objective"]
     if objective not in _LOSSES:
         unsupported.append(f"the reference has no loss like {objective}")
     parameters = {
-        "convention": "xgboost",
+        "convention": convention_with(
+            "xgboost",
+            poisson_hessian_shift=given.get("poisson_max_delta_step", 0.7),
+            clipped_score_has_l1=version >= _REVISED,
+        ),
         "loss": _LOSSES.get(objective),
         "learning_rate": given["learning_rate"],
         "reg_lambda": given["reg_lambda"],
@@ -109,8 +124,8 @@ def translate(values: Mapping[str, Any], start: Floats) -> tuple[dict[str, Any],
         parameters["quantile"] = _number(given["quantile_alpha"].strip("[]()").split(",")[0])
         if len(start) > 1:
             unsupported.append("the reference fits one quantile at a time")
-    if (shift := given.get("poisson_max_delta_step", 0.7)) != 0.7:
-        parameters["convention"] = replace(XGBOOST, poisson_hessian_shift=shift)
+    if version >= _REVISED and parameters["loss"] in ("absolute", "quantile"):
+        unsupported.append(f"XGBoost now trains {objective} on a smooth stand-in for that loss")
 
     if given["booster"] == "gblinear":
         parameters["booster"] = "linear"

@@ -1,0 +1,113 @@
+"""The reference estimator that stands for a library's estimator."""
+
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from boostbench.errors import InputError
+from boostbench.libraries import UnsupportedError
+from boostbench.libraries.importers import ImportedModel, import_model, is_fitted
+from reference_impl import BoostingClassifier, BoostingRegressor
+from reference_impl.conventions import convention_of
+from reference_impl.estimators.inputs import Columns
+
+_ROUNDS = ("n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees")
+_PROBE_SHAPE = (200, 4)
+# CatBoost chooses these from the data, unless they are set.
+_CHOSEN_BY_CATBOOST = {
+    "CatBoostRegressor": ("learning_rate",),
+    "CatBoostClassifier": ("learning_rate", "leaf_estimation_iterations"),
+}
+
+
+def reference_for(estimator: Any) -> Any:
+    """An unfitted reference estimator that should build the same model as a library's.
+
+    That one may be fitted or not. Raises ValueError, with the reasons, where the reference cannot
+    follow it, as with XGBoost's sampling.
+    """
+    try:
+        imported = import_model(estimator) if is_fitted(estimator) else _probe(estimator)
+        if imported.unsupported:
+            raise UnsupportedError("; ".join(imported.unsupported))
+    except UnsupportedError as error:
+        raise InputError(f"the reference cannot build this model: {error}") from error
+    if imported.missing:
+        raise InputError(f"this model does not keep {', '.join(imported.missing)}")
+    reference = imported.estimator
+    if _takes_cuts(reference) or _starts_from_mean(reference):
+        kind = ClassifierWithLibraryInputs if imported.n_classes else RegressorWithLibraryInputs
+        return kind(**reference.get_params())
+    return reference
+
+
+class _WithLibraryInputs:
+    """Its fit first takes from the data what the library would, and the reference would not."""
+
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:
+        stated = self.get_params()
+        if _takes_cuts(self):
+            from boostbench.libraries.importers.xgboost import quantile_cuts
+
+            columns = Columns.learn(X, self.categorical_features)
+            matrix = columns.matrix(X, self)
+            matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+            self.bin_edges = quantile_cuts(
+                matrix, sample_weight, columns.categorical, self.max_bins
+            )
+        if _starts_from_mean(self):
+            self.start_score = np.average(np.float32(y).astype(float), weights=sample_weight).item()
+        try:
+            return super().fit(X, y, sample_weight, eval_set)  # type: ignore[misc]
+        finally:
+            self.set_params(**stated)
+
+
+class RegressorWithLibraryInputs(_WithLibraryInputs, BoostingRegressor):
+    """A BoostingRegressor that takes XGBoost's cuts, or LightGBM's start for Huber's loss."""
+
+
+class ClassifierWithLibraryInputs(_WithLibraryInputs, BoostingClassifier):
+    """A BoostingClassifier that takes XGBoost's cuts."""
+
+
+def _takes_cuts(reference: Any) -> bool:
+    is_xgboost = convention_of(reference.convention).name == "xgboost"
+    return is_xgboost and reference.split_method == "histogram" and reference.bin_edges is None
+
+
+def _starts_from_mean(reference: Any) -> bool:
+    is_lightgbm = convention_of(reference.convention).name == "lightgbm"
+    return is_lightgbm and reference.loss == "huber" and reference.start_score is None
+
+
+def _probe(estimator: Any) -> ImportedModel:
+    """A library tells the parameters in force only after a fit, so a copy fits a few rows."""
+    stated = {name: value for name, value in estimator.get_params().items() if value is not None}
+    for name in _CHOSEN_BY_CATBOOST.get(type(estimator).__name__, ()):
+        if name not in stated:
+            raise InputError(
+                f"CatBoost chooses {name} from the data; set it, or fit the model first"
+            )
+    copy, passed_on = deepcopy(estimator), {}
+    if not isinstance(listed := stated.get("categorical_features", ""), str):
+        copy.set_params(categorical_features=None)
+        is_mask = np.asarray(listed).dtype == bool
+        passed_on["categorical_features"] = np.flatnonzero(listed).tolist() if is_mask else listed
+
+    objective = str(stated.get("objective") or stated.get("loss_function")).lower()
+    n_classes = stated.get("num_class", 3 if "multi" in objective else 2)
+    X = np.random.default_rng(0).random(_PROBE_SHAPE)
+    try:
+        copy.fit(X, (n_classes * X[:, 0] * X[:, 1] ** 0.1).astype(int))
+    except Exception as error:  # each library raises its own kinds
+        cause = "".join(str(error).strip().splitlines()[:1])
+        raise InputError(f"fit the model first; its settings need your data ({cause})") from error
+
+    imported = import_model(copy)
+    passed_on |= {"n_estimators": stated[name] for name in _ROUNDS if name in stated}
+    if getattr(imported.estimator, "loss", None) == "logistic":
+        passed_on["loss"] = None  # the user's data may have more classes
+    return imported.with_parameters(**passed_on)

@@ -1,0 +1,139 @@
+"""crosscheck: every case of the matrix and every finding, each as a trial."""
+
+import json
+import shlex
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from boostbench.analysis import agreement
+from boostbench.crosscheck.cases import (
+    CHECKED_LIBRARIES,
+    QUICK_TREES,
+    TITLES,
+    TREES,
+    Case,
+    cases_of,
+)
+from boostbench.crosscheck.differences import differences
+from boostbench.crosscheck.findings import FINDINGS, Finding
+from boostbench.crosscheck.tables import CHANGES, load_case_table
+from boostbench.data import holdout
+from boostbench.errors import unknown
+from boostbench.libraries import choose_libraries
+from boostbench.trials import Limits, Record, Trial, strict_json
+from boostbench.trials.checking import AUDIT, CROSSCHECK
+from boostbench.trials.machine import describe_machine
+from boostbench.trials.trial import library_version
+from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+
+SEEDS, QUICK_SEEDS = 10, 5
+
+
+def crosscheck(
+    *,
+    libraries: str | None = None,
+    cases: str | None = None,
+    quick: bool = False,
+    threads: int = 1,
+    seed: int = 0,
+    timeout: float = Limits.seconds,
+    fresh: bool = False,
+    scheduler: str | None = None,
+    out: Path | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """The summary that `boostbench crosscheck --json` prints. The arguments are its flags."""
+    chosen, threads = _choose_cases(libraries, cases, quick), choose_threads(threads)
+    check_seed(seed)
+    n_trees, n_seeds = (QUICK_TREES, QUICK_SEEDS) if quick else (TREES, SEEDS)
+    checked = list(dict.fromkeys(case.library for case in chosen))
+    findings = [finding for finding in FINDINGS if finding.library in checked]
+    plan = [
+        Trial(
+            *load_case_table(case.table),
+            case.library,
+            native=case.native(n_trees),
+            threads=threads,
+            seed=seed,
+            kind=CROSSCHECK,
+            options={"weights": case.weights, "importances": case.importances, "seeds": n_seeds},
+        )
+        for case in chosen
+    ]
+    plan += [trial for finding in findings for trial in _trials_of(finding)]
+    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
+        records = runner.run(plan, reuse=not fresh)
+
+    rows = [agreement.case_row(*pair) for pair in zip(chosen, records, strict=False)]
+    pairs = iter(records[len(chosen) :])
+    flags = {"libraries": libraries, "cases": cases, "threads": threads, "seed": seed}
+    words = [
+        word for name, at in flags.items() if at is not None for word in (f"--{name}", str(at))
+    ]
+    summary = {
+        "sentence": agreement.sentence(rows),
+        "passed": not any(map(agreement.is_fault, rows)),
+        "quick": quick,
+        "trees": n_trees,
+        "libraries": [
+            agreement.library_row(name, rows) | {"version": library_version(name)}
+            for name in checked
+        ],
+        "cases": rows,
+        "findings": [_finding_row(finding, next(pairs), next(pairs)) for finding in findings],
+        "titles": TITLES,
+        "table_changes": {name: meaning for name, (_, meaning) in CHANGES.items()},
+        "differences": differences(),
+        "threads": threads,
+        "seed": seed,
+        "trials_run": runner.trials_run,
+        "trials_reused": runner.trials_reused,
+        "environment": describe_machine(),
+        "command": shlex.join(["boostbench", "crosscheck", *words, *["--quick"] * quick]),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    if out:
+        publish(out, "crosscheck", summary)
+    return json.loads(strict_json(summary))
+
+
+def _choose_cases(libraries: str | None, cases: str | None, quick: bool) -> list[Case]:
+    """Naming cases overrules --quick's choice of them, and keeps its short models."""
+    chosen = CHECKED_LIBRARIES if libraries is None else choose_libraries(_names(libraries))
+    if cases is None:
+        return cases_of(chosen, quick=quick)
+    known = list(dict.fromkeys(case.name for case in cases_of(chosen)))
+    for name in _names(cases) or [""]:
+        if name not in known:
+            raise unknown("case", name, known)
+    return [case for case in cases_of(chosen) if case.name in _names(cases)]
+
+
+def _names(listed: str) -> list[str]:
+    return listed.lower().replace(",", " ").split()
+
+
+def _trials_of(finding: Finding) -> list[Trial]:
+    table = finding.table()
+    return [
+        Trial(
+            table,
+            holdout(table, table.n_rows),
+            finding.library,
+            native=native,
+            kind=AUDIT,
+            options={"is_finding": True},
+        )
+        for native in (finding.settings, finding.settings | finding.control)
+    ]
+
+
+def _finding_row(finding: Finding, shown: Record, control: Record) -> dict[str, Any]:
+    """A finding is tried again in every run, since a new version may have mended it."""
+    first, second = (record.details.get("audit", {}) for record in (shown, control))
+    return asdict(finding) | {
+        "reproduced": (first.get("status"), second.get("status")) == ("fail", "pass"),
+        "reason": first.get("reason") or second.get("reason") or shown.reason or "",
+    }
