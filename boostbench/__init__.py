@@ -8,11 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from boostbench.crosscheck.counterpart import reference_for as reference_for
+    from boostbench.crosscheck.user_models import audit as audit
     from boostbench.workflows.compare import compare as compare
 
 # A public name → the module that defines it.
 _PUBLIC = {
+    "audit": "boostbench.crosscheck.user_models",
     "compare": "boostbench.workflows.compare",
+    "reference_for": "boostbench.crosscheck.counterpart",
 }
 __all__ = list(_PUBLIC)
 

@@ -1,17 +1,19 @@
-"""A Result sums up one library's records, one a fold, in one contest."""
+"""A Result sums up one library's records, one a split, in one contest."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from boostbench.analysis.intervals import corrected_estimate
-from boostbench.data import Split
+import numpy as np
+
+from boostbench.analysis.diagnostics import learning_curve, pool_errors, pool_importances
+from boostbench.analysis.intervals import Range, corrected_estimate, pseudo_values
+from boostbench.data import Dataset, Split, Task
+from boostbench.errors import InputError, unknown
 from boostbench.libraries import get_adapter
 from boostbench.trials import Record
-from boostbench.trials.metrics import METRICS
-
-Range = tuple[float, float]
+from boostbench.trials.metrics import METRICS, TASK_METRICS, score
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,39 +28,93 @@ class Result:
     score: float | None = None
     interval: Range | None = None
     fold_scores: list[float] = field(default_factory=list)
+    block_scores: list[float] = field(default_factory=list)  # jackknife values of a single split
     metrics: dict[str, float] = field(default_factory=dict)
     metric_intervals: dict[str, Range] = field(default_factory=dict)
     fit_seconds: float | None = None
     fit_seconds_range: Range | None = None
     predict_microseconds: float | None = None  # a row, in a batch of all the test rows
     predict_microseconds_range: Range | None = None
-    # The rest describe the first fold's model.
+    errors: dict[str, Any] = field(default_factory=dict)
+    importances: dict[str, Any] = field(default_factory=dict)
+    search: dict[str, Any] = field(default_factory=dict)  # in the tuned contest
+    audit: dict[str, Any] = field(default_factory=dict)  # with --audit
+    # The rest describe the model of one split: the Scheme's `shown`.
     fit_memory_mib: float | None = None
     model_bytes: int | None = None
     model_format: str | None = None
     n_trees: int | None = None
     n_leaves: int | None = None
     depth: int | None = None
+    curve: dict[str, Any] = field(default_factory=dict)
+    snippet: str | None = None
     requested_params: dict[str, Any] = field(default_factory=dict)
     effective_params: dict[str, Any] = field(default_factory=dict)
     unmatched: dict[str, str] = field(default_factory=dict)
     record_keys: list[str] = field(default_factory=list)
 
+    @property
+    def paired_scores(self) -> list[float]:
+        """What is set against a rival's, one for one."""
+        return self.block_scores or self.fold_scores
 
-def held_out_ratio(splits: Sequence[Split]) -> float:
-    """Test rows for each training row."""
-    return sum(len(split.test) for split in splits) / sum(len(split.train) for split in splits)
+
+@dataclass(frozen=True)
+class Scheme:
+    """How every library is scored."""
+
+    dataset: Dataset
+    splits: Sequence[Split]
+    metric: str
+    repeats: int = 1
+
+    def __post_init__(self) -> None:
+        """Refuse a metric that no model could be given, before any is fitted."""
+        dataset = self.dataset
+        for split in self.splits:
+            y = dataset.y[split.test]
+            guess = np.broadcast_to(
+                0.5, (len(y), len(dataset.classes)) if dataset.classes else len(y)
+            )
+            if np.isnan(score(dataset.task, y, guess, names=[self.metric])[self.metric]):
+                raise InputError(
+                    f"the test rows of {split.name} hold one value of {dataset.target!r}, so they "
+                    f"have no {METRICS[self.metric].label}; lower --folds, or name another --metric"
+                )
+
+    @property
+    def n_folds(self) -> int:
+        return len(self.splits) // self.repeats
+
+    @property
+    def shown(self) -> int:
+        """The split whose model is looked at closely. Forward in time, the last has most rows."""
+        return 0 if self.dataset.times is None else len(self.splits) - 1
+
+    @property
+    def test_to_train(self) -> float:
+        """Nadeau and Bengio's term. Blocks of one test set share no rows, so they need none."""
+        if len(self.splits) == 1:
+            return 0
+        return sum(len(each.test) for each in self.splits) / sum(len(e.train) for e in self.splits)
 
 
-def summarise(
-    records: Sequence[Record], splits: Sequence[Split], contest: str | None, metric: str
-) -> Result:
+def choose_metric(task: Task, name: str | None) -> str:
+    """The metric that the user named, or else the task's usual one."""
+    choices = TASK_METRICS[task]
+    metric = choices[0] if name is None else name.lower().replace("-", "_")
+    if metric not in choices:
+        raise unknown(f"{task} metric", metric, choices)
+    return metric
+
+
+def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) -> Result:
     """A library that misses a fold gets no figures: the rest would not compare with its rivals'."""
-    first = records[0]
+    shown, metric = records[scheme.shown], scheme.metric
     identity: dict[str, Any] = {
-        "library": first.trial["library"],
+        "library": shown.trial["library"],
         "contest": contest,
-        "version": first.environment["library_version"],
+        "version": shown.environment["library_version"],
         "record_keys": [record.key for record in records],
     }
     if unfinished := [record for record in records if record.status != "ok"]:
@@ -67,23 +123,24 @@ def summarise(
         reason = worst.reason if len(unfinished) == len(records) else f"{worst.reason} ({extent})"
         return Result(**identity, status=worst.status, reason=reason)
 
-    by_metric = {
-        name: [value for record in records if (value := record.metrics[name]) is not None]
-        for name in first.metrics
-    }
+    samples = {name: values for name in shown.metrics if (values := _samples(records, name))}
+    if metric not in samples:
+        reason = (
+            f"the test rows are too few or too alike for an interval of {METRICS[metric].label}"
+        )
+        return Result(**identity, status="failed", reason=reason)
     means, intervals = {}, {}
-    for name, values in by_metric.items():
-        if len(values) == len(records):
-            estimate = corrected_estimate(values, held_out_ratio(splits))
-            least, most = METRICS[name].bounds
-            means[name] = estimate.mean
-            intervals[name] = (max(estimate.low, least), min(estimate.high, most))
+    for name, values in samples.items():
+        estimate = corrected_estimate(values, scheme.test_to_train)
+        least, most = METRICS[name].bounds
+        means[name] = estimate.mean
+        intervals[name] = (max(estimate.low, least), min(estimate.high, most))
 
     fit_seconds, fit_range = _median_and_range([record.fit_seconds for record in records])
     per_row, per_row_range = _median_and_range(
         [
             record.predict_seconds and 1e6 * record.predict_seconds / len(split.test)
-            for record, split in zip(records, splits, strict=True)
+            for record, split in zip(records, scheme.splits, strict=True)
         ]
     )
     return Result(
@@ -91,23 +148,37 @@ def summarise(
         status="ok",
         score=means[metric],
         interval=intervals[metric],
-        fold_scores=by_metric[metric],
+        fold_scores=[record.metrics[metric] or 0.0 for record in records],
+        block_scores=samples[metric] if len(records) == 1 else [],
         metrics=means,
         metric_intervals=intervals,
         fit_seconds=fit_seconds,
         fit_seconds_range=fit_range,
         predict_microseconds=per_row,
         predict_microseconds_range=per_row_range,
-        fit_memory_mib=first.fit_memory_mib,
-        model_bytes=first.model_bytes,
+        errors=pool_errors(records[: scheme.n_folds], scheme.dataset),
+        importances=pool_importances(records, scheme.dataset),
+        fit_memory_mib=shown.fit_memory_mib,
+        model_bytes=shown.model_bytes,
         model_format=get_adapter(identity["library"]).model_format,
-        n_trees=first.n_trees,
-        n_leaves=first.n_leaves,
-        depth=first.depth,
-        requested_params=first.requested_params,
-        effective_params=first.effective_params,
+        n_trees=shown.n_trees,
+        n_leaves=shown.n_leaves,
+        depth=shown.depth,
+        curve=learning_curve(shown, metric),
+        snippet=shown.details.get("snippet"),
+        requested_params=shown.requested_params,
+        effective_params=shown.effective_params,
         unmatched={topic: how for record in records for topic, how in record.unmatched.items()},
     )
+
+
+def _samples(records: Sequence[Record], metric: str) -> list[float]:
+    """A value for each fold, or for each block of a single split. Empty if one is undefined."""
+    values: list[Any] = [record.metrics[metric] for record in records]
+    if len(records) > 1 or None in values:
+        return [] if None in values else values
+    without_each = records[0].details["jackknife"][metric]
+    return [] if None in without_each else pseudo_values(values[0], without_each)
 
 
 def _median_and_range(times: Sequence[float | None]) -> tuple[float | None, Range | None]:

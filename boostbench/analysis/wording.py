@@ -15,14 +15,18 @@ def figure(value: float | None, like: float | None = None, digits: int = 4) -> s
     return f"{value:z,.{decimals}f}".replace("-", "−")
 
 
-def difference(value: float, like: float | None = None) -> str:
-    text = figure(value, like)
+def difference(value: float, like: float | None = None, digits: int = 4) -> str:
+    text = figure(value, like, digits)
     return f"+{text}" if value > 0 and text.strip("0.") else text
 
 
 def rough(value: float | None) -> str:
     """For times and sizes, whose third digit is already noise."""
     return figure(value, digits=2 if value and value < 1 else 3)
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return f"{share:.{decimals}%}"
 
 
 def duration(seconds: float | None) -> str:

@@ -3,17 +3,22 @@
 A command imports its workflow inside its function, so that `--help` answers at once.
 """
 
+import io
 import sys
 from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from boostbench.cli import compare, report
+from boostbench.analysis.wording import printable
+from boostbench.cli import audit, compare, crosscheck, inspect, report
 from boostbench.errors import InputError
 
 COMMANDS = (
     compare.compare,
+    inspect.inspect,
+    crosscheck.crosscheck,
+    audit.audit,
     report.report,
 )
 
@@ -41,8 +46,10 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot encode
     try:
         app(prog_name="boostbench")
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(2)

@@ -1,64 +1,127 @@
 """boostbench compare"""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from boostbench.cli import options
 from boostbench.cli.output import finish
+from boostbench.cli.table_options import with_table_options
+
+_CONTESTS = "Contests"
 
 
+@with_table_options
 def compare(
     data: options.Data = "adult",
     target: options.Target = None,
-    task: Annotated[
-        str | None,
-        typer.Option(metavar="KIND", help="classification or regression, if the guess is wrong."),
-    ] = None,
     libraries: options.Libraries = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What the verdict rests on: auc, average_precision, log_loss, accuracy, "
+            "balanced_accuracy; rmse, mae, r2.",
+            show_default="auc, log_loss or rmse",
+        ),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Three folds, not ten.")] = False,
+    folds: Annotated[int | None, typer.Option(help="Another number of folds.")] = None,
+    repeats: Annotated[int, typer.Option(help="Shuffle the folds anew so many times.")] = 1,
     contest: Annotated[
         str,
         typer.Option(
             metavar="A,B",
-            help="matched (the same settings in all), defaults (each as it comes), or both.",
+            help="matched (the same settings in all), defaults (each as it comes), "
+            "tuned (each given the same search).",
+            rich_help_panel=_CONTESTS,
         ),
     ] = "matched",
     settings: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="NAME=VALUE", help="Change the matched model: --set max_leaves=63."
+            "--set",
+            metavar="NAME=VALUE",
+            help="Change the matched model: --set max_leaves=63.",
+            rich_help_panel=_CONTESTS,
         ),
     ] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Three folds, not ten.")] = False,
-    folds: Annotated[int | None, typer.Option(help="Another number of folds.")] = None,
+    patience: Annotated[
+        int | None,
+        typer.Option(
+            metavar="ROUNDS",
+            help="Stop early, on rows held out of the training fold.",
+            rich_help_panel=_CONTESTS,
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Each library's time to search in the tuned contest, over all folds.",
+            show_default="120, or 15 with --quick",
+            rich_help_panel=_CONTESTS,
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Search so many candidates a fold, which makes the tuned contest repeatable.",
+            rich_help_panel=_CONTESTS,
+        ),
+    ] = None,
+    baselines: Annotated[
+        bool,
+        typer.Option(help="Run a single tree and a random forest too.", rich_help_panel=_CONTESTS),
+    ] = True,
+    audit: Annotated[
+        bool,
+        typer.Option(
+            "--audit",
+            help="Check each library's first trees against its own rules, split by split.",
+            rich_help_panel=_CONTESTS,
+        ),
+    ] = False,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,
+    scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
     out: options.Out = None,
     as_json: options.Json = False,
+    **table: Any,
 ) -> None:
     """Cross-validate the libraries on one table, and write a page with the verdict."""
     from boostbench.libraries import DEFAULT_LIBRARIES
     from boostbench.report.terminal import show_comparison
     from boostbench.workflows import compare as workflow
 
-    out = out or options.RESULTS_FOLDER / f"compare-{Path(data).stem}"
+    out = out or options.RESULTS_FOLDER / re.sub(r"[^\w.]+", "-", f"compare {Path(data).stem}")
     comparison = workflow.compare(
         data,
         target,
         libraries=DEFAULT_LIBRARIES if libraries is None else libraries,
         contest=contest,
+        metric=metric,
         quick=quick,
         folds=folds,
-        task=task,
+        repeats=repeats,
         settings=options.parse_settings(settings),
+        patience=patience,
+        budget=budget,
+        trials=trials,
+        baselines=baselines,
+        audit=audit,
         threads=threads,
         seed=seed,
         timeout=timeout,
+        scheduler=scheduler,
         fresh=fresh,
         out=out,
+        **table,
     )
     statuses = {result.status for result in comparison.results + comparison.baselines}
     failed = bool(statuses - {"ok", "skipped"})

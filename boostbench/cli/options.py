@@ -13,16 +13,14 @@ RESULTS_FOLDER = Path("boostbench-results")
 _RUNNING = "Running"
 _OUTPUT = "Output"
 
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="[DATA]",
-        help="A CSV or Parquet file, or a bundled data set: adult, ames, credit, flights, grants, "
-        "breast_cancer, diabetes, digits, wine.",
-    ),
-]
+DATA_HELP = (
+    "A file (CSV, TSV, Parquet, workbook, ARFF, LibSVM), openml:ID, or a bundled data set: adult, "
+    "ames, credit, flights, grants, breast_cancer, diabetes, digits, wine."
+)
+
+Data = Annotated[str, typer.Argument(metavar="[DATA]", help=DATA_HELP)]
 Target = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column to predict. A file needs it.")
+    str | None, typer.Option(metavar="COLUMN", help="What to predict: a name, a number, or last.")
 ]
 Libraries = Annotated[
     str | None, typer.Option(metavar="A,B", help="The libraries to run, with commas between.")

@@ -25,6 +25,7 @@ KINDS = {
     "precision": "Too fine for float32",
     "duplicate_name": "Duplicate name",
     "layout": "File layout",
+    "inert": "No effect",
     "run": "This run",
 }
 # These can make every score wrong, and only the user can mend them.

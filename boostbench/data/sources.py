@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
+from typing import TypeAlias, Unpack
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from boostbench.data.reading.formats import READ_ERRORS, unreadable
 from boostbench.data.vetting import Vetted, vet
 from boostbench.errors import InputError, listed
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 BUNDLED_FOLDER = Path(__file__).with_name("bundled")
 _OPENML = "openml:"

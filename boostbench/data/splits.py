@@ -14,6 +14,7 @@ from boostbench.errors import InputError
 
 Rows = NDArray[np.integer]
 
+FOLDS = 10
 _SCORING_BLOCKS = 20
 
 

@@ -9,6 +9,7 @@ import vl_convert
 from markupsafe import Markup
 
 from boostbench.libraries import LIBRARIES
+from boostbench.trials.metrics import Metric
 
 WIDE, NARROW = 832, 340  # pixels: the page's column, and a phone's
 INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
@@ -54,6 +55,20 @@ def library_colours(libraries: Sequence[str]) -> alt.Scale:
         domain=[LIBRARIES[name].label for name in libraries],
         range=[LIBRARIES[name].colour for name in libraries],
     )
+
+
+def library_marks(libraries: Sequence[str], width: int) -> tuple[alt.Color, alt.Shape]:
+    """A colour and a shape for the field `library`, with one legend."""
+    legend = alt.Legend(title=None, columns=5 if width == WIDE else 2)
+    colours = library_colours(libraries)
+    return (
+        alt.Color("library:N", scale=colours, legend=legend),
+        alt.Shape("library:N", scale=alt.Scale(domain=colours.domain), legend=legend),
+    )
+
+
+def direction(metric: Metric) -> str:
+    return "higher is better" if metric.higher_is_better else "lower is better"
 
 
 def log_ticks(least: float, most: float) -> list[float]:

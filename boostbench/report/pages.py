@@ -8,13 +8,15 @@ from typing import Any
 import jinja2
 
 from boostbench.analysis import wording
-from boostbench.errors import InputError
+from boostbench.errors import InputError, listed
 from boostbench.libraries import LIBRARIES
+from boostbench.report.findings import grouped
 from boostbench.trials.metrics import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
     "compare": "boostbench.report.comparison:page_variables",
+    "crosscheck": "boostbench.report.crosscheck:page_variables",
 }
 
 
@@ -40,6 +42,9 @@ def _environment() -> jinja2.Environment:
         "figure": wording.figure,
         "difference": wording.difference,
         "rough": wording.rough,
+        "percent": wording.percent,
+        "grouped": grouped,
+        "listed": listed,
         "in_words": wording.in_words,
         "thousands": "{:,}".format,
         "sentence_case": lambda text: text[:1].upper() + text[1:],

@@ -1,13 +1,23 @@
 """Progress on stderr: a bar in a terminal, and a line for every tenth of the run in a log."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import progress as bars
 from rich.console import Console
 
 from boostbench.analysis.wording import printable
+from boostbench.data.findings import GRAVE, Finding
 from boostbench.trials import Progress, Trial
+
+_MOST_ANNOUNCED = 10
+
+
+def announce(findings: Sequence[Finding]) -> None:
+    """Name the faults that could void a run before it starts, while stopping it is cheap."""
+    for finding in [each for each in findings if each.kind in GRAVE][:_MOST_ANNOUNCED]:
+        print(printable(f"warning: {finding}"), file=sys.stderr)
 
 
 @contextmanager

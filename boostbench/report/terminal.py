@@ -1,6 +1,6 @@
-"""A comparison as the terminal shows it."""
+"""A comparison and an inspection, as the terminal shows them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -8,29 +8,88 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from boostbench.analysis.verdict import FLOOR
 from boostbench.analysis.wording import figure, printable, rough
+from boostbench.data.findings import counted
+from boostbench.errors import listed
 from boostbench.libraries import LIBRARIES
-from boostbench.report.comparison import Contest, contests
+from boostbench.report.contests import Contest, contests, splitting
+from boostbench.report.findings import FindingGroup, grouped
 from boostbench.trials.metrics import METRICS
+
+_MOST_COLUMNS = 120
 
 
 def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
     for contest in contests(summary):
-        console.print(f"\n{contest.title}, {summary['folds']} folds", style="dim")
+        console.print(printable(f"{contest.title}, {splitting(summary)}"), style="dim")
         console.print(printable(contest.verdict["sentence"]), style="bold")
-        console.print(_table(contest, summary))
+        if contest.verdict["caveat"]:
+            console.print(contest.verdict["caveat"])
+        console.print(_results(contest, summary))
+        for result in contest.ranked:
+            if audit := result["audit"]:
+                outcome = ". ".join(filter(None, [audit["status"], audit["reason"]]))
+                console.print(printable(f"Audit of {result['library']}: {outcome}"))
     for result in summary["results"] + summary["baselines"]:
         if result["status"] != "ok":
             what = f"{result['library']} ({result['contest'] or 'baseline'})"
             status = result["status"].replace("_", " ")
             console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
-    for warning in summary["warnings"]:
-        console.print(printable(warning), style="yellow")
+    show_findings(console, grouped(summary["warnings"]))
     console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
 
 
-def _table(contest: Contest, summary: Mapping[str, Any]) -> Table:
-    table = Table("Library", box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:
+    columns = summary["columns"]
+    shape = f"{counted(summary['rows'], 'row')}, {counted(len(columns), 'column')}"
+    console.print(printable(f"{summary['name']}: {shape}"), style="bold")
+    if summary["target"] is None:
+        console.print("Name a --target to have it checked too, with leaks and duplicate rows.")
+    else:
+        classes = listed(f"{name} ({rows:,})" for name, rows in summary["classes"].items())
+        task = ": ".join(filter(None, [summary["task"], classes]))
+        console.print(printable(f"The target is {summary['target']}; the task is {task}."))
+
+    table = _table()
+    for heading in ("Column", "Kind", "Missing", "Values"):
+        table.add_column(
+            heading, justify="right" if heading == "Missing" else "left", overflow="fold"
+        )
+    for column in columns[:_MOST_COLUMNS]:
+        role = "" if column["role"] in ("feature", "dropped") else f", {column['role']}"
+        cells = (column["name"], column["kind"] + role, f"{column['missing']:,}", _values(column))
+        table.add_row(*map(printable, cells), style="dim" if column["kind"] == "dropped" else None)
+    console.print(table)
+    if len(columns) > _MOST_COLUMNS:
+        console.print(f"--json lists the other {len(columns) - _MOST_COLUMNS:,} columns.\n")
+    show_findings(console, grouped(summary["warnings"]))
+    if not summary["warnings"]:
+        console.print("No faults found.")
+
+
+def show_findings(console: Console, groups: Sequence[FindingGroup]) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for group in groups:
+        lines = [": ".join(filter(None, [each["column"], each["message"]])) for each in group.shown]
+        lines += [f"Likewise {listed(group.others)}."] if group.others else []
+        text = [Text(printable(line)) for line in lines]
+        text += [Text(printable(group.action), style="dim")] if group.action else []
+        heading = Text(group.heading, style="bold red" if group.is_grave else "yellow")
+        table.add_row(heading, Text("\n").join(text))
+    if groups:
+        console.print(table)
+
+
+def _table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
+
+
+def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
+    table = _table()
+    table.add_column("Library")
     headings = [
         METRICS[summary["metric"]].label, "95% interval", "Fit\ns", "Predict\nµs/row",
         "Memory\nMiB", "Model\nKiB",
@@ -39,7 +98,6 @@ def _table(contest: Contest, summary: Mapping[str, Any]) -> Table:
         table.add_column(heading, justify="right", overflow="fold")
     for result in contest.ranked + contest.baselines:
         low, high = (figure(bound, contest.scale) for bound in result["interval"])
-        is_baseline = result["contest"] is None
         costs = [
             result["fit_seconds"],
             result["predict_microseconds"],
@@ -50,7 +108,18 @@ def _table(contest: Contest, summary: Mapping[str, Any]) -> Table:
             Text.assemble(("● ", LIBRARIES[result["library"]].colour), result["library"]),
             figure(result["score"], contest.scale),
             f"{low} to {high}",
-            *([] if is_baseline else map(rough, costs)),
-            style="dim" if is_baseline else None,
+            *([] if result["library"] == FLOOR else map(rough, costs)),
+            style=None if result["contest"] else "dim",
         )
     return table
+
+
+def _values(column: Mapping[str, Any]) -> str:
+    if column["kind"] == "categorical":
+        more = ", …" if column["levels"] > len(column["commonest"]) else ""
+        return f"{counted(column['levels'], 'level')}: {', '.join(column['commonest'])}{more}"
+    if column["kind"] == "datetime":
+        return " to ".join(column[end].removesuffix(" 00:00:00") for end in ("min", "max"))
+    if column.get("mean") is None:
+        return ""
+    return f"{column['min']:,.10g} to {column['max']:,.10g}, mean {figure(column['mean'])}"

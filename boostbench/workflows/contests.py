@@ -1,0 +1,152 @@
+"""The contests of a comparison: which model each library enters, and what is measured of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from boostbench.analysis.results import Result, Scheme, summarise
+from boostbench.analysis.verdict import FLOOR
+from boostbench.data import Finding, holdout
+from boostbench.errors import unknown
+from boostbench.libraries import Spec, get_adapter
+from boostbench.trials import Record, Runner, Trial
+from boostbench.trials.trial import Detail
+from boostbench.tuning.contest import tuned_trials
+from boostbench.tuning.inert import inert_settings
+
+CONTESTS = ("matched", "defaults", "tuned")
+SIMPLER_MODELS = ("random-forest", "decision-tree")
+AUDIT_ROWS, AUDIT_ROUNDS = 1000, 10  # the audit is plain numpy, and tries every split of every node
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One library in one contest, with a trial for each split."""
+
+    contest: str | None  # None for a baseline
+    trials: Sequence[Trial]
+    search: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Tournament:
+    """All the contests of one comparison. Running them adds to `warnings`."""
+
+    scheme: Scheme
+    libraries: Sequence[str]
+    contests: Sequence[str]
+    baselines: bool  # the constant predictor runs in any case, since the verdict needs it
+    audit: bool
+    spec: Spec
+    settings: Mapping[str, Any]  # those of the Spec that the user gave
+    patience: int | None
+    budget: float | None
+    search_trials: int | None
+    threads: int
+    seed: int
+    warnings: list[Finding] = field(default_factory=list)
+
+    def run(self, runner: Runner, *, reuse: bool) -> list[Result]:
+        entries = [entry for contest in self.contests for entry in self._entries(contest, runner)]
+        baselines = [*SIMPLER_MODELS, FLOOR] if self.baselines else [FLOOR]
+        entries += [Entry(None, self._trials(library, Spec())) for library in baselines]
+        # Fold by fold, not library by library, so that a busy spell slows all libraries alike.
+        # The shown split goes first, while every worker is new enough to have its memory read.
+        order = sorted(range(len(self.scheme.splits)), key=lambda at: at != self.scheme.shown)
+        places = [(number, at) for at in order for number in range(len(entries))]
+        plan = [self._measured(entries[number], at) for number, at in places]
+        records = dict(zip(places, runner.run(plan, reuse=reuse), strict=True))
+        self._warn("run", [*runner.warnings, *_disturbance(list(records.values()))])
+
+        if self.settings:
+            matched = [entry.trials[0] for entry in entries if entry.contest == "matched"]
+            self._warn("inert", inert_settings(runner, matched, self.settings))
+        return [
+            replace(
+                summarise(
+                    [records[number, at] for at in sorted(order)], self.scheme, entry.contest
+                ),
+                search=entry.search,
+                audit=self._audit(entry, runner) if self.audit and entry.contest else {},
+            )
+            for number, entry in enumerate(entries)
+        ]
+
+    def _entries(self, contest: str, runner: Runner) -> list[Entry]:
+        if contest != "tuned":
+            spec = self.spec if contest == "matched" else None
+            return [
+                Entry(contest, self._trials(name, spec, self.patience)) for name in self.libraries
+            ]
+
+        searches = tuned_trials(
+            runner,
+            self.scheme.dataset,
+            self.scheme.splits,
+            self.libraries,
+            metric=self.scheme.metric,
+            budget=self.budget,
+            trials=self.search_trials,
+            threads=self.threads,
+            seed=self.seed,
+        )
+        self._warn("run", (text for search in searches.values() for text in search.warnings))
+        return [
+            Entry(
+                contest,
+                search.trials,
+                {"candidates": search.search_trials, "seconds": search.search_seconds},
+            )
+            for search in searches.values()
+        ]
+
+    def _trials(self, library: str, spec: Spec | None, patience: int | None = None) -> list[Trial]:
+        shared: dict[str, Any] = {"threads": self.threads, "seed": self.seed, "patience": patience}
+        scheme = self.scheme
+        return [Trial(scheme.dataset, split, library, spec, **shared) for split in scheme.splits]
+
+    def _measured(self, entry: Entry, at: int) -> Trial:
+        trial, is_shown = entry.trials[at], at == self.scheme.shown
+        collect: list[Detail] = ["jackknife"] if len(entry.trials) == 1 else []
+        if entry.contest:
+            collect += ["diagnostics", "importances"]
+        if entry.contest and is_shown:
+            collect += ["curve", "training_curve", "snippet"]
+        is_timed = trial.library != FLOOR
+        return replace(trial, timed=is_timed, metered=is_timed and is_shown, collect=tuple(collect))
+
+    def _audit(self, entry: Entry, runner: Runner) -> dict[str, Any]:
+        """Whether the library's first trees, on a sample, are the ones that its rules call for."""
+        from boostbench.trials.checking import AUDIT
+
+        trial = entry.trials[self.scheme.shown]
+        sample = trial.dataset.sample(AUDIT_ROWS, self.seed)
+        native = {**trial.native, get_adapter(trial.library).rounds_parameter: AUDIT_ROUNDS}
+        split = holdout(sample, sample.n_rows)
+        (record,) = runner.run(
+            [replace(trial, dataset=sample, split=split, native=native, patience=None, kind=AUDIT)]
+        )
+        found = record.details.get("audit", {"status": "not_run", "reason": record.reason})
+        outcome = {name: found.get(name) for name in ("status", "reason", "splits_checked")}
+        return outcome | {"rows": sample.n_rows, "rounds": AUDIT_ROUNDS}
+
+    def _warn(self, kind: str, sentences: Iterable[str]) -> None:
+        self.warnings += [Finding(kind, None, sentence) for sentence in dict.fromkeys(sentences)]
+
+
+def choose_contests(names: Sequence[str]) -> list[str]:
+    chosen = list(dict.fromkeys(name.lower() for name in names)) or [""]
+    for name in chosen:
+        if name not in CONTESTS:
+            raise unknown("contest", name, CONTESTS)
+    return chosen
+
+
+def _disturbance(records: Sequence[Record]) -> list[str]:
+    timed = [record for record in records if record.fit_seconds is not None]
+    if n_disturbed := sum(record.disturbed for record in timed):
+        return [
+            f"{n_disturbed} of {len(timed)} fits lacked a free core for each thread, so their "
+            "times are too long. --fresh measures again."
+        ]
+    return []

@@ -1,0 +1,66 @@
+"""inspect: what boostbench makes of a table, and all that is wrong with it. Nothing is fitted."""
+
+from dataclasses import asdict
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from boostbench.data import Finding, Source, TableOptions, examine, plan_splits
+from boostbench.data.columns import LARGEST, as_numbers
+from boostbench.data.findings import gravest_first
+from boostbench.data.sources import source_name, vet_source
+from boostbench.data.splits import FOLDS
+from boostbench.errors import InputError
+
+_COMMONEST_LEVELS = 3
+
+
+def inspect(
+    data: Source, target: str | None = None, **table: Unpack[TableOptions]
+) -> dict[str, Any]:
+    """What `boostbench inspect --json` prints. Faults of the target need one to be named."""
+    vetted = vet_source(data, target, table)
+    dataset, findings = vetted.dataset, list(vetted.findings)
+    if dataset:
+        try:
+            findings = examine(dataset, plan_splits(dataset, FOLDS, seed=0))
+        except InputError as error:
+            findings = [
+                *examine(dataset, []),
+                Finding("run", None, f"compare would stop: {error}."),
+            ]
+    sizes = np.bincount(dataset.y).tolist() if dataset and dataset.classes else []
+    return {
+        "name": source_name(data),
+        "rows": len(vetted.frame),
+        "rows_used": dataset.n_rows if dataset else None,
+        "task": dataset.task if dataset else None,
+        "target": dataset.target if dataset else None,
+        "classes": dict(zip(dataset.classes, sizes, strict=True)) if dataset else {},
+        "columns": [_describe(vetted.frame[name], role) for name, role in vetted.roles.items()],
+        "warnings": list(map(asdict, gravest_first(findings))),
+    }
+
+
+def _describe(values: pd.Series, role: str) -> dict[str, Any]:
+    kind = {"O": "categorical", "M": "datetime", "m": "datetime"}.get(values.dtype.kind, "numeric")
+    column = {
+        "name": values.name,
+        "kind": "dropped" if role == "dropped" else kind,
+        "role": role,
+        "missing": int(values.isna().sum()),
+    }
+    if column["kind"] == "numeric":
+        numbers = as_numbers(values)
+        if len(finite := numbers[np.abs(numbers) <= LARGEST]):
+            return column | {"mean": finite.mean(), "min": finite.min(), "max": finite.max()}
+        return column | {"mean": None, "min": None, "max": None}
+    if column["kind"] == "datetime":
+        ends = (str(end).removeprefix("0 days ") for end in (values.min(), values.max()))
+        return column | dict(zip(("min", "max"), ends, strict=True))
+    if column["kind"] == "categorical":
+        counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        levels = [str(level) for level in counts.index[counts > 0][:_COMMONEST_LEVELS]]
+        return column | {"levels": int((counts > 0).sum()), "commonest": levels}
+    return column
