@@ -201,14 +201,14 @@ class Logistic(Loss):
         return np.logaddexp(0, raw[:, 0]) - y * raw[:, 0]
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        if self.convention.logistic_form == "from_error":
-            # 1 - p keeps all its digits this way, however near p is to 1.
-            sign = 1 - 2 * y[:, None]
-            p = special.expit(sign * raw)
-            gradients = sign * p
-        else:
+        form, labels = self.convention.logistic_form, y[:, None]
+        if form == "from_probability":
             p = special.expit(raw)
-            gradients = p - y[:, None]
+            gradients = p - labels
+        else:
+            # 1 - p keeps all its digits this way, however near p is to 1.
+            gradients = (1 - 2 * labels) * special.expit((1 - 2 * labels) * raw)
+            p = np.abs(gradients) if form == "from_error" else labels + gradients
         return gradients, np.maximum(p * (1 - p), self.convention.hessian_floor)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:

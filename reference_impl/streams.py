@@ -10,12 +10,24 @@ import numpy as np
 
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.conventions import Convention
+from reference_impl.kernels.sampling import thin
 
 INT32_MAX = 2**31 - 1
+
+Selection = Callable[[Floats, int], Flags]
+
+
+def select(uniforms: Floats, needed: int) -> Flags:
+    """Keep exactly `needed` items, each with chance needed / remaining: Knuth's algorithm S."""
+    kept = np.ones(len(uniforms), dtype=bool)
+    thin(kept, needed, uniforms)
+    return kept
 
 
 class Stream:
     """The reference's own draws, from numpy's default generator."""
+
+    select: Selection = staticmethod(select)
 
     def __init__(self, seed: int | None) -> None:
         self.generator = np.random.default_rng(seed)
@@ -26,7 +38,7 @@ class Stream:
 
     def bag(self, n_rows: int, fraction: float) -> Flags:
         """The rows of one round."""
-        return select(self.uniforms(n_rows), max(1, int(fraction * n_rows)))
+        return self.select(self.uniforms(n_rows), max(1, int(fraction * n_rows)))
 
     def row_uniforms(self, asking: Flags) -> Floats:
         """One draw for each row that asks."""
@@ -34,7 +46,7 @@ class Stream:
 
     def features(self, n_usable: int, fraction: float) -> Integers:
         """The features of one tree, as positions among the usable ones."""
-        return np.flatnonzero(select(self.uniforms(n_usable), share_of(n_usable, fraction)))
+        return np.flatnonzero(self.select(self.uniforms(n_usable), share_of(n_usable, fraction)))
 
     def tree_seed(self) -> int:
         """A seed for the draws made inside one tree. Every tree takes one."""
@@ -169,21 +181,13 @@ STREAMS: dict[str, Callable[[int | None], Stream]] = {
 }
 
 
-def stream_for(convention: Convention, seed: int | None) -> Stream:
-    """The stream that a convention names."""
-    return STREAMS[convention.random_stream](seed)
+def stream_for(convention: Convention, seed: int | None, selection: Selection = select) -> Stream:
+    """The stream that a convention names. The audit brings a selection that uses no kernel."""
+    stream = STREAMS[convention.random_stream](seed)
+    stream.select = selection
+    return stream
 
 
 def share_of(n: int, fraction: float) -> int:
     """A fraction of n, rounded, and at least one where there is one."""
     return min(n, max(1, int(n * fraction + 0.5)))
-
-
-def select(uniforms: Floats, needed: int) -> Flags:
-    """Keep exactly `needed` items, each with chance needed / remaining: Knuth's algorithm S."""
-    kept = np.zeros(len(uniforms), dtype=bool)
-    for index, uniform in enumerate(uniforms.tolist()):
-        if uniform * (len(kept) - index) < needed:
-            kept[index] = True
-            needed -= 1
-    return kept

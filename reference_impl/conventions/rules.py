@@ -35,8 +35,8 @@ class Convention:
     rounds_before_weighting: bool = choice(
         False, "Whether squared and quantile gradients are rounded before they are weighted"
     )
-    logistic_form: Literal["from_probability", "from_error"] = choice(
-        "from_probability", "Whether logistic derivatives come from p, or from |p - y| directly"
+    logistic_form: Literal["from_probability", "from_error", "gradient_from_error"] = choice(
+        "from_probability", "Which logistic derivatives come from |p - y| directly, not from p"
     )
 
     softmax_hessian: Literal["plain", "doubled", "k_over_k_minus_1"] = choice(
@@ -111,6 +111,9 @@ class Convention:
     )
     category_order: Literal["smoothed", "smoothed_with_missing", "leaf_value", "mean"] = choice(
         "smoothed_with_missing", "How categories are ranked before the ranking's ends are tried"
+    )
+    ranks_light_categories: bool = choice(
+        True, "Ranking by leaf value: whether a category too light for a leaf has one, or 0"
     )
     categorical_method: Literal["sorted", "target_statistics"] = choice(
         "sorted", "Treatment of features with many categories, unless the user says"

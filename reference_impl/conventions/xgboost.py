@@ -26,5 +26,6 @@ XGBOOST = Convention(
     clipped_score_has_l1=False,
     unseen_missing="as_scanned",
     category_order="leaf_value",
+    ranks_light_categories=False,
     dropout_share="rate",
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from boostbench.crosscheck.audit.draws import stream_of
 from boostbench.crosscheck.audit.growth import check_growth
 from boostbench.crosscheck.audit.problem import Problem, leaf_of_rows
 from boostbench.crosscheck.audit.rules import divide
@@ -17,7 +18,6 @@ from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_e
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats
 from reference_impl.ensemble import Ensemble
-from reference_impl.streams import stream_for
 from reference_impl.tree import Tree
 
 LEAST_SHARE = float(np.finfo(np.float64).eps)  # of a row's weight, and of a class in a leaf
@@ -30,7 +30,7 @@ class AdaBoostReplay:
         self.rules, self.table, self.y = targets.rules, table, targets.y
         self.algorithm = estimator.algorithm if self.rules.n_classes else "R2"
         self.loss = None if self.rules.n_classes else estimator.loss
-        self.stream = stream_for(self.rules.convention, self.rules.given.random_state)
+        self.stream = stream_of(self.rules)
         self.counts = targets.weights > 0
         self.weights = self._normalised(targets.weights)
         self.n_rounds, self.has_ended = 0, False

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from boostbench.crosscheck.audit.draws import dropped_rounds, goss_factors, reweighted
+from boostbench.crosscheck.audit.draws import dropped_rounds, goss_factors, reweighted, stream_of
 from boostbench.crosscheck.audit.growth import check_growth
 from boostbench.crosscheck.audit.leaves import Leaves
 from boostbench.crosscheck.audit.ordered import OrderedScores
@@ -18,7 +18,6 @@ from boostbench.crosscheck.audit.tally import Tally, relative_errors
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 from reference_impl.ensemble import Ensemble
-from reference_impl.streams import stream_for
 from reference_impl.tree import Tree
 
 
@@ -39,7 +38,7 @@ class BoostingReplay:
         self, rules: Rules, table: Table, targets: Targets, start: Floats, start_in_leaves: Floats
     ) -> None:
         self.rules, self.table, self.targets = rules, table, targets
-        self.stream = stream_for(rules.convention, rules.given.random_state)
+        self.stream = stream_of(rules)
         self.start_in_leaves = start_in_leaves
         self.base = np.tile(start.astype(rules.convention.score_dtype), (len(targets.y), 1))
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
@@ -55,7 +54,7 @@ class BoostingReplay:
 
     def as_grown(self, ensemble: Ensemble) -> Iterator[tuple[Tree, ...]]:
         """A finished model's rounds as they were when new: DART shrinks them afterwards."""
-        stream = stream_for(self.rules.convention, self.rules.given.random_state)
+        stream = stream_of(self.rules)
         weights, first_weights = np.ones(0), []
         for _ in range(ensemble.n_rounds):
             weights = reweighted(self.rules, weights, dropped_rounds(self.rules, stream, weights))

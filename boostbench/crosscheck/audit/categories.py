@@ -91,6 +91,7 @@ def _rank(problem: Problem, histogram: Histogram, total: Floats) -> Ranking:
             return Ranking(keys, np.minimum(half, most), np.minimum(half - 1, most))
         case "leaf_value":
             is_heavy = mass >= rules.rounded(rules.given.min_child_weight)
+            is_heavy |= rules.convention.ranks_light_categories
             keys = np.where(is_category, is_heavy * rules.step(gradient, mass), np.inf)
             reach = np.minimum(is_category.sum(axis=1) - 1, most)
             return Ranking(keys, reach, reach)

@@ -3,8 +3,22 @@
 import numpy as np
 
 from boostbench.crosscheck.audit.rules import Rules
-from reference_impl.arrays import Floats, Integers
-from reference_impl.streams import Stream
+from reference_impl.arrays import Flags, Floats, Integers
+from reference_impl.streams import Stream, stream_for
+
+
+def stream_of(rules: Rules) -> Stream:
+    """A fit's random stream, before its first draw."""
+    return stream_for(rules.convention, rules.given.random_state, _select)
+
+
+def _select(uniforms: Floats, needed: int) -> Flags:
+    """Keep each item with the chance that those still needed have among those still to come."""
+    kept = []
+    for remaining, uniform in zip(range(len(uniforms), 0, -1), uniforms.tolist(), strict=True):
+        kept.append(uniform * remaining < needed)
+        needed -= kept[-1]
+    return np.array(kept, dtype=bool)
 
 
 def goss_factors(rules: Rules, stream: Stream, gradients: Floats, hessians: Floats) -> Floats:

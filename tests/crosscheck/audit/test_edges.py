@@ -1,0 +1,37 @@
+"""The audit's own bins are the libraries', and it gets them without the reference's code."""
+
+import ast
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from boostbench.crosscheck import audit
+from boostbench.crosscheck.audit.edges import edges_of
+from boostbench.crosscheck.audit.training import Training
+
+SHARED = {
+    *("arrays", "conventions", "ensemble", "feature_view", "tree"),
+    *("losses", "parameters", "streams"),
+}
+
+
+@pytest.mark.parametrize("table", ["generated+holes", "generated+zeros", "ames+codes"])
+@pytest.mark.parametrize("library", ["catboost", "sklearn-hist"])
+def test_edges_equal_the_librarys_own(library, table, small_model):
+    subject = small_model(library, table, 1)
+    training = Training.of(subject.imported, subject.X, subject.y, None)
+    for column, theirs in zip(training.table.X.T, subject.imported.library_edges, strict=True):
+        own = edges_of(training.rules, column, training.targets.weights)
+        np.testing.assert_allclose(own, theirs, rtol=1e-15)
+
+
+def test_the_audit_takes_no_algorithm_from_the_reference():
+    imported = {
+        name.split(".")[1]
+        for path in Path(audit.__file__).parent.glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("reference_impl")
+        for name in (f"{node.module}.{alias.name}" for alias in node.names)
+    }
+    assert imported == SHARED
