@@ -1,10 +1,9 @@
 """The reference estimator that stands for a library's estimator."""
 
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
@@ -46,14 +45,14 @@ def reference_for(estimator: Any) -> Any:
 class _WithLibraryInputs:
     """Its fit first takes from the data what the library would, and the reference would not."""
 
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Any:
         stated = self.get_params()
         if _takes_cuts(self):
             from boostbench.libraries.importers.xgboost import quantile_cuts
 
             columns = Columns.learn(X, self.categorical_features)
             matrix = columns.matrix(X, self)
-            matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
             self.bin_edges = quantile_cuts(
                 matrix, sample_weight, columns.categorical, self.max_bins
             )
@@ -107,7 +106,8 @@ def _probe(estimator: Any) -> ImportedModel:
         raise InputError(f"fit the model first; its settings need your data ({cause})") from error
 
     imported = import_model(copy)
-    passed_on |= {"n_estimators": stated[name] for name in _ROUNDS if name in stated}
+    for name in stated.keys() & _ROUNDS:  # the copy may have run out of splits
+        passed_on["n_estimators"] = stated[name]
     if getattr(imported.estimator, "loss", None) == "logistic":
         passed_on["loss"] = None  # the user's data may have more classes
     return imported.with_parameters(**passed_on)

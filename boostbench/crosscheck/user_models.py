@@ -43,9 +43,10 @@ def audit(
     reason = _with_names(result.reason, imported)
     if assumed := ", ".join(f"{name}={value}" for name, value in imported.missing.items()):
         if not settings:  # the fault may lie in what was assumed, and not in the model
+            example = next(iter(imported.missing))
             raise InputError(
                 "the model does not keep all of its parameters, and does not follow from these: "
-                f"{assumed}. Give those that you set, as in --set {next(iter(imported.missing))}=... "
+                f"{assumed}. Give those that you set, as in --set {example}=... "
                 f"(in Python, settings=). {reason}"
             )
         reason += f" The model does not keep these parameters, which were assumed: {assumed}."

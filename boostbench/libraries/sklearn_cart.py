@@ -10,7 +10,9 @@ from boostbench.data import Matrix
 from boostbench.libraries.adapter import Adapter, UnsupportedError, installed_version
 from boostbench.libraries.spec import Spec
 
-_MISSING = -1e30  # below any real value, and well inside float32
+# Beyond any real value, and well inside float32.
+_STAND_INS: dict[str, Any] = {"nan": -2e30, "neginf": -1e30, "posinf": 1e30}
+PREPARATION = f"X = np.nan_to_num(X, **{_STAND_INS})"
 
 
 class CartBooster(Adapter):
@@ -31,7 +33,7 @@ class CartBooster(Adapter):
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         if sparse.issparse(rows.X):
             return rows.X
-        return np.nan_to_num(rows.X, nan=_MISSING, neginf=_MISSING / 2, posinf=-_MISSING)
+        return np.nan_to_num(rows.X, **_STAND_INS)
 
     def serialize(self, model: Any) -> bytes:
         return pickle.dumps(model)

@@ -4,12 +4,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from boostbench.data import Matrix
+from boostbench.libraries.construction import Construction
+from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.friedman import differences_from_newton, softmax_scale
-from boostbench.libraries.sklearn_cart import CartBooster, tree_parameters
+from boostbench.libraries.sklearn_cart import PREPARATION, CartBooster, tree_parameters
 from boostbench.libraries.spec import Spec, Translation
 
 
-class SklearnGB(CartBooster):
+class SklearnGB(CartBooster, EstimatorAdapter):
     def parameter_names(self) -> Collection[str]:
         return _estimator(0)().get_params() | _estimator(2)().get_params()
 
@@ -22,11 +24,11 @@ class SklearnGB(CartBooster):
         }
         return Translation(params, differences_from_newton(spec, train) | unmatched)
 
-    def fit(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
-    ) -> Any:
-        model = _estimator(train.n_classes)(**{"random_state": seed, **params})
-        return model.fit(features, train.y, sample_weight=train.weights)
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        name, settings = _estimator(train.n_classes).__name__, {"random_state": seed, **params}
+        return Construction("sklearn.ensemble", name, settings, preparation=PREPARATION)
 
     def read_back(self, model: Any) -> dict[str, Any]:
         return model.get_params(deep=False) | {"n_estimators": model.n_estimators_}

@@ -74,7 +74,7 @@ def _cell(rows: Sequence[Row]) -> Row | None:
 
 def _errors(rows: Sequence[Row], libraries: Sequence[Row], width: int) -> Any:
     names = [each["library"] for each in libraries]
-    points = [
+    points: list[Row] = [
         {"library": LIBRARIES[row["library"]].label, "error": min(max(error, _LEAST_SHOWN), 1)}
         for row in rows
         if (error := worst_error([row])) is not None

@@ -28,8 +28,8 @@ def frame():
     )
 
 
-@pytest.fixture(scope="module")
-def X(frame):
+@pytest.fixture(scope="module", name="X")
+def features(frame):
     return frame[["net pay", "age", "town"]]
 
 

@@ -176,9 +176,9 @@ def _symmetric_tree(stored: dict[str, Any], splits: Sequence[_Split], width: int
     )
 
 
-def _free_tree(root: dict[str, Any], splits: Sequence[_Split], width: int) -> Tree:
+def _free_tree(stored: dict[str, Any], splits: Sequence[_Split], width: int) -> Tree:
     writer = TreeWriter(width)
-    pending = deque([(writer.root, root)])
+    pending = deque([(writer.root, stored)])
     while pending:
         node, stored = pending.popleft()
         if "split" not in stored:

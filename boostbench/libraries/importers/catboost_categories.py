@@ -14,7 +14,6 @@ from typing import Any, Self
 
 import catboost
 import numpy as np
-from scipy import sparse
 
 from boostbench.libraries.adapter import UnsupportedError
 from reference_impl.arrays import Floats, Integers, Matrix
@@ -44,7 +43,7 @@ class CombiningView(FeatureView):
     """A view in which some encodings read more than one column."""
 
     def apply(self, X: Matrix, encoded: Floats | None = None) -> Matrix:
-        X = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float32)
+        X = np.asarray(X if isinstance(X, np.ndarray) else X.toarray(), np.float32)
         columns = [
             each.apply(each.rows_of(X) if isinstance(each, Combination) else X[:, each.feature])
             for each in self.encodings
@@ -58,7 +57,7 @@ class Categories:
 
     places: list[int]
     codes: list[Floats]
-    hashes: list[Integers]
+    hashes: Sequence[Any]
 
     @classmethod
     def of(cls, stored: dict[str, Any], levels: Mapping[int, Sequence[str]]) -> Self:
@@ -109,7 +108,11 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
         keys, values, unseen = _table(statistic, stored["ctr_data"][statistic["identifier"]])
         first, *others = parts = statistic["elements"]
         index = first["cat_feature_index"]
-        by_row = {"levels": np.arange(float(len(keys))), "values": values, "unseen": unseen}
+        by_row: dict[str, Any] = {
+            "levels": np.arange(float(len(keys))),
+            "values": values,
+            "unseen": unseen,
+        }
         if others:
             rows_of = partial(_combined_rows, keys, parts, numeric, categories)
             encodings.append(

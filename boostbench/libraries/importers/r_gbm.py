@@ -47,7 +47,7 @@ class ForkedTree(Tree):
 
 def ensemble_of(fitted: GbmModel, *, forks: bool = True) -> Ensemble:
     return Ensemble(
-        view=FeatureView(n_features=fitted.n_features, known_levels=fitted.levels),
+        view=FeatureView(n_features=fitted.n_features, known_levels=dict(fitted.levels)),
         start=np.array([fitted.start]),
         trees=tuple(_tree(nodes, fitted, forks) for nodes in fitted.trees),
         link=_LINKS.get(_distribution(fitted), "identity"),
@@ -128,10 +128,9 @@ def _tree(nodes: Floats, fitted: GbmModel, forks: bool) -> Tree:
             )
             node.cover = nodes[[int(left), int(right)], 6].sum()
         node.gain = improvement
+        rule: dict[str, Any] = {"threshold": np.nextafter(where, -np.inf)}  # gbm sends x < t left
         if feature in fitted.levels:
             rule = {"categories": fitted.levels[feature][fitted.sides[int(where)] < 0]}
-        else:
-            rule = {"threshold": np.nextafter(where, -np.inf)}  # gbm sends x < t left
         written[left], written[right] = writer.split(node, feature, missing_left=False, **rule)
     tree = writer.finish()
     return ForkedTree(**vars(tree)) if forks else tree

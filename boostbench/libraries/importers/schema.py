@@ -1,6 +1,6 @@
 """A schema is how a model reads a table: which columns, in what order, and with which codes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ class Schema:
     n_features: int
     names: tuple[str, ...] = ()  # empty if the model was trained without names
     categorical: tuple[int, ...] = ()
-    levels: dict[int, Sequence[Any]] = field(default_factory=dict)  # labels, in order of code
+    levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # labels, in order of code
     # LightGBM keeps the levels of a frame's category columns, but not which columns those were.
     unplaced_levels: Sequence[Sequence[Any]] = ()
     missing_value: float = np.nan  # a number that stands for missing

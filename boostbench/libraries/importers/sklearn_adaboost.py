@@ -47,20 +47,15 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     ensemble, given, of_tree = ensemble_of(fitted), reader_of(fitted), reader_of(fitted.estimator_)
     classes = tuple(fitted.classes_) if is_classifier(fitted) else ()
     seed = given["random_state"]
-    parameters = {
+    parameters: dict[str, Any] = {
         "convention": "sklearn-adaboost",
         "n_estimators": given["n_estimators"],
         "learning_rate": given["learning_rate"],
         "random_state": int(seed) if isinstance(seed, int | np.integer) else None,
         **{name: of_tree[name] for name in _TREE_PARAMETERS},
     }
-    if not hasattr(reference_impl, "AdaBoostClassifier"):
-        from types import SimpleNamespace
-
-        extra = {"algorithm": "SAMME"} if classes else {"loss": given["loss"]}
-        estimator = SimpleNamespace(**parameters, **extra)
-    elif classes:
-        estimator = reference_impl.AdaBoostClassifier(algorithm="SAMME", **parameters)
+    if classes:
+        estimator: Any = reference_impl.AdaBoostClassifier(algorithm="SAMME", **parameters)
     else:
         estimator = reference_impl.AdaBoostRegressor(loss=given["loss"], **parameters)
     return ImportedModel(

@@ -11,7 +11,6 @@ from boostbench.errors import InputError
 from boostbench.libraries.importers.imported import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.conventions import CONVENTIONS, Convention
-from reference_impl.parameters import BoostingParameters
 
 NO_DEPTH_LIMIT = 10_000  # stated, since the reference bounds a tree that is given no bound at all
 BINNING_SAMPLE = 200_000  # LightGBM, CatBoost and scikit-learn bin a sample of larger tables
@@ -42,8 +41,8 @@ class Reader:
 
 def boosting_estimator(n_classes: int, parameters: Mapping[str, Any]) -> Any:
     """The reference's classifier or regressor."""
-    name = "BoostingClassifier" if n_classes else "BoostingRegressor"
-    return getattr(reference_impl, name, BoostingParameters)(**parameters)
+    kind = reference_impl.BoostingClassifier if n_classes else reference_impl.BoostingRegressor
+    return kind(**parameters)
 
 
 def convention_with(library: str, **choices: Any) -> str | Convention:

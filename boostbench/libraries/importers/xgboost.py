@@ -103,8 +103,8 @@ def _ensemble(learner: dict[str, Any]) -> Ensemble:
 
     model = booster.get("gbtree", booster)["model"]
     dart_weights = booster.get("weight_drop") or model.get("weight_drop")
-    weights = np.array(dart_weights or [1] * len(model["trees"]), np.float32)
-    trees = map(_tree, model["trees"], model["tree_info"], weights.tolist())
+    shares: Any = np.array(dart_weights or [1] * len(model["trees"]), np.float32)
+    trees = map(_tree, model["trees"], model["tree_info"], shares.tolist())
     per_round = model["iteration_indptr"][1] if model["trees"] else 1
     return replace(ensemble, trees=tuple(trees), trees_per_round=per_round)
 

@@ -48,7 +48,7 @@ _HARMLESS = {
     *("nthread", "seed_per_iteration", "validate_parameters", "fail_on_invalid_gpu_id"),
     *("disable_default_eval_metric", "debug_synchronize", "max_cached_hist_node"),
     *("extmem_single_page", "sparse_threshold", "max_row_perbatch", "tree_method"),
-    *("base_score", "num_class", "num_feature", "num_trees"),
+    *("base_score", "num_class", "num_feature", "num_trees", "rng_state"),
     # These act only together with a setting that is refused.
     *("refresh_leaf", "sampling_method", "normalize_type", "sample_type", "top_k"),
 }
@@ -110,6 +110,7 @@ def translate(
             "xgboost",
             poisson_hessian_shift=given.get("poisson_max_delta_step", 0.7),
             clipped_score_has_l1=version >= _REVISED,
+            ranks_light_categories=version >= _REVISED,
         ),
         "loss": _LOSSES.get(objective),
         "learning_rate": given["learning_rate"],
