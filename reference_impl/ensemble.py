@@ -63,7 +63,7 @@ class Ensemble:
         if self.coefficients:
             scores += linear_scores(self.view.apply(X), self.coefficients[-1])
         elif self.trees:
-            self._predictor.add_scores(self.view.apply(X), scores, n_threads)
+            self._predictor.add_scores(self._quick_view.apply(X), scores, n_threads)
         return scores.astype(np.float64, copy=False)
 
     def staged_raw(self, X: Matrix) -> Iterator[Floats]:
@@ -98,7 +98,12 @@ class Ensemble:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.trees)
+        return Predictor(self.trees, self.view.known_levels)
+
+    @property
+    def _quick_view(self) -> FeatureView:
+        """The view less the step that the predictor takes itself, which spares a copy of X."""
+        return replace(self.view, known_levels={}) if self.view.known_levels else self.view
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle the model without its packed copy."""

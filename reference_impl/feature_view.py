@@ -55,7 +55,7 @@ class FeatureView:
         if self.dtype == "float32" or X.dtype not in (np.float32, np.float64):
             X = X.astype(self.dtype, copy=False)
         if sparse.issparse(X):
-            return self._apply_sparse(sparse.csc_array(X), encoded)
+            return self._apply_sparse(_canonical(X), encoded)
         if self.zero_as_missing or self.known_levels:
             X = X.copy()
         if self.zero_as_missing:
@@ -65,14 +65,14 @@ class FeatureView:
         return np.hstack([X, self._encoded(X, encoded)]) if self.encodings else X
 
     def _apply_sparse(self, X: sparse.csc_array, encoded: Floats | None) -> sparse.csc_array:
-        if self.known_levels or self.encodings:
-            # Categories are few, so their columns are handled densely and put back.
-            X = X.tolil()
-            for feature, levels in self.known_levels.items():
-                X[np.flatnonzero(~np.isin(column_of(X, feature), levels)), feature] = np.nan
-            extra = [sparse.csc_array(self._encoded(X, encoded))] if self.encodings else []
-            X = sparse.hstack([X, *extra], format="csc")
-        return ZerosMissing(X) if self.zero_as_missing else X
+        kind = ZerosMissing if self.zero_as_missing else sparse.csc_array
+        for feature, levels in self.known_levels.items():
+            rows = np.flatnonzero(~np.isin(column_of(X, feature), levels))
+            unknown = (np.full(len(rows), np.nan, X.dtype), (rows, np.full(len(rows), feature)))
+            X = X + sparse.csc_array(unknown, X.shape) if len(rows) else X
+        if self.encodings:
+            X = sparse.hstack([X, sparse.csc_array(self._encoded(kind(X), encoded))], format="csc")
+        return kind(X)
 
     def _encoded(self, X: Matrix, encoded: Floats | None) -> Floats:
         if encoded is None:
@@ -81,7 +81,16 @@ class FeatureView:
         return encoded.astype(X.dtype)
 
 
-class ZerosMissing(sparse.csc_array):  # type: ignore[misc]
+def _canonical(X: Matrix) -> sparse.csc_array:
+    """By column, with each entry once and in order. The caller's matrix is left as it is."""
+    X = sparse.csc_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+class ZerosMissing(sparse.csc_array):
     """A sparse matrix whose zeros turn into NaN when a part of it is made dense."""
 
     def toarray(self, order: str | None = None, out: Floats | None = None) -> Floats:

@@ -84,7 +84,10 @@ class Loss(ABC):
         return self.line_search(y, raw, weights, direction)
 
     def _mean(self, y: Floats, weights: Floats | None) -> float:
-        return float(np.dtype(self.convention.mean_dtype).type(mean(y, weights)))
+        real = np.dtype(self.convention.mean_dtype).type
+        if weights is None:
+            return float(real(mean(y, None)))
+        return float(real((y * weights).astype(real).sum(dtype=np.float64) / weights.sum()))
 
     def _unweighted(self, gradients: Floats) -> Floats:
         """Gradients as they are when the weights multiply them."""

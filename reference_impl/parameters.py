@@ -1,4 +1,4 @@
-"""The parameters of gradient boosting, with their defaults. Both estimators take all of them."""
+"""The estimators' parameters, with their defaults."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ LeafMethod = Literal["newton", "gradient", "line_search", "tree_line_search"]
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoostingParameters:
-    """What a user sets. Where a choice is None, the convention or the loss makes it."""
+    """What both gradient boosters take. The convention or the loss settles a choice of None."""
 
     n_estimators: int = 100  # rounds; softmax grows one tree a class in each
     learning_rate: float = 0.1
@@ -64,8 +64,8 @@ class BoostingParameters:
     max_one_hot: int = 3  # with at most this many categories, a split takes one against the rest
     max_category_set: int = 32  # the most categories that a sorted split sets apart
     category_smoothing: float = 10.0
-    category_l2: float = 10.0
-    min_samples_category_step: int = 100  # rows that a larger set of categories must add
+    category_l2: float = 0.0  # added to reg_lambda below a sorted split
+    min_samples_category_step: int = 1  # rows that a larger set of categories must add
     statistic_priors: Sequence[float] = (0.0, 0.5, 1.0)
     statistic_borders: int = 15
     statistic_counter: bool = True  # also encode each category by its frequency
@@ -75,6 +75,7 @@ class BoostingParameters:
 
     subsample: float = 1.0
     subsample_every: int = 1  # rounds that one bag lasts
+    oob_score: bool = False  # record how much each round helps the rows left out of its bag
     goss: tuple[float, float] | None = None  # shares kept: of the largest gradients, and at random
     colsample_bytree: float = 1.0
     colsample_bylevel: float = 1.0
@@ -88,4 +89,21 @@ class BoostingParameters:
     eval_metric: Callable[[Floats, Floats], float] | None = None  # (y, prediction); lower is better
     warm_start: bool = False
     n_jobs: int | None = None  # None is every core
+    random_state: int | np.random.RandomState | None = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AdaBoostParameters:
+    """What both AdaBoost estimators take."""
+
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    convention: str | Convention | None = None
+    max_depth: int | None = 1  # None is no bound
+    min_samples_leaf: int = 1
+    min_samples_split: int = 2
+    max_features: int | float | Literal["sqrt", "log2"] | None = None  # tried at each node
+    categorical_features: Sequence[int | str] | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None

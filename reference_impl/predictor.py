@@ -1,27 +1,141 @@
-"""A predictor is a set of trees packed for fast prediction."""
+"""A predictor is a set of trees, packed into the flat arrays that the prediction kernel walks."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from reference_impl.arrays import Floats, Matrix, column_of
-from reference_impl.tree import Tree
+from reference_impl.arrays import Flags, Floats, Integers, Matrix, as_table
+from reference_impl.feature_view import ZerosMissing
+from reference_impl.kernels.jit import threads
+from reference_impl.kernels.prediction import (
+    BLOCK_ROWS,
+    FIRST_CATEGORY,
+    MISSING_CATEGORY,
+    OTHER_CATEGORY,
+    Forest,
+    measure_depths,
+    predict,
+)
+from reference_impl.tree import LEAF, Tree
+
+# The three slots that a feature can have.
+MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
+DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
+STEPS_WORTH_THREADS = 50_000
 
 
 class Predictor:
-    """Trees, ready to be applied to rows."""
+    """Trees, ready to be applied to rows. Categories outside `known_levels` count as missing."""
 
-    def __init__(self, trees: Sequence[Tree]) -> None:
-        self.trees = trees
+    def __init__(
+        self, trees: Sequence[Tree], known_levels: Mapping[int, Floats] | None = None
+    ) -> None:
+        sizes = np.array([len(tree.feature) for tree in trees])
+        roots = np.cumsum(sizes) - sizes
+
+        def joined(name: str) -> Floats:
+            return np.concatenate([getattr(tree, name) for tree in trees])
+
+        feature, missing_left = joined("feature").astype(np.int64), joined("missing_left")
+        sets = {
+            int(root + node): codes
+            for root, tree in zip(roots, trees, strict=True)
+            for node, codes in tree.categories.items()
+        }
+        is_split, kind = feature != LEAF, missing_left.astype(np.int64)
+        kind[list(sets)] = CATEGORICAL
+        slots, slot_of = np.unique((3 * feature + kind)[is_split], return_inverse=True)
+        slot_start = np.zeros(len(feature), np.uint32)
+        slot_start[is_split] = slot_of * BLOCK_ROWS
+        children = (
+            np.column_stack([joined("left"), joined("right")]) + np.repeat(roots, sizes)[:, None]
+        )
+        children[~is_split] = np.flatnonzero(~is_split)[:, None]
+        tables = _Tables(sets, feature, missing_left.astype(bool), known_levels or {})
+        spans = [tables.spans[slot // 3] if slot % 3 == CATEGORICAL else (0, -1) for slot in slots]
+        weights = np.repeat([tree.weight for tree in trees], sizes)[:, None]
+
+        self.forest = Forest(
+            slot_feature=slots // 3,
+            slot_missing=np.where(slots % 3 == MISSING_LEFT, -np.inf, np.nan),
+            slot_levels=np.array(spans, np.int64).reshape(-1, 2),
+            levels=tables.levels,
+            slot_start=slot_start,
+            children=children.astype(np.uint32).ravel(),
+            table_start=tables.start,
+            goes_right=tables.goes_right,
+            value=np.ascontiguousarray(joined("value") * weights, np.float64),
+            root=roots.astype(np.uint32),
+            depth=np.zeros(len(trees), np.int64),
+            output=np.array([tree.output for tree in trees], np.int64),
+            has_categories=np.array([bool(tree.categories) for tree in trees]),
+        )
+        measure_depths(self.forest, np.zeros(len(feature), np.int64))
+        self.n_steps = int(self.forest.depth.sum())
+        exact = np.where(kind == CATEGORICAL, np.inf, joined("threshold").astype(np.float64))
+        self.thresholds = {"float64": exact, "float32": _rounded_down(exact)}
 
     def add_scores(self, X: Matrix, scores: Floats, n_threads: int = 1) -> None:
-        """Add every tree's output to `scores`, in order."""
-        for tree in self.trees:
-            rows = {0: np.arange(X.shape[0])}
-            for node, feature in enumerate(tree.feature):
-                here = rows.pop(node)
-                if feature < 0:
-                    scores[here, tree.outputs] += tree.weight * tree.value[node]
-                    continue
-                left = tree.goes_left(node, column_of(X, feature)[here])
-                rows[tree.left[node]], rows[tree.right[node]] = here[left], here[~left]
+        """Add every tree's output, in order, to `scores`, of shape (n_rows, n_outputs)."""
+        if not sparse.issparse(X):
+            self._add_dense(self.forest, X, scores, n_threads)
+            return
+        used, slot_feature = np.unique(self.forest.slot_feature, return_inverse=True)
+        forest, by_row = replace(self.forest, slot_feature=slot_feature), sparse.csr_array(X[:, used])
+        n_rows = max(BLOCK_ROWS, DENSE_VALUES // max(1, len(used)))
+        for start in range(0, X.shape[0], n_rows):
+            dense = by_row[start : start + n_rows].toarray()
+            if isinstance(X, ZerosMissing):
+                dense[dense == 0] = np.nan
+            self._add_dense(forest, dense, scores[start : start + n_rows], n_threads)
+
+    def _add_dense(self, forest: Forest, X: Floats, scores: Floats, n_threads: int) -> None:
+        n_threads = n_threads if len(X) * self.n_steps >= STEPS_WORTH_THREADS else 1
+        blocks = np.empty((n_threads, max(1, len(forest.slot_feature)) * BLOCK_ROWS), X.dtype)
+        nodes = np.empty((n_threads, BLOCK_ROWS), np.uint32)
+        with threads(n_threads):
+            predict(forest, self.thresholds[X.dtype.name], as_table(X), scores, blocks, nodes)
+
+
+class _Tables:
+    """For each categorical node, the way that each of its feature's categories goes."""
+
+    def __init__(
+        self,
+        sets: Mapping[int, Floats],
+        feature: Integers,
+        missing_left: Flags,
+        known_levels: Mapping[int, Floats],
+    ) -> None:
+        nodes_of: dict[int, list[int]] = defaultdict(list)
+        for node in sets:
+            nodes_of[int(feature[node])].append(node)
+        self.spans: dict[int, tuple[int, int]] = {}
+        self.start = np.zeros(len(feature), np.uint32)
+        all_levels, tables, n_levels, n_entries = [np.empty(0)], [np.zeros(1, np.uint8)], 0, 1
+        for at, nodes in nodes_of.items():
+            listed = np.concatenate([sets[node] for node in nodes]).astype(np.float64)
+            levels = np.unique(known_levels.get(at, listed)).astype(np.float64)
+            table = np.ones((len(nodes), FIRST_CATEGORY + len(levels)), np.uint8)
+            owner = np.repeat(np.arange(len(nodes)), [len(sets[node]) for node in nodes])
+            is_known = np.isin(listed, levels)
+            table[owner[is_known], FIRST_CATEGORY + levels.searchsorted(listed[is_known])] = 0
+            table[:, MISSING_CATEGORY] = ~missing_left[nodes]
+            if at in known_levels:
+                table[:, OTHER_CATEGORY] = table[:, MISSING_CATEGORY]
+            self.spans[at] = (n_levels, n_levels + len(levels))
+            self.start[nodes] = n_entries + table.shape[1] * np.arange(len(nodes))
+            n_levels, n_entries = n_levels + len(levels), n_entries + table.size
+            all_levels.append(levels)
+            tables.append(table.ravel())
+        self.levels, self.goes_right = np.concatenate(all_levels), np.concatenate(tables)
+
+
+def _rounded_down(thresholds: Floats) -> Floats:
+    """The float32 thresholds that part float32 values as these do."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)

@@ -1,0 +1,70 @@
+"""The rows' weighted derivatives, in the layout that a grower reads.
+
+For each tree of a round there is one line a row: first what a split is scored against, the
+hessian or the weight, and then the gradients of the tree's outputs.
+"""
+
+import numpy as np
+
+from reference_impl import losses
+from reference_impl.arrays import Floats
+from reference_impl.kernels import derivatives as kernels
+from reference_impl.settings import Settings
+from reference_impl.training_set import Labels
+
+_KERNELS = {
+    losses.Squared: kernels.SQUARED,
+    losses.Logistic: kernels.LOGISTIC,
+    losses.Softmax: kernels.SOFTMAX,
+}
+
+
+def weighted_derivatives(loss: losses.Loss, labels: Labels, raw: Floats) -> tuple[Floats, Floats]:
+    """Gradients and hessians of shape (n_rows, n_outputs), rounded as the convention rounds."""
+    weights = labels.all_weights.astype(raw.dtype)[:, None]
+    gradients, hessians = (
+        (each.astype(raw.dtype, copy=False) * weights).astype(loss.convention.derivative_dtype)
+        for each in loss.derivatives(labels.y.astype(raw.dtype, copy=False), raw)
+    )
+    return gradients, hessians
+
+
+def as_lines(gradients: Floats, hessians: Floats, weights: Floats, settings: Settings) -> Floats:
+    """One tree's derivatives as lines."""
+    against = hessians.mean(axis=1) if settings.split_score == "newton" else weights
+    return np.column_stack([against.astype(gradients.dtype), gradients])
+
+
+class Derivatives:
+    """Computes each round's lines into one array."""
+
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self.settings, self.labels, loss = settings, labels, settings.loss
+        convention, n_trees = settings.convention, len(settings.outputs_by_tree)
+        shape = (n_trees, len(labels.y), 1 + settings.width)
+        self.lines = np.empty(shape, convention.derivative_dtype)
+        self.kernel = _KERNELS.get(type(loss)) if settings.width == 1 else None
+        self.y = np.require(labels.y, convention.score_dtype, ["C", "W"])
+        weights = np.empty(0) if labels.weights is None else labels.weights
+        self.weights = np.require(weights, convention.score_dtype, ["C", "W"])
+        self.scratch = np.empty((settings.n_threads, loss.n_outputs + 2, kernels.BLOCK_ROWS))
+
+    def at(self, loss: losses.Loss, scores: Floats) -> Floats:
+        """The lines of each tree, at scores of shape (n_outputs, n_rows)."""
+        settings = self.settings
+        if self.kernel is None:
+            gradients, hessians = weighted_derivatives(loss, self.labels, scores.T)
+            for lines, own in zip(self.lines, settings.outputs_by_tree, strict=True):
+                lines[:] = as_lines(
+                    gradients[:, own], hessians[:, own], self.labels.all_weights, settings
+                )
+            return self.lines
+        floor = float(settings.convention.hessian_floor)
+        factor = loss.hessian_factor if isinstance(loss, losses.Softmax) else 1.0
+        flat = self.lines.reshape(len(self.lines), -1)
+        kernels.fill_derivatives(
+            self.kernel, self.y, scores, self.weights, floor, factor, flat, self.scratch
+        )
+        if settings.split_score != "newton":
+            self.lines[:, :, 0] = 1.0 if self.labels.weights is None else self.labels.weights
+        return self.lines

@@ -1,0 +1,64 @@
+"""Early stopping follows a loss on held-out rows, and keeps the model at which it was lowest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from reference_impl.arrays import Floats, Matrix
+from reference_impl.ensemble import Ensemble, inverse_link
+from reference_impl.losses import Loss
+from reference_impl.predictor import Predictor
+from reference_impl.training_set import Labels
+
+
+class Validation:
+    """The held-out loss after each round. A user's `metric(y, prediction)` stands in for it."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        labels: Labels,
+        loss: Loss,
+        metric: Callable[[Floats, Floats], float] | None,
+        before: Ensemble,
+    ) -> None:
+        self.X, self.labels, self.loss, self.metric = X, labels, loss, metric
+        self.seen, self.raw = before.view.apply(X), before.predict_raw(X)
+        self.last = self.best = before
+        self.curve = [self._measure(raw, before) for raw in before.staged_raw(X)]
+        self.lowest = self.curve[-1] if self.curve else np.inf
+
+    def follow(self, ensemble: Ensemble, n_threads: int) -> None:
+        """Measure the model, which has one round more than it last had."""
+        if ensemble.coefficients or not self.last.trees:
+            self.raw = ensemble.predict_raw(self.X, n_threads)
+        else:
+            reweighted = [
+                replace(tree, weight=tree.weight - old.weight)
+                for old, tree in zip(self.last.trees, ensemble.trees, strict=False)
+                if tree is not old
+            ]
+            new = ensemble.trees[len(self.last.trees) :]
+            Predictor([*reweighted, *new]).add_scores(self.seen, self.raw, n_threads)
+        self.last = ensemble
+        self.curve.append(self._measure(self.raw, ensemble))
+        if self.curve[-1] < self.lowest or not self.best.n_rounds:
+            self.lowest, self.best = self.curve[-1], ensemble
+
+    @property
+    def rounds_since_best(self) -> int:
+        """How long the loss has not fallen."""
+        return self.last.n_rounds - self.best.n_rounds
+
+    def _measure(self, raw: Floats, ensemble: Ensemble) -> float:
+        if self.metric is None:
+            losses = self.loss.value(self.labels.y, raw)
+            return float(np.average(losses, weights=self.labels.weights))
+        prediction = inverse_link(ensemble.link, raw).copy()
+        found = self.metric(
+            self.labels.y.copy(), prediction[:, 0] if raw.shape[1] == 1 else prediction
+        )
+        if np.ndim(found) or np.isnan(found):
+            raise ValueError(f"eval_metric must return one number; got {found!r}.")
+        return float(found)

@@ -1,0 +1,1 @@
+"""The four estimators: scikit-learn's interface over the boosters."""

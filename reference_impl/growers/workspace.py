@@ -1,0 +1,111 @@
+"""The memory that growing a tree needs, allocated once a fit. The kernels allocate nothing."""
+
+import numpy as np
+
+from reference_impl.arrays import Floats, Integers
+from reference_impl.kernels.layout import (
+    NODE,
+    SPARSE,
+    SPLIT,
+    Bins,
+    Gathering,
+    Partition,
+    Pool,
+    Rules,
+    Sapling,
+    Search,
+)
+
+KEPT_HISTOGRAM_BYTES = 256 * 2**20  # beyond this, a leaf's children are both built from their rows
+MOST_CHUNKS = 16
+CACHE_LINE = 64
+
+
+def new_sapling(bins: Bins, rules: Rules, n_rows: int, n_lanes: int) -> Sapling:
+    """Room for the largest tree that the rules allow. Pages that no node uses are never touched."""
+    n_nodes, features = 2 * rules.max_leaves - 1, bins.features
+    most_categories = features["n_bins"][features["is_categorical"]].max(initial=1)
+    return Sapling(
+        nodes=np.zeros(n_nodes, NODE),
+        splits=np.zeros(n_nodes, SPLIT),
+        sums=np.zeros((n_nodes, n_lanes)),
+        left_sums=np.zeros((n_nodes, n_lanes)),
+        members=np.zeros((n_nodes, most_categories), np.uint32),
+        usable=np.zeros((n_nodes, len(features)), dtype=bool),
+        waiting=np.zeros(rules.max_leaves, np.int64),
+        rows=np.empty(0, np.uint32),
+        spare_rows=np.empty(n_rows, np.uint32),
+        single=np.empty((0, 0), np.float32),
+        double=np.empty((0, 0), np.float64),
+    )
+
+
+def new_search(bins: Bins, rules: Rules, n_lanes: int) -> Search:
+    """Room for a split search, with the features shared out evenly by their bins."""
+    n_features, n_bins, n_threads = len(bins.features), bins.features["n_bins"], rules.n_threads
+    n_candidates = 2 * int(n_bins.max()) + 16
+    work = np.cumsum(np.minimum(n_bins, 256) + 16)
+    middles = work - (np.minimum(n_bins, 256) + 16) / 2
+    return Search(
+        tried=np.zeros(n_features, dtype=bool),
+        splits=np.zeros(n_features, SPLIT),
+        left_sums=np.zeros((n_features, n_lanes)),
+        members=np.zeros(len(bins.edges) + 1, np.uint32),
+        blocks=np.searchsorted(middles, np.linspace(0, work[-1], n_threads + 1)),
+        sides=np.zeros((n_threads, n_candidates, n_lanes)),
+        cuts=np.zeros((n_threads, n_candidates), np.int64),
+        keys=np.zeros((n_threads, n_candidates)),
+        ranking=np.zeros((n_threads, n_candidates), np.int64),
+    )
+
+
+def new_partition(bins: Bins, rules: Rules, n_rows: int) -> Partition:
+    """Room for splitting a node's rows."""
+    return Partition(
+        goes_left=np.zeros(bins.features["n_bins"].max() + 1, np.uint8),
+        column=_by_row_if_sparse(bins, n_rows),
+        n_left=np.zeros(rules.n_threads, np.int64),
+    )
+
+
+def new_pool(bins: Bins, n_slots: int, n_rows: int, n_lanes: int, may_evict: bool = True) -> Pool:
+    """Room for that many histograms, or for as many as are worth keeping, and two to lend."""
+    features = bins.features
+    n_cells = int((features["first_cell"] + features["n_bins"]).max()) + 1
+    if may_evict:
+        n_slots = min(n_slots, KEPT_HISTOGRAM_BYTES // (8 * n_cells * n_lanes))
+    n_dense = int(np.count_nonzero(features["storage"] != SPARSE))
+    return Pool(
+        histograms=_aligned_cells(n_slots + 2, n_cells, n_lanes),
+        taken=np.zeros(n_slots + 2, dtype=bool),
+        partials=_aligned_cells(MOST_CHUNKS - 1, n_cells, n_lanes),
+        n_used_cells=int(features["n_bins"].sum()) + len(features),
+        cells_per_row=n_dense + len(bins.sparse_cells) / n_rows,
+    )
+
+
+def new_gathering(bins: Bins, rules: Rules, n_rows: int, n_lanes: int) -> Gathering:
+    """Room for exact or adaptive splits."""
+    n_threads, n_values = rules.n_threads, int(bins.features["n_bins"].max()) + 2
+    n_ranges = 2 * rules.max_leaves - 1 if rules.root_bins else 0
+    return Gathering(
+        by_value=_aligned_cells(n_threads, n_values, n_lanes),
+        seen=np.zeros((n_threads, n_values // 64 + 1 + CACHE_LINE // 8), np.uint64),
+        cells=_aligned_cells(n_threads, n_values, n_lanes),
+        lowest=np.zeros((n_threads, n_values)),
+        highest=np.zeros((n_threads, n_values)),
+        copies=_by_row_if_sparse(bins, n_rows),
+        ranges=np.zeros((n_ranges, len(bins.features), 3)),
+    )
+
+
+def _by_row_if_sparse(bins: Bins, n_rows: int) -> Integers:
+    return np.zeros(n_rows if len(bins.sparse_column_starts) > 1 else 0, np.uint32)
+
+
+def _aligned_cells(n_histograms: int, n_cells: int, n_lanes: int) -> Floats:
+    """Zeros that begin on a cache line, so that no four-lane cell straddles two."""
+    size = n_histograms * n_cells * n_lanes
+    memory = np.zeros(size + CACHE_LINE // 8)
+    start = -memory.ctypes.data % CACHE_LINE // 8
+    return memory[start : start + size].reshape(n_histograms, n_cells, n_lanes)

@@ -1,0 +1,1 @@
+"""The compiled loops. Python allocates their arrays and steers them."""

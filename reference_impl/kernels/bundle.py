@@ -1,0 +1,67 @@
+"""A bundle is a dataclass of arrays and numbers that kernels pass to one another by address.
+
+numba passes a named tuple as all its arrays' fields, a hundred arguments a call for those here.
+That makes small kernels slow to call, and all of them several times slower to compile.
+"""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Any
+
+from llvmlite import ir
+from numba import typeof, types
+from numba.core import cgutils
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
+
+
+class BundleType(types.Type):
+    """A pointer to a structure with these members."""
+
+    def __init__(self, name: str, members: dict[str, Any]) -> None:
+        self.members = members
+        super().__init__(f"{name}({', '.join(map(str, members.values()))})")
+
+
+class Bundle:
+    """Kernels can read a bundle's fields, and write into its arrays."""
+
+    @cached_property
+    def _numba_type_(self) -> BundleType:
+        members = {each.name: typeof(getattr(self, each.name)) for each in fields(self)}  # type: ignore[arg-type]
+        return BundleType(type(self).__name__, members)
+
+
+@register_model(BundleType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: BundleType) -> None:
+        members = [manager.lookup(each).get_value_type() for each in kind.members.values()]
+        super().__init__(manager, kind, ir.LiteralStructType(members).as_pointer())
+
+
+@infer_getattr
+class _Members(AttributeTemplate):
+    key = BundleType
+
+    def generic_resolve(self, kind: BundleType, name: str) -> Any:
+        return kind.members.get(name)
+
+
+@lower_getattr_generic(BundleType)
+def _load_member(context: Any, builder: Any, kind: BundleType, address: Any, name: str) -> Any:
+    return builder.load(cgutils.gep_inbounds(builder, address, 0, list(kind.members).index(name)))
+
+
+@unbox(BundleType)
+def _unbox(kind: BundleType, bundle: Any, call: Any) -> NativeValue:
+    """Lay the members out on the stack. The bundle keeps its arrays alive during the call."""
+    builder, failed = call.builder, cgutils.false_bit
+    address = cgutils.alloca_once(builder, call.context.get_value_type(kind).pointee)
+    for place, (name, member_type) in enumerate(kind.members.items()):
+        member = call.pyapi.object_getattr_string(bundle, name)
+        native = call.unbox(member_type, member)
+        call.pyapi.decref(member)
+        builder.store(native.value, cgutils.gep_inbounds(builder, address, 0, place))
+        failed = builder.or_(failed, native.is_error)
+    return NativeValue(address, is_error=failed)
