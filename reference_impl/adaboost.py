@@ -91,18 +91,20 @@ class AdaBooster(ABC):
         rules = replace(rules_of(settings, len(self.y)), n_outputs=self.targets.shape[1])
         self.grower = Grower(self.features.bins, rules, is_exact=True)
         self.stream = stream_for(settings.convention, settings.seed)
-        self.weights = labels.all_weights / labels.all_weights.sum()
+        self.counted = np.flatnonzero(labels.all_weights).astype(np.uint32)
+        self.weights = self._normalised(labels.all_weights)
         self.trees: list[Tree] = []
         self.errors: list[float] = []
         self.leaves_of: dict[Tree, Integers] = {}
         self.is_finished = False
+        self.discarded: tuple[Tree, ...] = ()  # the last proposal, if it was no better than chance
         for tree in earlier.trees if earlier else ():
             self.accept([tree])
 
     def propose(self) -> tuple[Tree, ...]:
         """The next tree, with its say in the vote; none if it is no better than chance."""
         (seed, drawn), n_rows = self._draws, len(self.y)
-        rows = np.arange(n_rows, dtype=np.uint32) if drawn is None else drawn.copy()
+        rows = (self.counted if drawn is None else drawn).copy()
         weights = self.weights if drawn is None else np.ones(n_rows)
         lines = np.column_stack([weights, -weights[:, None] * self.targets])
         grown = self.grower.grow(lines, rows, self.features.usable, seed)
@@ -110,6 +112,7 @@ class AdaBooster(ABC):
         leaf_of = self._leaf_of_rows(tree, grown)
         say = self._say(self._error(tree.value[leaf_of]))
         if say is None:
+            self.discarded = (replace(tree, weight=0.0),)
             return ()
         tree = replace(tree, weight=say)
         self.leaves_of = {tree: leaf_of}
@@ -124,9 +127,9 @@ class AdaBooster(ABC):
             self.trees.append(tree)
             self.errors.append(self._error(values))
             self.is_finished = self.errors[-1] <= 0 or tree.weight == 0
-            logs = np.log(self.weights) + self._log_factors(values, tree.weight)
-            weights = np.exp(logs - logs.max())
-            self.weights = np.maximum(weights / weights.sum(), EPSILON)
+            with np.errstate(divide="ignore"):
+                logs = np.log(self.weights) + self._log_factors(values, tree.weight)
+            self.weights = self._normalised(np.exp(logs - logs.max()))
         del self._draws
 
     def ensemble(self) -> Ensemble:
@@ -146,8 +149,14 @@ class AdaBooster(ABC):
         drawn = (shares / shares[-1]).searchsorted(self.stream.uniforms(len(shares)), side="right")
         return seed, np.sort(drawn).astype(np.uint32)
 
+    def _normalised(self, weights: Floats) -> Floats:
+        """Shares of the total. None falls to nothing, unless its row never had a weight."""
+        shares = np.zeros(len(weights))
+        shares[self.counted] = np.maximum(weights[self.counted] / weights.sum(), EPSILON)
+        return shares
+
     def _leaf_of_rows(self, tree: Tree, grown: Grown) -> Integers:
-        if self._draws[1] is not None:
+        if self._draws[1] is not None or len(self.counted) < len(self.y):
             return self.scores.leaf_of_rows(tree)
         leaf_of = np.empty(len(self.y), np.intp)
         leaf_of[grown.sapling.rows] = grown.leaf_of_rows()
@@ -226,7 +235,7 @@ class R2(AdaBooster):
         return self.grower.newton_values(grown)
 
     def _losses(self, values: Floats) -> Floats:
-        errors = np.abs(values[:, 0] - self.y)
+        errors = np.abs(values[:, 0] - self.y) * (self.weights > 0)
         if errors.max() <= 4 * EPSILON * np.abs(self.y).max():  # the rounding of a leaf's mean
             return np.zeros(len(errors))
         shares = errors / errors.max()

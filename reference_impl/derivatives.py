@@ -35,6 +35,17 @@ def as_lines(gradients: Floats, hessians: Floats, weights: Floats, settings: Set
     return np.column_stack([against.astype(gradients.dtype), gradients])
 
 
+def _kernel_of(settings: Settings, labels: Labels) -> int | None:
+    """The loss's kernel, unless the convention rounds otherwise than that does."""
+    convention, kernel = settings.convention, _KERNELS.get(type(settings.loss))
+    if kernel == kernels.SQUARED:
+        differs = convention.rounds_before_weighting and labels.weights is not None
+    else:
+        differs = convention.score_dtype == "float32"  # where the last bit of `exp` tells
+        differs |= kernel == kernels.LOGISTIC and convention.logistic_form != "from_probability"
+    return None if differs or settings.width > 1 else kernel
+
+
 class Derivatives:
     """Computes each round's lines into one array."""
 
@@ -43,7 +54,7 @@ class Derivatives:
         convention, n_trees = settings.convention, len(settings.outputs_by_tree)
         shape = (n_trees, len(labels.y), 1 + settings.width)
         self.lines = np.empty(shape, convention.derivative_dtype)
-        self.kernel = _KERNELS.get(type(loss)) if settings.width == 1 else None
+        self.kernel = _kernel_of(settings, labels)
         self.y = np.require(labels.y, convention.score_dtype, ["C", "W"])
         weights = np.empty(0) if labels.weights is None else labels.weights
         self.weights = np.require(weights, convention.score_dtype, ["C", "W"])

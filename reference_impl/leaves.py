@@ -52,7 +52,8 @@ class Leaves:
         sums = self._sums(gradients[:, self.outputs])
         if settings.has_full_hessian:
             by_row = softmax_hessians(raw, weights).reshape(len(raw), -1)
-            return newton_vectors(sums, self._sums(by_row).reshape(*sums.shape, -1), self.l2[0])
+            matrices = self._sums(by_row).reshape(*sums.shape, -1)
+            return newton_vectors(sums, matrices, settings.rounded(self.l2[0]))
         masses = (
             hessians[:, self.outputs] if settings.leaf_method != "gradient" else weights[:, None]
         )
@@ -122,8 +123,9 @@ def softmax_hessians(raw: Floats, weights: Floats) -> Floats:
 
 
 def newton_vectors(gradients: Floats, hessians: Floats, l2: float) -> Floats:
-    """Solve (H + λ I) v = -G for each G. H alone is singular, and then the shortest v is taken."""
-    matrices = hessians + l2 * np.eye(gradients.shape[1])
-    if l2 > 0:
-        return -np.linalg.solve(matrices, gradients[:, :, None])[:, :, 0]
-    return -np.einsum("nij,nj->ni", np.linalg.pinv(matrices, 1e-12, hermitian=True), gradients)
+    """Solve (H + λ I) v = -G for each G. H alone is singular, so λ is at least a last bit of it."""
+    last_bits = np.finfo(np.float32).eps * hessians.max(axis=(1, 2)).astype(np.float32)
+    ridges = np.maximum(l2, last_bits, dtype=np.float64)
+    ridges[ridges == 0] = 1  # an empty leaf, which has no gradient either
+    matrices = hessians + ridges[:, None, None] * np.eye(gradients.shape[1])
+    return -np.linalg.solve(matrices, gradients[:, :, None])[:, :, 0]

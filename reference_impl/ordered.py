@@ -82,4 +82,4 @@ class Folds:
         for leaf in np.unique(leaf_of):
             for terms in (gradients, hessians):
                 terms[leaf_of == leaf] = terms[leaf_of == leaf].cumsum(axis=0)
-        return newton_vectors(gradients, hessians, fold.l2)
+        return newton_vectors(gradients, hessians, self.settings.rounded(fold.l2))

@@ -26,14 +26,17 @@ class Bag:
 class Sampler:
     """Makes a fit's draws, in order."""
 
-    def __init__(self, settings: Settings, stream: Stream, n_rows: int) -> None:
+    def __init__(self, settings: Settings, stream: Stream, n_rows: int, weights: Floats | None = None) -> None:
         self.given, self.stream, self.n_rows = settings.given, stream, n_rows
-        self.last_bag = Bag(np.arange(n_rows, dtype=np.uint32), np.empty(0, np.uint32))
+        self.counts = np.ones(n_rows, dtype=bool)
+        if weights is not None and not settings.convention.keeps_weightless_rows:
+            self.counts = weights > 0
+        self.last_bag = Bag.of(self.counts)
 
     def bag(self, round_: int) -> Bag:
         """Rows drawn without replacement: Friedman (2002), stochastic gradient boosting."""
         if self.given.subsample < 1 and round_ % self.given.subsample_every == 0:
-            self.last_bag = Bag.of(self.stream.bag(self.n_rows, self.given.subsample))
+            self.last_bag = Bag.of(self.stream.bag(self.n_rows, self.given.subsample) & self.counts)
         return self.last_bag
 
     def samples_by_gradient(self, round_: int) -> bool:

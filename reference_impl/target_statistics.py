@@ -103,8 +103,8 @@ class Novelty:
 
     def factors(self) -> Floats:
         """What each column's score is multiplied by."""
-        n_levels = self.n_levels * self.is_new
-        return (1 + n_levels / max(1, n_levels.max())) ** -self.strength
+        shares = self.is_new * self.n_levels / max(1, self.n_levels.max())
+        return (1 + shares) ** -self.strength
 
     def note(self, columns: Iterable[int]) -> None:
         """These columns have been split on."""

@@ -82,7 +82,7 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
             names = f"all {len(unbeaten)} contenders"
         speed = f", and {_label(choice)} fitted fastest, in {seconds}" * is_timed
         sentence = (
-            f"No clear winner on {data}: {names} are within noise of the best {label}, "
+            f"No clear winner on {data}: {names} are within noise of their best {label}, "
             f"{best}{speed}."
         )
     return Verdict(
@@ -111,10 +111,10 @@ def _caveat(gaps: Sequence[Gap], leader: Result) -> str | None:
 
     standing = [gap for gap in gaps if _role(gap.library) == "baseline" and not gap.beaten]
     if ahead := [gap for gap in standing if gap.ahead]:
-        return f"Boosting loses here: {named(ahead)} clearly beat {_label(leader)}, the leader."
+        return f"Boosting loses here: {named(ahead)} clearly beat {_label(leader)}."
     if standing:
         return (
-            f"Boosting may not be needed: {_label(leader)}, the leader, "
+            f"Boosting may not be needed: {_label(leader)}, the best contender, "
             f"does not clearly beat {named(standing).replace(' and ', ' or ')}."
         )
     return None

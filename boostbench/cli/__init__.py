@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from boostbench.analysis.wording import printable
-from boostbench.cli import audit, compare, crosscheck, inspect, report
+from boostbench.cli import audit, compare, crosscheck, inspect, report, tune
 from boostbench.errors import InputError
 
 COMMANDS = (
@@ -19,6 +19,7 @@ COMMANDS = (
     inspect.inspect,
     crosscheck.crosscheck,
     audit.audit,
+    tune.tune,
     report.report,
 )
 

@@ -56,6 +56,7 @@ class Adapter(Protocol):
     model_format: str  # what `serialize` writes
     fits_in_child_process: bool = False  # if so, the memory meter counts child processes
     abilities: frozenset[str] = frozenset()  # of exact, goss, dart, sparse and cuda
+    all_rounds_params: Mapping[str, Any] = {}  # with these, it never stops early by itself
     cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
 
     @abstractmethod
@@ -65,6 +66,10 @@ class Adapter(Protocol):
     @abstractmethod
     def parameter_names(self) -> Collection[str]:
         """The native parameters that `fit` accepts."""
+
+    def usual_name(self, name: str) -> str:
+        """The one name that stands for all of a parameter's aliases."""
+        return name
 
     @abstractmethod
     def translate(self, spec: Spec, train: Matrix) -> Translation:
@@ -110,8 +115,11 @@ class Adapter(Protocol):
 
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
         """What `predict` gives after each of these rising numbers of rounds, counted from 1."""
-        staged = getattr(model, "staged_predict_proba", getattr(model, "staged_predict", None))
-        return stages_at(staged(features) if staged else _imported_stages(model, features), rounds)
+        if not hasattr(model, "n_features_in_"):  # no estimator of scikit-learn's kind
+            return stages_at(_imported_stages(model, features), rounds)
+        return stages_at(
+            getattr(model, "staged_predict_proba", model.staged_predict)(features), rounds
+        )
 
     def row_predictor(self, model: Any) -> Callable[[Any], object]:
         """The library's quickest documented way to score one prepared row."""
@@ -154,7 +162,9 @@ def configure(
             raise UnsupportedError(f"this library {lack}")
     base = Translation({}) if spec is None else adapter.translate(spec, train)
     on_device = adapter.cuda_params if device == "cuda" else {}
-    params = {**base.params, **on_device, **native}
+    # Under two of its names, a parameter would be refused, or lose one value in silence.
+    renamed = {adapter.usual_name(name): value for name, value in native.items()}
+    params = {**base.params, **on_device, **renamed}
     return Translation(params, adapter.caveats(train) | base.unmatched)
 
 

@@ -72,6 +72,9 @@ class CatBoost(EstimatorAdapter):
         signatures = map(inspect.signature, (CatBoostClassifier, CatBoostRegressor))
         return {name for each in signatures for name in each.parameters} - {"thread_count"}
 
+    def usual_name(self, name: str) -> str:
+        return _ALIASES.get(name, name)
+
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         depth = spec.max_depth or _MOST_DEPTH
         if spec.grow_policy != "leafwise":  # no bound on leaves here: keep the levels that fit
@@ -131,7 +134,7 @@ class CatBoost(EstimatorAdapter):
         }
         if train.categorical:
             settings["cat_features"] = list(train.categorical)
-        settings |= {_ALIASES.get(name, name): value for name, value in params.items()}
+        settings |= params
         estimator = "CatBoostClassifier" if train.n_classes else "CatBoostRegressor"
         preparation = _PREPARATION if train.categorical else ""
         return Construction("catboost", estimator, settings, preparation=preparation)

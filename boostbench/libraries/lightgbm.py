@@ -45,6 +45,9 @@ class LightGBM(EstimatorAdapter):
     def parameter_names(self) -> Collection[str]:
         return [alias for alias, name in _usual_names().items() if name != "n_jobs"]
 
+    def usual_name(self, name: str) -> str:
+        return _usual_names()[name]
+
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         if spec.grow_policy == "symmetric":
             raise UnsupportedError("LightGBM does not grow symmetric trees")
@@ -96,14 +99,12 @@ class LightGBM(EstimatorAdapter):
     def construction(
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Construction:
-        # Under two of its names, a parameter would keep one value and drop the other in silence.
-        renamed = {_usual_names()[alias]: value for alias, value in params.items()}
-        if (device := renamed.get("device_type", "cpu")) != "cpu":
+        if (device := params.get("device_type", "cpu")) != "cpu":
             _require_gpu(device)
         return Construction(
             "lightgbm",
             "LGBMClassifier" if train.n_classes else "LGBMRegressor",
-            {"n_jobs": threads, "random_state": seed, "verbosity": -1, **renamed},
+            {"n_jobs": threads, "random_state": seed, "verbosity": -1, **params},
             {"categorical_feature": list(train.categorical)} if train.categorical else {},
         )
 

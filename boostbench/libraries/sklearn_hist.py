@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Collection, Mapping
 from functools import cache
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ for index in map(columns.index, categorical):  # keep a column's {_MOST_BINS} co
 class SklearnHist(EstimatorAdapter):
     rounds_parameter = "max_iter"
     model_format = "pickle"
+    # Above 10,000 rows it would hold out a tenth of them.
+    all_rounds_params = MappingProxyType({"early_stopping": False})
 
     def version(self) -> str:
         return installed_version("scikit-learn")
@@ -44,7 +47,7 @@ class SklearnHist(EstimatorAdapter):
             "l2_regularization": spec.reg_lambda,
             "max_bins": min(spec.max_bins, _MOST_BINS),
             "max_features": spec.colsample_bytree,
-            "early_stopping": False,  # above 10,000 rows it would hold out a tenth of them
+            **self.all_rounds_params,
         }
         differences = {
             "grow_policy": (

@@ -15,6 +15,7 @@ from boostbench.trials.metrics import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
+    "tune": "boostbench.report.tuning:page_variables",
     "compare": "boostbench.report.comparison:page_variables",
     "crosscheck": "boostbench.report.crosscheck:page_variables",
 }

@@ -6,6 +6,7 @@ that crashes takes no Dask worker with it. A trial whose worker is lost goes to 
 
 import hashlib
 import pickle
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,10 @@ class DaskExecutor(Executor):
             self._client.run(remote.release, self._run, on_error="ignore")
         self._client.close()
 
+    @property
+    def width(self) -> int:
+        return len(self._workers())
+
     def key(self, trial: Trial) -> str:
         """A measurement made on a cluster is never served as this machine's."""
         if not trial.is_measured:
@@ -59,19 +64,18 @@ class DaskExecutor(Executor):
         return hashlib.sha256(f"{trial.key} on a cluster".encode()).hexdigest()
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
-        from distributed import wait
-
         waiting, attempts = deque(trials), Counter[str]()
+        any_done = threading.Event()
         running: dict[str, tuple[Trial, Any, bool]] = {}  # by the worker's address
         while waiting or running:
             hosts = self._workers()
             for address in hosts.keys() - running.keys():
                 if waiting and (future := self._submit(waiting[0], address)):
+                    future.add_done_callback(lambda _: any_done.set())
                     is_shared = list(hosts.values()).count(hosts[address]) > 1
                     running[address] = (waiting.popleft(), future, is_shared)
-            with suppress(TimeoutError):
-                futures = [future for _, future, _ in running.values()]
-                wait(futures, _POLL_SECONDS, "FIRST_COMPLETED") if futures else time.sleep(0.1)
+            any_done.wait(_POLL_SECONDS)
+            any_done.clear()
 
             for address, (trial, future, is_shared) in list(running.items()):
                 if not future.done() and address in hosts:
@@ -80,8 +84,7 @@ class DaskExecutor(Executor):
                 result = self._result(future, address)
                 attempts[trial.key] += 1
                 if isinstance(result, Record):
-                    place = {"cluster": True, "shared": is_shared}
-                    environment = result.environment | place
+                    environment = result.environment | {"shared": is_shared}
                     yield replace(result, key=self.key(trial), environment=environment)
                 elif attempts[trial.key] < _MOST_ATTEMPTS:
                     waiting.appendleft(trial)

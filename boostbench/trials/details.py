@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.data import Matrix
+from boostbench.data import Matrix, scoring_blocks
 from boostbench.libraries import UnsupportedError
 from boostbench.libraries.snippet import write_snippet
 from boostbench.trials import fingerprints
@@ -89,10 +89,8 @@ def _diagnostics(fit: Fit) -> dict[str, Any]:
 
 def _jackknife(fit: Fit) -> dict[str, list[float]]:
     """Each metric without each block of the test rows in turn: an interval from a single split."""
-    from boostbench.data import test_blocks
-
     dataset, test = fit.trial.dataset, fit.test
-    blocks = test_blocks(dataset, fit.split)
+    blocks = scoring_blocks(dataset, fit.split)
     scores = []
     for block in np.unique(blocks):
         kept = blocks != block

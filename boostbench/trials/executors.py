@@ -11,6 +11,11 @@ from boostbench.trials.worker import Limits, Worker
 
 
 class Executor(Protocol):
+    @property
+    def width(self) -> int:
+        """How many trials it can run at once."""
+        return 1
+
     def key(self, trial: Trial) -> str:
         """Where the store keeps this trial's record, when it runs here."""
         return trial.key
@@ -26,7 +31,7 @@ class LocalExecutor(Executor):
     """
 
     def __init__(self, limits: Limits | None = None) -> None:
-        self._limits = limits or Limits()
+        self.limits = limits or Limits()
         self._workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
@@ -49,7 +54,7 @@ class LocalExecutor(Executor):
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         for trial in trials:
-            yield record_of(trial, self._worker_for(trial).run(trial, self._limits))
+            yield record_of(trial, self._worker_for(trial).run(trial, self.limits))
 
     def _worker_for(self, trial: Trial) -> Worker:
         worker = self._workers.get(trial.library)

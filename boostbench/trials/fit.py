@@ -90,7 +90,8 @@ class Fit:
 
     def with_rounds(self, n_rounds: int) -> dict[str, Any]:
         name = self.adapter.rounds_parameter
-        return {**self.params, name: n_rounds} if name else self.params
+        counted = {name: n_rounds, **self.adapter.all_rounds_params}
+        return self.params | counted if name else self.params
 
     def curve(
         self, rows: Matrix, rounds: Sequence[int], names: Sequence[str] | None = None

@@ -16,6 +16,7 @@ def matrices(trial: Trial, split: Split) -> tuple[Matrix, Matrix, list[int]]:
     train, test = encode(trial.dataset, split)
     if trial.sparse and train.categorical and trial.encoding == "native":
         raise UnsupportedError("sparse input needs categorical columns as one_hot or codes")
+    _fill_empty_columns(train, test)
     sources = list(range(train.X.shape[1]))
     if trial.encoding == "one_hot" and train.categorical:
         n_levels = {
@@ -24,6 +25,13 @@ def matrices(trial: Trial, split: Split) -> tuple[Matrix, Matrix, list[int]]:
         sources = [index for index in sources for _ in range(n_levels.get(index, 1))]
         train, test = (replace(rows, X=_one_hot(rows.X, n_levels)) for rows in (train, test))
     return _in_form(train, trial), _in_form(test, trial), sources
+
+
+def _fill_empty_columns(train: Matrix, test: Matrix) -> None:
+    """A column with no value in training stops scikit-learn and gbm. A constant says as little."""
+    for index in np.flatnonzero(np.isnan(train.X[0])):
+        if np.isnan(train.X[:, index]).all():
+            train.X[:, index] = test.X[:, index] = 0
 
 
 def _in_form(rows: Matrix, trial: Trial) -> Matrix:

@@ -32,9 +32,15 @@ def poolable(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
     return [_unmeasured(each) if each.key in causes else each for each in records], warnings
 
 
+def ran_alike(records: Sequence[Record]) -> bool:
+    """Whether all ran on one kind of machine, and had it to themselves."""
+    is_shared = any(record.environment.get("shared") for record in records)
+    return not is_shared and len({_kind(record) for record in records}) <= 1
+
+
 def _is_measured_on_cluster(record: Record) -> bool:
     figures = (record.fit_seconds, record.fit_memory_mib, record.details.get("latency"))
-    return "cluster" in record.environment and any(each is not None for each in figures)
+    return "shared" in record.environment and any(each is not None for each in figures)
 
 
 def _kind(record: Record) -> str:

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from boostbench.data import Dataset, Split
+from boostbench.data import Dataset, Split, inner_folds
 
 _STEP = 0.06  # of a thinned curve: each count is about this much above the last
 _VALIDATION_FOLDS = 10
@@ -31,17 +29,4 @@ def thinned_rounds(n_rounds: int) -> list[int]:
 
 def validation_split(dataset: Dataset, split: Split, seed: int) -> Split:
     """A tenth of the training rows, held out for early stopping. No test row is in it."""
-    n_folds = int(np.clip(len(split.train) // 2, 2, _VALIDATION_FOLDS))
-    return inner_folds(dataset, split, n_folds, seed)[-1]
-
-
-def inner_folds(dataset: Dataset, split: Split, n_folds: int, seed: int) -> list[Split]:
-    order = np.random.default_rng(seed).permutation(len(split.train))
-    if dataset.classes:
-        order = order[np.argsort(dataset.y[split.train][order], kind="stable")]
-    fold = np.empty_like(order)
-    fold[order] = np.arange(len(order)) % n_folds
-    return [
-        Split(f"{split.name}, inner {n + 1}", split.train[fold != n], split.train[fold == n])
-        for n in range(n_folds)
-    ]
+    return inner_folds(dataset, split, _VALIDATION_FOLDS, seed)[-1]

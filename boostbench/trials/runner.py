@@ -11,7 +11,7 @@ from boostbench.trials.trial import Trial
 
 
 class Progress(Protocol):
-    def __call__(self, done: int, total: int, upcoming: Trial | None) -> None:
+    def __call__(self, done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
         """Told before the first trial that needs running, and after each."""
 
 
@@ -26,7 +26,19 @@ class Runner:
         self._executor = executor
         self._progress = progress
 
-    def run(self, trials: Sequence[Trial], *, reuse: bool = True) -> list[Record]:
+    @property
+    def width(self) -> int:
+        """How many trials can run at once."""
+        return self._executor.width
+
+    def report(self, done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
+        """Show progress. A caller that runs its trials `quietly` counts in units of its own."""
+        if self._progress:
+            self._progress(done, total, upcoming, unit)
+
+    def run(
+        self, trials: Sequence[Trial], *, reuse: bool = True, quietly: bool = False
+    ) -> list[Record]:
         """A record for each trial, in order. Each is stored as it ends, so a rerun resumes."""
         keys = [self._executor.key(trial) for trial in trials]
         pending = dict(zip(keys, trials, strict=True))
@@ -36,8 +48,8 @@ class Runner:
         self.trials_reused += len(records)
 
         def report() -> None:
-            if self._progress:
-                self._progress(len(records), total, next(iter(pending.values()), None))
+            if not quietly:
+                self.report(len(records), total, next(iter(pending.values()), None))
 
         report()
         for record in self._executor.run(list(pending.values())):

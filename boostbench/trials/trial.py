@@ -123,6 +123,7 @@ class Trial:
             "dataset": dataset.fingerprint,
             "names": uses_names and [dataset.target, *(each.name for each in dataset.columns)],
             "split": self.split.fingerprint,
+            "native": repr(sorted(self.native.items())),  # JSON has one null for None and infinity
             "software": self.software(),
             "machine": describe_machine() if self.is_measured else None,
         }

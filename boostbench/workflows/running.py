@@ -1,12 +1,12 @@
 """What every workflow shares: a runner on a folder's store, and the page that a run leaves."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from boostbench.errors import InputError
+from boostbench.report.files import write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
@@ -73,14 +73,5 @@ def _write_page(folder: Path) -> Path | None:
     if run is None:
         return None
     page = folder / PAGE_NAME
-    html = render(*run)
-    # Put in place whole, so that a full disk or a second run never leaves half a page.
-    draft = folder / f".{PAGE_NAME}.{uuid4().hex}"
-    try:
-        draft.write_text(html, encoding="utf-8")
-        draft.replace(page)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise InputError(f"cannot write {page}: {error.strerror}") from error
+    write_whole(page, render(*run))
     return page

@@ -78,6 +78,9 @@ class Convention:
     threshold_dtype: Precision = choice("float64", "Precision of exact thresholds")
     value_tolerance: float = choice(0.0, "Exact splits never part values that are this close")
     keeps_weightless_rows: bool = choice(False, "Whether rows of no weight count towards a leaf")
+    draws_weightless_rows: bool = choice(
+        False, "Whether rows of no weight take part in sampling, though they count towards no leaf"
+    )
     unsplit_tree: Literal["step", "zero"] = choice("step", "The leaf of a tree without a split")
     leaf_counts: Literal["rows", "from_hessians", "weights", "parent_only"] = choice(
         "rows", "What the least leaf size is tested on"

@@ -32,6 +32,7 @@ SKLEARN_GB = Convention(
     weighted_quantile_method="inverted_cdf",
     split_method="exact",
     split_score="least_squares",
+    draws_weightless_rows=True,
     value_tolerance=1e-7,
     stopping="purity",
     random_stream="mt19937",

@@ -48,6 +48,7 @@ def numeric_candidates(
     if convention.missing_values != "lowest":
         # Upward: the bins below the cut are counted. Without missing values it adds nothing.
         scanned = table.has_missing[features] | (convention.missing_values == "highest")
+        scanned |= problem.rules.given.zero_as_missing
         up_at, up_cut = np.nonzero(offered & scanned[:, None])
         side = below[:, up_at, up_cut]
         if is_estimated:

@@ -78,7 +78,7 @@ def check_levels(start: Growth, tree: Tree, tally: Tally) -> Growth:
 
     A short tree may have lost a redundant level, and nothing in it says which.
     """
-    rules, levels = start.problem.rules, _levels_of(tree)
+    rules, levels = start.problem.rules, _levels_of(tree, start.problem.table.has_missing)
     reaching = rows_by_node(tree, start.problem.table.X, start.problem.rows)
     is_short_and_full = len(levels) < rules.max_levels and tree.n_leaves == 2 ** len(levels)
     may_have_lost_one = rules.convention.drops_redundant_level and is_short_and_full
@@ -101,12 +101,12 @@ def check_levels(start: Growth, tree: Tree, tally: Tally) -> Growth:
         raise
 
 
-def _levels_of(tree: Tree) -> list[list[int]]:
+def _levels_of(tree: Tree, has_missing: Flags) -> list[list[int]]:
     """The nodes that share each split. A leaf that stays whole may join a later level."""
     levels, waiting = [], [0]
     while waiting := [node for node in waiting if tree.feature[node] >= 0]:
         waiting.sort(key=lambda node: tree.left[node])
-        splits = [_split_of(tree, node) for node in waiting]
+        splits = [_split_of(tree, node, has_missing) for node in waiting]
         level = [node for node, split in zip(waiting, splits, strict=True) if split == splits[0]]
         children = [*tree.left[level].tolist(), *tree.right[level].tolist()]
         waiting = [node for node in waiting if node not in level] + children
@@ -114,9 +114,9 @@ def _levels_of(tree: Tree) -> list[list[int]]:
     return levels
 
 
-def _split_of(tree: Tree, node: int) -> tuple[object, ...]:
+def _split_of(tree: Tree, node: int, has_missing: Flags) -> tuple[object, ...]:
     cut = tuple(tree.categories[node]) if node in tree.categories else tree.threshold[node]
-    return tree.feature[node], tree.missing_left[node], cut
+    return tree.feature[node], tree.missing_left[node] & has_missing[tree.feature[node]], cut
 
 
 def _check_choice(growth: Growth, tree: Tree, nodes: list[int], tally: Tally) -> Growth:

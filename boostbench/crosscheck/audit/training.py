@@ -48,6 +48,9 @@ class Training:
             is_sound = np.isfinite(sample_weight) & (sample_weight >= 0)
             if sample_weight.shape != y.shape or not (is_sound.all() and sample_weight.any()):
                 raise InputError("the weights must be one a row, finite, at least 0 and not all 0")
+            convention = convention_of(model.estimator.convention)
+            if not (convention.keeps_weightless_rows or convention.draws_weightless_rows):
+                X, y, sample_weight = (each[sample_weight > 0] for each in (X, y, sample_weight))
         return cls(model.given(X, y, sample_weight), X, y, sample_weight)
 
     @property

@@ -17,6 +17,7 @@ from boostbench.crosscheck.free_run.parting import parting_nodes
 from boostbench.crosscheck.free_run.result import FreeRunResult, Parting
 from boostbench.libraries.importers import ImportedModel
 from reference_impl.arrays import Floats
+from reference_impl.kernels.jit import threads
 from reference_impl.tree import Tree
 
 
@@ -38,7 +39,8 @@ def free_run(
     run = Run(training)
     try:
         run.start()
-        run.sweep() if training.rules.given.booster == "linear" else run.grow()
+        with threads(1):
+            (run.sweep if training.rules.given.booster == "linear" else run.grow)()
     except (DifferenceError, BrokenRuleError) as error:
         reason = error.reason if isinstance(error, BrokenRuleError) else str(error)
         return replace(run.result, status="different", reason=reason)

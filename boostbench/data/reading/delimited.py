@@ -46,7 +46,7 @@ class _Dialect:
 
 
 def open_delimited(path: Path, head: str, options: TableOptions) -> Raw:
-    if "\0" in head[:100]:
+    if "\0" in head.partition("\n")[0]:  # UTF-16 with no byte-order mark, or not text at all
         raise undecodable(path, options.get("encoding"))
     lines = io.StringIO(head).readlines()
     sample = "".join([line for line in lines if line.strip()][:TOP_ROWS])

@@ -15,6 +15,7 @@ from boostbench.data.options import TableOptions
 from boostbench.data.reading.arff import open_arff
 from boostbench.data.reading.delimited import open_delimited
 from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text
+from boostbench.data.reading.totals import without_totals
 from boostbench.data.reading.workbook import open_workbook
 from boostbench.errors import InputError
 
@@ -34,14 +35,14 @@ def open_file(path: Path, options: TableOptions) -> Raw:
         if suffix in (".parquet", ".pq"):
             return open_parquet(path)
         if suffix in _WORKBOOKS:
-            return open_workbook(path, options)
+            return without_totals(open_workbook(path, options))
         if suffix == ".arff":
             return open_arff(path, options)
         with open_text(path, options.get("encoding")) as text:
             head = "".join(text.readlines(_PEEK_CHARACTERS)).removeprefix("\ufeff")
         if _is_libsvm(head):
             return _open_libsvm(path)
-        return open_delimited(path, head, options)
+        return without_totals(open_delimited(path, head, options))
     except READ_ERRORS as error:
         raise unreadable(path.name, error) from error
 

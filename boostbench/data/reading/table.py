@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -49,6 +49,8 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
         if label.strip(_PADDING) or not _is_padding(cells):
             columns[name] = cells
     findings = [*raw.findings, *findings, *(f for c in columns.values() for f in c.findings)]
+    for each in dict.fromkeys(test.findings if test else []):
+        findings.append(replace(each, message=f"In the --test table: {each.message}"))
 
     typed = _settle(columns, raw.usual_decimal)
     columns.clear()
@@ -89,7 +91,7 @@ def _matching_columns(
     if by_position and len(test.names) != len(names):
         raise InputError(f"the --test table has {len(test.names):,} columns, not {len(names):,}")
     theirs = names if by_position else _unique_names(test.names)[0]
-    places = {key: at for at, name in enumerate(theirs) for key in (loosely(name),)}
+    places = {loosely(name): at for at, name in enumerate(theirs)}
     places |= {name: at for at, name in enumerate(theirs)}
     found = {name: places.get(name, places.get(loosely(name))) for name in names}
     labelled = [

@@ -1,0 +1,1 @@
+"""Studies: published claims, the recipes that should give them, and the verdicts."""

@@ -1,0 +1,97 @@
+"""The tuned contest: a search inside each fold's training rows, with equal time for every library.
+
+A fold's test rows play no part in its search, so they score the library together with its tuning.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from boostbench.analysis.wording import duration
+from boostbench.data import Dataset, Split, inner_folds
+from boostbench.libraries import LIBRARIES
+from boostbench.trials import Runner, Trial
+from boostbench.tuning.plan import Plan
+from boostbench.tuning.search import Search, run_search
+from boostbench.tuning.space import space_for
+
+INNER_FOLDS = 3
+_FEW_CANDIDATES = 5
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """One library's entry."""
+
+    trials: list[Trial]  # one a split, with the best parameters of that split's search
+    search_trials: int  # candidates, over all the splits
+    search_seconds: float
+    warnings: list[str]
+
+
+def tuned_trials(
+    runner: Runner,
+    dataset: Dataset,
+    splits: Sequence[Split],
+    libraries: Sequence[str],
+    *,
+    metric: str,
+    budget: float | None,
+    trials: int | None = None,
+    threads: int,
+    seed: int,
+) -> dict[str, Tuned]:
+    """`budget` is each library's seconds over all the splits; `trials` its candidates in each."""
+    plan = Plan("tpe", trials, budget)
+    if budget:
+        plan = replace(plan, budget=budget / len(splits))
+    spaces = {
+        name: space_for(name, has_categoricals=bool(dataset.categorical)) for name in libraries
+    }
+    chosen: dict[str, list[Trial]] = {name: [] for name in libraries}
+    searches: dict[str, list[Search]] = {name: [] for name in libraries}
+    # Fold by fold, so that a busy spell takes time from all libraries alike.
+    for split in splits:
+        folds = inner_folds(dataset, split, INNER_FOLDS, seed)
+        for name, space in spaces.items():
+            trial = Trial(dataset, split, name, threads=threads, seed=seed)
+            done = sum(map(len, searches.values()))
+            runner.report(done, len(splits) * len(libraries), trial, "searches")
+            search = run_search(runner, trial, folds, space, plan, metric, show_progress=False)
+            searches[name].append(search)
+            # If no candidate ran, the first is tried on the split, and gives the result its reason.
+            params = search.best.model_params if search.best else space.fixed | space.start
+            chosen[name].append(replace(trial, native=params))
+    return {
+        name: Tuned(
+            chosen[name],
+            sum(len(search.candidates) for search in searches[name]),
+            sum(search.seconds for search in searches[name]),
+            list(_warnings(LIBRARIES[name].label, searches[name], plan)),
+        )
+        for name in libraries
+    }
+
+
+def _warnings(label: str, searches: Sequence[Search], plan: Plan) -> Iterator[str]:
+    candidates = [each for search in searches for each in search.candidates]
+    if failed := [each for each in candidates if each.status not in ("ok", "skipped")]:
+        yield (
+            f"{len(failed)} of {label}’s {len(candidates)} tuning candidates failed: "
+            f"{failed[0].reason}"
+        )
+    if not plan.budget or not any(search.best for search in searches):
+        return
+    spent, allowed = sum(search.seconds for search in searches), plan.budget * len(searches)
+    each_fold = len(candidates) / len(searches)
+    if spent > allowed:
+        yield (
+            f"{label} took {duration(spent)} of its {duration(allowed)}, since a fold’s first "
+            "candidate always finishes. It was hardly tuned: raise --budget."
+        )
+    elif each_fold < _FEW_CANDIDATES and any(search.ending == "budget" for search in searches):
+        yield f"{label} had time for only {each_fold:.2g} candidates a fold: raise --budget."
+    if not all(search.times_alike for search in searches):
+        yield (
+            f"{label} was tuned on shared or unlike machines, whose seconds are not worth the "
+            "same; --trials gives every library the same number of candidates."
+        )

@@ -1,0 +1,143 @@
+"""A Space is what a search may vary in one library, and what it holds fixed."""
+
+import math
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from boostbench.errors import InputError
+from boostbench.libraries import get_adapter
+from boostbench.libraries.adapter import check_names
+
+Params = dict[str, Any]
+
+# In the order in which the staged search settles them.
+STAGES = ("rate", "shape", "sampling", "regularisation", "other")
+_LOGARITHMIC_FROM = 20  # the ratio of a range's bounds
+_GRID_POINTS = 3
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One parameter. Without bounds, it takes the values of its grid only."""
+
+    name: str
+    stage: str
+    grid: tuple[Any, ...]
+    start: Any
+    bounds: tuple[float, float] | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.bounds is not None and all(isinstance(each, int) for each in self.bounds)
+
+    @property
+    def is_logarithmic(self) -> bool:
+        if self.bounds is None:
+            return False
+        low, high = self.bounds
+        return low > 0 and round(high / low, 9) >= _LOGARITHMIC_FROM
+
+    def at(self, share: float) -> Any:
+        """The value that lies this far along the dimension, from 0 to below 1."""
+        if self.bounds is None:
+            return self.grid[int(share * len(self.grid))]
+        margin = 0.5 * self.is_whole  # so that rounding gives the bounds their full chance
+        low, high = self.bounds[0] - margin, self.bounds[1] + margin
+        if self.is_logarithmic:
+            return self.tidy(low * (high / low) ** share)
+        return self.tidy(low + share * (high - low))
+
+    def tidy(self, value: float) -> Any:
+        """Within the bounds, and to as many digits as a person would type."""
+        assert self.bounds is not None
+        low, high = self.bounds
+        if self.is_whole:
+            return min(max(round(value), low), high)
+        digits = 3 + max(0, math.floor(math.log10(max(abs(low), abs(high)) / (high - low))))
+        return float(min(max(float(f"{value:.{digits}g}"), low), high))
+
+
+@dataclass(frozen=True)
+class Space:
+    dimensions: tuple[Dimension, ...]
+    fixed: Params = field(default_factory=dict)
+    max_rounds: int | None = None  # None: the number of rounds is a parameter like the others
+    is_built_in: bool = True
+
+    @property
+    def start(self) -> Params:
+        return {each.name: each.start for each in self.dimensions}
+
+    def draw(self, rng: np.random.Generator) -> Params:
+        return {each.name: each.at(rng.random()) for each in self.dimensions}
+
+
+def space_for(
+    library: str,
+    settings: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Any] | None = None,
+    *,
+    has_categoricals: bool = True,
+) -> Space:
+    """The library's built-in space or, given `vary`, that one; with `settings` held fixed.
+
+    A value of `vary` is a list of values, or a tuple of two bounds.
+    """
+    adapter, entry = get_adapter(library), _built_in_spaces()[library]
+    check_names(adapter, [*(settings or {}), *(vary or {})])
+    settings = {adapter.usual_name(name): value for name, value in (settings or {}).items()}
+    vary = {adapter.usual_name(name): values for name, values in (vary or {}).items()}
+    if both := settings.keys() & vary.keys():
+        raise InputError(f"{min(both)} is given to both --set and --vary; keep one")
+
+    built_in = {
+        name: Dimension(name, stage, tuple(each["grid"]), each["start"], tuple(each["range"]))
+        for stage in STAGES
+        for name, each in entry.get(stage, {}).items()
+        if has_categoricals or not each.get("categorical")
+    }
+    if vary:
+        dimensions = [_dimension(name, values, built_in.get(name)) for name, values in vary.items()]
+    else:
+        dimensions = [each for name, each in built_in.items() if name not in settings]
+    if not dimensions:
+        raise InputError("--set fixes every parameter that is searched; name others with --vary")
+    counts_rounds = adapter.rounds_parameter not in settings.keys() | vary.keys()
+    return Space(
+        tuple(dimensions),
+        fixed=({} if vary else entry.get("fixed", {})) | settings,
+        max_rounds=entry["max_rounds"] if counts_rounds else None,
+        is_built_in=not vary,
+    )
+
+
+@cache
+def _built_in_spaces() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("spaces.toml").read_text(encoding="utf-8"))
+
+
+def _dimension(name: str, values: Sequence[Any], built_in: Dimension | None) -> Dimension:
+    stage = built_in.stage if built_in else "other"
+    if not isinstance(values, tuple):
+        grid = tuple({repr(value): value for value in values}.values())
+        if len(grid) < 2:
+            raise InputError(f"--vary {name} needs two or more values; --set fixes one")
+        return Dimension(name, stage, grid, grid[(len(grid) - 1) // 2])
+
+    are_numbers = all(isinstance(each, Real) and not isinstance(each, bool) for each in values)
+    if not (len(values) == 2 and are_numbers and -math.inf < values[0] < values[1] < math.inf):
+        raise InputError(f"--vary {name} needs a range from a lower number to a higher, as in 2..8")
+    low, high = values
+    if built_in and not built_in.is_whole:  # 0..1 for a share does not mean the two ends alone
+        low, high = float(low), float(high)
+    ranged = Dimension(name, stage, (), None, (low, high))
+    spaced = np.geomspace if ranged.is_logarithmic else np.linspace
+    grid = tuple(dict.fromkeys(map(ranged.tidy, spaced(low, high, _GRID_POINTS).tolist())))
+    return Dimension(name, stage, grid, grid[(len(grid) - 1) // 2], (low, high))

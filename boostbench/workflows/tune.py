@@ -1,0 +1,172 @@
+"""tune: search one library's parameters, then score the best on rows that the search never saw."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Unpack
+
+from boostbench import data as tables
+from boostbench.analysis.results import choose_metric
+from boostbench.errors import InputError
+from boostbench.libraries import UnsupportedError, choose_libraries, get_adapter
+from boostbench.trials import Limits, Trial, strict_json
+from boostbench.trials.machine import describe_machine
+from boostbench.trials.metrics import METRICS
+from boostbench.tuning.held_out import HeldOut, score_held_out
+from boostbench.tuning.importance import importances
+from boostbench.tuning.inert import inert_dimensions, inert_settings
+from boostbench.tuning.methods import most_candidates
+from boostbench.tuning.plan import Genetics, Plan
+from boostbench.tuning.search import Search, run_search
+from boostbench.tuning.space import Space, space_for
+from boostbench.workflows.replay import replay_command
+from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+
+_OUTER_FOLDS = 5  # the last of them is held out
+
+
+def tune(
+    data: tables.Source,
+    target: str | None,
+    library: str,
+    plan: Plan,
+    *,
+    metric: str | None = None,
+    folds: int = 3,
+    settings: Mapping[str, Any] | None = None,
+    vary: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    seed: int = 0,
+    timeout: float = Limits.seconds,
+    scheduler: str | None = None,
+    out: Path | None = None,
+    progress: bool = False,
+    **table: Unpack[tables.TableOptions],
+) -> dict[str, Any]:
+    """What `boostbench tune --json` prints. With `out`, the store and the page go there."""
+    library, version = _installed(library)
+    threads = choose_threads(threads)
+    check_seed(seed)
+    if folds < 2:
+        raise InputError(f"--folds must be 2 or more, not {folds}")
+    dataset = tables.load_dataset(data, target, **table)
+    metric = choose_metric(dataset.task, metric)
+    space = space_for(library, settings, vary, has_categoricals=bool(dataset.categorical))
+    given = {get_adapter(library).usual_name(k): v for k, v in (settings or {}).items()}
+    split = tables.plan_splits(dataset, _OUTER_FOLDS, seed)[-1]
+    findings = tables.examine(dataset, [split])
+    inner = tables.inner_folds(dataset, split, folds, seed)
+    trial = Trial(dataset, split, library, threads=threads, seed=seed)
+
+    held_out, warnings = HeldOut(), []
+    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
+        search = run_search(runner, trial, inner, space, plan, metric)
+        if best := search.best:
+            tuned = replace(trial, native=best.model_params)
+            held_out = score_held_out(runner, tuned, replace(trial, native=given), metric)
+            warnings += inert_settings(runner, [tuned], given)
+            warnings += inert_dimensions(runner, tuned, space) if vary else []
+
+    genetics = asdict(plan.genetics) if plan.method == "genetic" else {}
+    arguments = {
+        "target": dataset.target,
+        **table,
+        "library": library,
+        "search": plan.method,
+        "trials": plan.candidates,
+        "budget": plan.budget,
+        "stop_after": plan.stop_after,
+        **genetics,
+        "metric": metric,
+        "folds": folds,
+        "threads": threads,
+        "seed": seed,
+        "settings": settings,
+    }
+    summary = {
+        "library": library,
+        "version": version,
+        "search": plan.method,
+        "metric": metric,
+        "higher_is_better": METRICS[metric].higher_is_better,
+        "best_params": best and best.model_params,
+        "best_candidate": best and best.number,
+        "cv_score": best and best.score,
+        **asdict(held_out),
+        "ending": search.ending,
+        "search_seconds": search.seconds if search.times_alike else None,
+        "candidates": [_describe(search, index) for index in range(len(search.candidates))],
+        "importances": [asdict(each) for each in importances(search.candidates, seed)],
+        "space": [
+            asdict(each) | {"is_logarithmic": each.is_logarithmic} for each in space.dimensions
+        ],
+        "dataset": dataset.describe(),
+        "findings": [asdict(finding) for finding in findings],
+        "search_rows": len(split.train),
+        "test_rows": len(split.test),
+        "folds": len(inner),
+        "threads": threads,
+        "seed": seed,
+        "trials_run": runner.trials_run,
+        "trials_reused": runner.trials_reused,
+        "warnings": [*warnings, *_warnings(search, space, plan)],
+        "environment": describe_machine(),
+        "command": " ".join([replay_command("tune", data, arguments), *_vary_flags(vary or {})]),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    summary = json.loads(strict_json(summary))
+    if out:
+        publish(out, "tune", summary)
+    return summary
+
+
+def make_plan(method: str, genetics: Mapping[str, Any], **limits: Any) -> Plan:
+    """From the command's flags, where None was not given."""
+    given = {name: value for name, value in genetics.items() if value is not None}
+    plan = Plan(method.lower(), **limits, genetics=Genetics(**given))
+    if given and plan.method != "genetic":
+        raise InputError(f"--{next(iter(given))} belongs to --search genetic")
+    return plan
+
+
+def _installed(name: str) -> tuple[str, str]:
+    (library,) = choose_libraries([name])
+    try:
+        return library, get_adapter(library).version()
+    except UnsupportedError as error:
+        raise InputError(f"cannot tune {library}: {error}") from error
+
+
+def _describe(search: Search, index: int) -> dict[str, Any]:
+    described = asdict(search.candidates[index])
+    del described["model_params"]
+    return described if search.times_alike else described | {"seconds": None}
+
+
+def _vary_flags(vary: Mapping[str, Any]) -> Iterator[str]:
+    for name, values in vary.items():
+        joiner = ".." if isinstance(values, tuple) else ","
+        yield shlex.join(["--vary", f"{name}={joiner.join(map(str, values))}"])
+
+
+def _warnings(search: Search, space: Space, plan: Plan) -> Iterator[str]:
+    if (best := search.best) is None:
+        return
+    if space.max_rounds and best.rounds == space.max_rounds:
+        yield (
+            f"The best candidate was still improving at {best.rounds:,} rounds, the most that a "
+            "search counts. A higher rate, or more rounds through --set, may do better."
+        )
+    if plan.budget and search.seconds > plan.budget:
+        yield "The first candidate alone took longer than --budget, so nothing was searched."
+    whole = most_candidates(space, Plan(plan.method)) or 0
+    if plan.method in ("grid", "staged") and search.ending != "complete":
+        yield (
+            f"The {plan.method} search was cut short, after {len(search.candidates)} of its "
+            f"{whole:,} candidates."
+        )
+    if not search.times_alike:
+        yield "The trials ran on shared or unlike machines, so their times are not added up."
