@@ -13,7 +13,7 @@ import numpy as np
 
 from reference_impl import dart
 from reference_impl.arrays import Flags, Floats, Matrix
-from reference_impl.derivatives import Derivatives
+from reference_impl.derivatives import Derivatives, weighted_derivatives
 from reference_impl.ensemble import Ensemble
 from reference_impl.growers import Grower, Grown, SymmetricGrower, rules_of
 from reference_impl.kernels.layout import NONE
@@ -45,8 +45,13 @@ def first_scores(settings: Settings, labels: Labels) -> Floats:
     """The given start, or the constant that minimises the loss."""
     if settings.given.start_score is not None:
         return np.full(settings.loss.n_outputs, settings.given.start_score, dtype=np.float64)
-    if settings.convention.start_uses_class_weight:
-        labels = labels.scaled(settings.rounded(settings.given.scale_pos_weight))
+    convention, class_weight = settings.convention, settings.given.scale_pos_weight
+    if convention.start_uses_class_weight:
+        labels = labels.scaled(settings.rounded(class_weight))
+    if class_weight != 1 and convention.class_weighted_start == "newton_step":
+        at_zero = np.zeros((len(labels.y), settings.loss.n_outputs), convention.score_dtype)
+        gradients, hessians = weighted_derivatives(settings.loss, labels, at_zero)
+        return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(axis=0, dtype=np.float64)
     return settings.loss.start(labels.y, labels.weights)
 
 
@@ -76,7 +81,7 @@ class Booster:
         )
         self.derivatives = Derivatives(settings, self.labels)
         self.stream = stream_for(convention, settings.seed)
-        self.sampler = Sampler(settings, self.stream, n_rows)
+        self.sampler = Sampler(settings, self.stream, n_rows, labels.weights)
         self.folds = None
         if given.ordered_boosting:
             self.folds = Folds(settings, self.labels, self.features.order, self.start)
@@ -213,7 +218,8 @@ class Booster:
 
     def _oob_loss(self, current: Round) -> float:
         """The mean loss of the rows outside the bag: Ridgeway (2007) estimates progress from it."""
-        if not (self.settings.given.oob_score and len(rows := current.bag.outside)):
+        rows = current.bag.outside
+        if not (self.settings.given.oob_score and self.labels[rows].all_weights.any()):
             return np.nan
         own = self.labels[rows]
         losses = current.loss.value(own.y, self.scores.by_output.T[rows])

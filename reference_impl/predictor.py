@@ -84,7 +84,10 @@ class Predictor:
             self._add_dense(self.forest, X, scores, n_threads)
             return
         used, slot_feature = np.unique(self.forest.slot_feature, return_inverse=True)
-        forest, by_row = replace(self.forest, slot_feature=slot_feature), sparse.csr_array(X[:, used])
+        forest, by_row = (
+            replace(self.forest, slot_feature=slot_feature),
+            sparse.csr_array(X[:, used]),
+        )
         n_rows = max(BLOCK_ROWS, DENSE_VALUES // max(1, len(used)))
         for start in range(0, X.shape[0], n_rows):
             dense = by_row[start : start + n_rows].toarray()

@@ -26,7 +26,9 @@ class Bag:
 class Sampler:
     """Makes a fit's draws, in order."""
 
-    def __init__(self, settings: Settings, stream: Stream, n_rows: int, weights: Floats | None = None) -> None:
+    def __init__(
+        self, settings: Settings, stream: Stream, n_rows: int, weights: Floats | None = None
+    ) -> None:
         self.given, self.stream, self.n_rows = settings.given, stream, n_rows
         self.counts = np.ones(n_rows, dtype=bool)
         if weights is not None and not settings.convention.keeps_weightless_rows:

@@ -118,7 +118,9 @@ class Estimator(BaseEstimator, ABC):
         matrix = self._matrix(X, reset=earlier is None)
         self._columns.check_codes(matrix)
         labels = self._labels(matrix, y, weights, reset=earlier is None)
-        if labels.weights is None or labels.weights.all() or self.convention_.keeps_weightless_rows:
+        rules = self.convention_
+        keeps_all = rules.keeps_weightless_rows or rules.draws_weightless_rows
+        if labels.weights is None or labels.weights.all() or keeps_all:
             return matrix, labels
         rows = np.flatnonzero(labels.weights)
         return matrix[rows], labels[rows]

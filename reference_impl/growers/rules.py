@@ -53,6 +53,7 @@ def rules_of(settings: Settings, n_rows: int, mean_weight: float = 1.0) -> Rules
         drops_features=convention.drops_features,
         scans_down_first=convention.first_scan == "downward",
         category_order=_CATEGORY_ORDERS[convention.category_order],
+        ranks_light_categories=convention.ranks_light_categories,
         max_one_hot=int(given.max_one_hot) if is_sorted else NO_BOUND,
         max_category_set=int(given.max_category_set),
         category_smoothing=float(given.category_smoothing),

@@ -64,7 +64,8 @@ def split_one_hot(
 def ranking_key(cell: Floats, total: Floats, rules: Rules) -> float:
     """What a category is ranked by; NaN leaves it with the rest."""
     if rules.category_order == LEAF_VALUE:
-        if cell[COUNT] == 0 or cell[HESSIAN] < rules.min_leaf_hessian:
+        is_light = cell[HESSIAN] < rules.min_leaf_hessian
+        if cell[COUNT] == 0 or (is_light and not rules.ranks_light_categories):
             return 0.0
         return leaf_weight(cell[GRADIENT], cell[HESSIAN] + rules.l2, rules)
     if cell[COUNT] == 0:

@@ -124,6 +124,7 @@ class Rules(Bundle):
     drops_features: bool
     scans_down_first: bool
     category_order: int
+    ranks_light_categories: bool
     max_one_hot: int
     max_category_set: int
     category_smoothing: float
