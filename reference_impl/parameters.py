@@ -85,6 +85,7 @@ class BoostingParameters:
     max_drop: int = 50
 
     early_stopping_rounds: int | None = None
+    keep_best: bool = True  # False keeps the rounds that early stopping waited through
     validation_fraction: float = 0.1  # held out for early stopping when fit gets no eval_set
     eval_metric: Callable[[Floats, Floats], float] | None = None  # (y, prediction); lower is better
     warm_start: bool = False

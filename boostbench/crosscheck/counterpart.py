@@ -45,6 +45,8 @@ def reference_for(estimator: Any) -> Any:
 class _WithLibraryInputs:
     """Its fit first takes from the data what the library would, and the reference would not."""
 
+    bin_edges: Any
+
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Any:
         stated = self.get_params()
         if _takes_cuts(self):

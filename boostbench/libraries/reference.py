@@ -6,6 +6,8 @@ The native parameter `algorithm` (SAMME, SAMME.R or R2) asks for AdaBoost, and t
 from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from boostbench.data import Matrix
@@ -63,10 +65,8 @@ class Reference(EstimatorAdapter):
         return super().fit_watching(features, train, params, watch, **run)
 
     def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
-        held_out = (watch.features, watch.rows.y)
-        if watch.rows.weights is not None:  # it would watch another loss than the harness
-            return {}, {}
-        return {"early_stopping_rounds": watch.patience}, {"eval_set": held_out}
+        held_out = (watch.features, watch.rows.y, watch.rows.weights)
+        return {"early_stopping_rounds": watch.patience, "keep_best": False}, {"eval_set": held_out}
 
     def n_rounds(self, model: Any) -> int:
         return model.ensemble_.n_rounds
@@ -76,6 +76,13 @@ class Reference(EstimatorAdapter):
 
     def serialize(self, model: Any) -> bytes:
         return saved_bytes(model.save)
+
+    def reload(self, model: Any) -> Any:
+        from reference_impl import load
+
+        with TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.json"))
+            return load(path)
 
 
 @cache

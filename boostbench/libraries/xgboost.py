@@ -21,10 +21,10 @@ from boostbench.libraries.construction import Construction
 from boostbench.libraries.estimator import EstimatorAdapter
 from boostbench.libraries.spec import Spec, Translation
 
-# The estimators pass these on to the DART and linear boosters without declaring them.
+# The estimators pass these on to DART, the linear booster and the losses without declaring them.
 _UNDECLARED = {
     "feature_selector", "normalize_type", "one_drop", "rate_drop", "sample_type", "skip_drop",
-    "top_k", "updater",
+    "top_k", "updater", "huber_slope", "quantile_alpha", "tweedie_variance_power",
 }  # fmt: skip
 _LOSSES = {"binary": "logloss", "multiclass": "mlogloss", "regression": "rmse"}
 

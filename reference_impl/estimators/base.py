@@ -141,7 +141,7 @@ class Estimator(BaseEstimator, ABC):
         y = _check_y(y, y_numeric=not is_classifier(self), estimator=self)
         check_consistent_length(X, y)
         if weights is not None:
-            weights = _check_sample_weight(weights, X, np.float64, ensure_non_negative=True)
+            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
             if not weights.any():
                 raise ValueError("Every sample_weight is zero.")
         return Labels(self._targets(y, reset), weights)

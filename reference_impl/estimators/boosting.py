@@ -40,8 +40,8 @@ class _Boosting(BoostingParameters, Estimator):
                     validation.follow(booster.ensemble(), n_threads)
                     if validation.rounds_since_best == self.early_stopping_rounds:
                         break
-        stops = validation is not None and self.early_stopping_rounds is not None
-        self.ensemble_ = validation.best if validation and stops else booster.ensemble()
+        goes_back = self.keep_best and self.early_stopping_rounds is not None
+        self.ensemble_ = validation.best if validation and goes_back else booster.ensemble()
         self.validation_loss_ = np.array(validation.curve if validation else [])
         self.oob_improvement_ = np.array(booster.oob_improvement[: self.ensemble_.n_rounds])
         return self

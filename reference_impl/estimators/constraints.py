@@ -96,6 +96,7 @@ BOOSTING = SHARED | {
     "skip_drop": [CHANCE],
     "max_drop": [whole(0)],
     "early_stopping_rounds": [whole(1), None],
+    "keep_best": ["boolean"],
     "validation_fraction": [PART],
     "eval_metric": [callable, None],
 }

@@ -115,7 +115,7 @@ def test_candidates_that_all_fail_give_status_1_and_the_reason(command, tmp_path
         ("--vary max_depth", "--vary takes name=low..high or name=a,b,c"),
         ("--vary max_depth=2..", "--vary takes name=low..high or name=a,b,c"),
         ("--vary max_depth=1,2 --vary max_depth=3,4", "names max_depth twice"),
-        ("--set num_leafs=4", "did you mean 'num_leaves'"),
+        ("--set num_leavs=4", "did you mean 'num_leaves'"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(flags, message, tmp_path):

@@ -134,9 +134,10 @@ def test_weights_reach_the_library(library):
     """Where the features say nothing, the heavier class must be the likelier."""
     plain = trial(library, "binary")
     y = np.arange(ROWS) % 2
-    dataset = replace(plain.dataset, y=y, weights=np.where(y == 1, 20.0, 1.0))
-    weighted = succeed(replace(plain, dataset=dataset, collect=("predictions",)))
-    assert np.argmax(weighted.details["predictions"], axis=1).mean() > 0.8
+    for heavier in (0, 1):
+        dataset = replace(plain.dataset, y=y, weights=np.where(y == heavier, 20.0, 1.0))
+        weighted = succeed(replace(plain, dataset=dataset, collect=("predictions",)))
+        assert np.median(weighted.details["predictions"], axis=0).argmax() == heavier
 
 
 def test_a_misspelt_parameter_is_refused(library):

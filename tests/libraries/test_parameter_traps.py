@@ -54,8 +54,8 @@ def test_a_bound_on_leaves_alone_leaves_no_hidden_bound_on_depth(library):
 def test_symmetric_trees_are_grown_or_skipped(library):
     dataset, spec = DATA["binary"], replace(SMALL, grow_policy="symmetric")
     outcome = execute(Trial(dataset, holdout(dataset, 1200), library, spec, collect=("trees",)))
-    expected = ("ok", 5 * 8) if library in ("reference", "catboost") else ("skipped", None)
-    assert (outcome.status, outcome.n_leaves) == expected
+    expected = ("ok", 3) if library in ("reference", "catboost") else ("skipped", None)
+    assert (outcome.status, outcome.depth) == expected
 
 
 @pytest.mark.parametrize("task", DATA)

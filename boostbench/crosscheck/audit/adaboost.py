@@ -16,7 +16,7 @@ from boostbench.crosscheck.audit.rules import divide
 from boostbench.crosscheck.audit.table import Table
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
 from boostbench.crosscheck.audit.targets import Targets
-from reference_impl.arrays import Floats
+from reference_impl.arrays import Floats, Integers
 from reference_impl.ensemble import Ensemble
 from reference_impl.tree import Tree
 
@@ -29,7 +29,7 @@ class AdaBoostReplay:
     def __init__(self, estimator: Any, table: Table, targets: Targets) -> None:
         self.rules, self.table, self.y = targets.rules, table, targets.y
         self.algorithm = estimator.algorithm if self.rules.n_classes else "R2"
-        self.loss = None if self.rules.n_classes else estimator.loss
+        self.loss: str = "" if self.rules.n_classes else estimator.loss
         self.stream = stream_of(self.rules)
         self.counts = targets.weights > 0
         self.weights = self._normalised(targets.weights)
@@ -99,7 +99,7 @@ class AdaBoostReplay:
             weights=weights,
         )
 
-    def _leaves(self, tree: Tree, leaf_of: Floats) -> tuple[Floats, Floats]:
+    def _leaves(self, tree: Tree, leaf_of: Integers) -> tuple[Floats, Floats]:
         """Each node's value, and the scale of its errors."""
         problem, n_classes = self._problem, self.rules.n_classes
 

@@ -44,7 +44,7 @@ class BoostingReplay:
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
         self.n_rounds = 0
         self.bag = np.arange(len(targets.y))
-        self.weights = np.ones(0)
+        self.weights: Floats = np.ones(0)
         self.additions: list[Floats] = []  # DART: what each round adds, at a weight of 1
         self.used: frozenset[tuple[int, bool]] = frozenset()  # kinds of statistic
         self.used_by_checked = self.used  # a lost level counts, and only a check finds it
@@ -55,7 +55,8 @@ class BoostingReplay:
     def as_grown(self, ensemble: Ensemble) -> Iterator[tuple[Tree, ...]]:
         """A finished model's rounds as they were when new: DART shrinks them afterwards."""
         stream = stream_of(self.rules)
-        weights, first_weights = np.ones(0), []
+        weights: Floats = np.ones(0)
+        first_weights = []
         for _ in range(ensemble.n_rounds):
             weights = reweighted(self.rules, weights, dropped_rounds(self.rules, stream, weights))
             first_weights.append(weights[-1])

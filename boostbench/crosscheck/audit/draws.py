@@ -1,5 +1,7 @@
 """The draws of one round, replayed from the library's random stream: rows, and dropped trees."""
 
+from typing import cast
+
 import numpy as np
 
 from boostbench.crosscheck.audit.rules import Rules
@@ -9,7 +11,7 @@ from reference_impl.streams import Stream, stream_for
 
 def stream_of(rules: Rules) -> Stream:
     """A fit's random stream, before its first draw."""
-    return stream_for(rules.convention, rules.given.random_state, _select)
+    return stream_for(rules.convention, cast("int | None", rules.given.random_state), _select)
 
 
 def _select(uniforms: Floats, needed: int) -> Flags:

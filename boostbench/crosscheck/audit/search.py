@@ -4,6 +4,7 @@ Where a sum lies within epsilon of a limit, the library's own rounding decides, 
 cannot. Such a candidate is *possible* but not *sure*: a tree may take it, and may pass it over.
 """
 
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -82,8 +83,8 @@ def search(problem: Problem, node: Node, taken: tuple[int, Flags] | None = None)
     is_scored = node.depth > 0 or not rules.convention.root_score_is_zero
     gain = children - is_scored * score_of(rules, [total[:, None]])
     uncancelled = divide(np.abs(terms[GRADIENTS]).sum() ** 2, total[MASS] + rules.l2)
-    scale = np.maximum(np.abs(children), max(NOISE * uncancelled, np.finfo(np.float64).tiny))
-    surplus = gain - rules.least_gain
+    scale = np.maximum(np.abs(children), max(float(NOISE * uncancelled), sys.float_info.min))
+    surplus: Floats = gain - rules.least_gain
     sure, possible = _children_are_large_enough(rules, side, rest)
     if rules.convention.stopping == "purity":
         impurity, mean_square = _impurity(terms, total)

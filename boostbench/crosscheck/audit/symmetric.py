@@ -43,7 +43,7 @@ class Growth:
         """The tree with one more level."""
         problem, left = self.problem, self.found.goes_left(self.problem, candidate)
         leaves, leaf_of = np.unique(self.leaf_of, return_inverse=True)
-        sums = [
+        sums: list[Floats] = [
             np.array(
                 [np.bincount(leaf_of[rows], term[rows], len(leaves)) for term in problem.terms]
             )

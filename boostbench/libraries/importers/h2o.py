@@ -169,7 +169,9 @@ def _tree(
         bound = float(np.float32(stored["thresholds"][index]))
         rule: dict[str, Any] = {"threshold": np.nextafter(bound, -np.inf)}  # H2O sends x < t left
         if feature in codes:
-            rule = {"categories": codes[feature][stored["levels"][len(writer.nodes)] or []]}
+            left, right = stored["levels"][len(writer.nodes) :][:2]
+            # Where missing values are parted from all others, neither child lists a level.
+            rule = {"categories": codes[feature][left or []] if left or right else codes[feature]}
         elif np.isnan(bound):  # missing values against all others
             rule, missing_left = {"threshold": np.inf}, False
         pending.extend(writer.split(node, feature, missing_left=missing_left, **rule))

@@ -58,8 +58,9 @@ def test_a_moved_threshold_is_located(each_library, with_tree):
 def test_a_threshold_moved_past_no_training_row_is_located(each_library, with_tree):
     tree = each_library.imported.ensemble.trees[3]
     values, threshold = each_library.X[:, tree.feature[0]], tree.threshold[0]
-    above = values[values > threshold].min()
-    moved = with_tree(each_library, 3, threshold={0: (3 * above + threshold) / 4})
+    below, above = values[values <= threshold].max(), values[values > threshold].min()
+    farther = below if threshold - below > above - threshold else above
+    moved = with_tree(each_library, 3, threshold={0: (3 * farther + threshold) / 4})
     assert_fails_at(audit(each_library, moved), 3, 0)
 
 
