@@ -1,0 +1,148 @@
+"""Each kernel against plain numpy. Those that grow trees are held to the audit, in test_growth."""
+
+import math
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reference_impl import BoostingClassifier, BoostingRegressor, losses
+from reference_impl.binning import Binning, bin_table
+from reference_impl.conventions import Convention
+from reference_impl.derivatives import Derivatives, weighted_derivatives
+from reference_impl.growers import Grower, rules_of
+from reference_impl.kernels import growth, intrinsics
+from reference_impl.kernels.layout import NARROW, SPARSE, WIDE
+from reference_impl.settings import Settings
+from reference_impl.streams import select
+from reference_impl.training_set import Labels
+
+seeds = given(seed=st.integers(0, 10**6))
+few = settings(max_examples=3 if numba.config.DISABLE_JIT else 25)
+
+
+def binned(seed, n_rows=300):
+    """Features in all three kinds of storage, and the bins that numpy gives them."""
+    rng = np.random.default_rng(seed)
+    dense = np.column_stack([rng.normal(size=(n_rows, 2)), rng.integers(6, size=(n_rows, 3))])
+    X = np.hstack([dense, (rng.random((n_rows, 10)) < 0.1) * rng.normal(size=(n_rows, 10))])
+    X[rng.random(X.shape) < 0.03] = np.nan
+    X[0, :2] = np.inf, -np.inf
+    many = {1: np.linspace(-3, 3, 400)}
+    rules = Binning(
+        convention=Convention(), method="histogram", categorical={2}, max_bins=40, given_edges=many
+    )
+    bins, cuts = bin_table(X, rules)
+    assert set(bins.features["storage"]) == {NARROW, WIDE, SPARSE}
+    expected = [
+        np.where(np.isnan(values), len(own.edges), (values[:, None] > own.edges).sum(axis=1))
+        for values, own in zip(X.T, cuts, strict=True)
+    ]
+    return rng, bins, np.array(expected)
+
+
+@few
+@seeds
+def test_binning(seed):
+    _, bins, expected = binned(seed)
+    np.testing.assert_array_equal(
+        bins.narrow_by_column, expected[bins.features["storage"] == NARROW]
+    )
+    np.testing.assert_array_equal(bins.narrow_by_row.T, bins.narrow_by_column)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@few
+@seeds
+def test_histogram(dtype, seed):
+    rng, bins, bin_of = binned(seed)
+    lines = rng.normal(size=(bin_of.shape[1], 2)).astype(dtype)
+    rows = np.flatnonzero(rng.random(len(lines)) < 0.7).astype(np.uint32)
+    grower = Grower(bins, rules_of(Settings(BoostingRegressor()), len(lines)), is_exact=False)
+    sapling = grower._planted(lines, rows, np.ones(len(bin_of), bool))
+    growth.build_root(sapling, bins, grower.pool, grower.search.blocks)
+    for feature, own in zip(bins.features, bin_of[:, rows], strict=True):
+        n_cells = feature["n_bins"] + 1
+        sums = [np.bincount(own, terms, n_cells) for terms in (None, *lines[rows].T)]
+        found = grower.pool.histograms[0, feature["first_cell"] :][:n_cells, :3]
+        np.testing.assert_allclose(found.T, sums, atol=1e-11)
+
+
+@few
+@seeds
+def test_partition_and_scores_agree_with_a_plain_walk(seed, table):
+    X, y = table(seed=seed)
+    model = BoostingRegressor(min_samples_leaf=2, max_bins=16, subsample=0.6, random_state=0)
+    state = model.set_params(max_leaves=8, categorical_features=[4]).booster_for(X, y)
+    (tree,) = state.propose()
+    state.accept([tree])
+    np.testing.assert_array_equal(state.scores.by_output[0], state.start + walk(tree, X)[:, 0])
+
+
+def walk(tree, X):
+    leaves = []
+    for row in X:
+        node = 0
+        while not tree.is_leaf[node]:
+            goes_left = tree.goes_left(node, row[[tree.feature[node]]])[0]
+            node = tree.left[node] if goes_left else tree.right[node]
+        leaves.append(node)
+    return tree.value[leaves]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("policy", ["leafwise", "symmetric"])
+@few
+@seeds
+def test_prediction(dtype, policy, seed, table, booster):
+    X, y = table(seed=seed)
+    model = booster(grow_policy=policy, categorical_features=[4], max_one_hot=8 * (seed % 2))
+    ensemble = model.set_params(max_depth=2 + seed % 5, n_estimators=2).fit(X, y).ensemble_
+    rows, _ = table(n_rows=140, seed=seed + 1)
+    rows[:3, :4], rows[3:6, 4] = [[np.inf], [-np.inf], [np.nan]], [np.nan, 99, 0.5]
+    rows[6:9, :4] = ensemble.trees[0].threshold[0]
+    rows = rows.astype(dtype)
+    seen, expected = ensemble.view.apply(rows), ensemble.start
+    for tree in ensemble.trees:
+        expected = expected + walk(tree, seen)
+    np.testing.assert_array_equal(ensemble.predict_raw(rows), expected)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+@few
+@seeds
+def test_derivatives(n_classes, seed):
+    rng, n_rows = np.random.default_rng(seed), 50
+    fit = Settings(BoostingClassifier(), n_classes, n_threads=2)
+    y = rng.integers(n_classes, size=n_rows) * 1.0 if n_classes else rng.normal(size=n_rows)
+    labels = Labels(y, rng.uniform(0, 3, n_rows) if seed % 2 else None)
+    scores = rng.normal(0, 8, (fit.loss.n_outputs, n_rows))
+    derivatives = Derivatives(fit, labels)
+    assert derivatives.kernel is not None
+    assert isinstance(fit.loss, losses.Squared | losses.Logistic | losses.Softmax)
+    gradients, hessians = weighted_derivatives(fit.loss, labels, scores.T)
+    expected = np.stack([hessians.T, gradients.T], axis=2)
+    np.testing.assert_allclose(derivatives.at(fit.loss, scores), expected, rtol=2e-7, atol=1e-14)
+
+
+@numba.njit
+def compiled_exp(x):
+    return intrinsics.exp(x)
+
+
+@settings(max_examples=300)
+@given(st.floats(-700, 700))
+def test_exp_is_within_two_last_bits(x):
+    assert abs(compiled_exp(x) - math.exp(x)) <= 2 * math.ulp(math.exp(x))
+
+
+@few
+@seeds
+def test_selection_keeps_exactly_so_many_by_the_plain_rule(seed):
+    uniforms, needed, expected = np.random.default_rng(seed).random(30), seed % 31, []
+    for place, uniform in enumerate(uniforms):
+        expected.append(uniform < (needed - sum(expected)) / (30 - place))
+    assert select(uniforms, needed).tolist() == expected
+    assert sum(expected) == needed
