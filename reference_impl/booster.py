@@ -111,6 +111,8 @@ class Booster:
                 self.scores.add_placed(tree, self.placements[tree])
         else:
             self.scores.by_output = self.scores.added(trees)
+        if (kept := self.settings.convention.kept_score_dtype) == "float32":
+            self.scores.by_output[:] = self.scores.by_output.astype(kept, copy=False)
         if self.folds:
             self.folds.advance(trees, [self.scores.leaf_of_rows(tree) for tree in trees])
         if features.novelty.is_new.any():

@@ -8,6 +8,7 @@ import numpy as np
 
 from reference_impl import losses
 from reference_impl.arrays import Floats
+from reference_impl.conventions import Convention
 from reference_impl.kernels import derivatives as kernels
 from reference_impl.settings import Settings
 from reference_impl.training_set import Labels
@@ -21,12 +22,20 @@ _KERNELS = {
 
 def weighted_derivatives(loss: losses.Loss, labels: Labels, raw: Floats) -> tuple[Floats, Floats]:
     """Gradients and hessians of shape (n_rows, n_outputs), rounded as the convention rounds."""
-    weights = labels.all_weights.astype(raw.dtype)[:, None]
-    gradients, hessians = (
-        (each.astype(raw.dtype, copy=False) * weights).astype(loss.convention.derivative_dtype)
-        for each in loss.derivatives(labels.y.astype(raw.dtype, copy=False), raw)
-    )
-    return gradients, hessians
+    weights, dtype = labels.all_weights.astype(raw.dtype)[:, None], loss.convention.derivative_dtype
+
+    def weighted(derivatives: Floats) -> Floats:
+        if _weighs_last(loss.convention, labels):
+            return derivatives.astype(dtype) * weights
+        return (derivatives.astype(raw.dtype, copy=False) * weights).astype(dtype)
+
+    gradients, hessians = loss.derivatives(labels.y.astype(raw.dtype, copy=False), raw)
+    return weighted(gradients), weighted(hessians)
+
+
+def _weighs_last(convention: Convention, labels: Labels) -> bool:
+    """Whether rounded derivatives are weighted in float64, where a weight of 3 is exactly 3 rows."""
+    return labels.weights is not None and not convention.rounds_after_weighting
 
 
 def as_lines(gradients: Floats, hessians: Floats, weights: Floats, settings: Settings) -> Floats:
@@ -53,10 +62,12 @@ class Derivatives:
         self.settings, self.labels, loss = settings, labels, settings.loss
         convention, n_trees = settings.convention, len(settings.outputs_by_tree)
         shape = (n_trees, len(labels.y), 1 + settings.width)
-        self.lines = np.empty(shape, convention.derivative_dtype)
+        self.lines = self.rounded = np.empty(shape, convention.derivative_dtype)
+        if weighs_last := _weighs_last(convention, labels):
+            self.lines = np.empty(shape)
         self.kernel = _kernel_of(settings, labels)
         self.y = np.require(labels.y, convention.score_dtype, ["C", "W"])
-        weights = np.empty(0) if labels.weights is None else labels.weights
+        weights = np.empty(0) if labels.weights is None or weighs_last else labels.weights
         self.weights = np.require(weights, convention.score_dtype, ["C", "W"])
         self.scratch = np.empty((settings.n_threads, loss.n_outputs + 2, kernels.BLOCK_ROWS))
 
@@ -72,10 +83,12 @@ class Derivatives:
             return self.lines
         floor = float(settings.convention.hessian_floor)
         factor = loss.hessian_factor if isinstance(loss, losses.Softmax) else 1.0
-        flat = self.lines.reshape(len(self.lines), -1)
+        flat = self.rounded.reshape(len(self.lines), -1)
         kernels.fill_derivatives(
             self.kernel, self.y, scores, self.weights, floor, factor, flat, self.scratch
         )
+        if self.lines is not self.rounded:
+            np.multiply(self.rounded, self.labels.all_weights[:, None], out=self.lines)
         if settings.split_score != "newton":
             self.lines[:, :, 0] = 1.0 if self.labels.weights is None else self.labels.weights
         return self.lines

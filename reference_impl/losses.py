@@ -130,7 +130,8 @@ class Quantile(Loss):
         return np.array([first], self.convention.label_dtype).astype(np.float64)
 
     def leaf_value(self, y: Floats, raw: Floats, weights: Floats | None, output: int) -> float:
-        return self._quantile(y - raw[:, 0], self.level, weights, self.convention.quantile_method)
+        residuals = (y - raw[:, 0]).astype(raw.dtype, copy=False)
+        return self._quantile(residuals, self.level, weights, self.convention.quantile_method)
 
     def _quantile(
         self, values: Floats, level: float, weights: Floats | None, method: QuantileMethod

@@ -4,7 +4,9 @@ from reference_impl.conventions.rules import Convention
 
 H2O = Convention(
     name="h2o",
+    kept_score_dtype="float32",
     leaf_dtype="float32",
+    rounds_after_weighting=True,
     softmax_hessian="k_over_k_minus_1",
     hessian_floor=0.0,
     split_method="adaptive",

@@ -6,6 +6,7 @@ LIGHTGBM = Convention(
     name="lightgbm",
     label_dtype="float32",
     rounds_before_weighting=True,
+    rounds_after_weighting=True,
     logistic_form="from_error",
     softmax_hessian="k_over_k_minus_1",
     softmax_start="log_frequency",

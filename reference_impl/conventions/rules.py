@@ -30,10 +30,14 @@ class Convention:
     parameter_dtype: Precision = choice("float64", "Precision of the rate and the penalties")
     derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
+    kept_score_dtype: Precision = choice("float64", "Precision in which they outlast a round")
     leaf_dtype: Precision = choice("float64", "Precision of leaf values")
     mean_dtype: Precision = choice("float64", "Precision of the mean label behind the first score")
     rounds_before_weighting: bool = choice(
         False, "Whether squared and quantile gradients are rounded before they are weighted"
+    )
+    rounds_after_weighting: bool = choice(
+        False, "Whether derivatives are rounded once weighted, so that 3 rows and a weight of 3 differ"
     )
     logistic_form: Literal["from_probability", "from_error", "gradient_from_error"] = choice(
         "from_probability", "Which logistic derivatives come from |p - y| directly, not from p"

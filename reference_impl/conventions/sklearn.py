@@ -6,6 +6,7 @@ from reference_impl.conventions.rules import Convention
 
 SKLEARN_HIST = Convention(
     name="sklearn-hist",
+    rounds_after_weighting=True,
     logistic_form="from_error",
     hessian_floor=0.0,
     absolute_gradient_at_zero=-1.0,

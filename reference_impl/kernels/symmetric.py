@@ -37,6 +37,8 @@ from reference_impl.kernels.layout import (
 )
 from reference_impl.kernels.partition import tabulate
 
+EMPTY = 1e-13  # a side with this share of a fold's hessians holds only a subtraction's rounding
+
 
 @kernel
 def fold_scores(left: Floats, total: Floats, level: Level, rules: Rules) -> tuple[float, float]:
@@ -47,6 +49,8 @@ def fold_scores(left: Floats, total: Floats, level: Level, rules: Rules) -> tupl
         for side in range(2):
             own, sign = float(side), 1.0 - 2.0 * side  # left, then total - left
             curvature = own * total[body] + sign * left[body] + level.fold_l2[fold]
+            if curvature <= EMPTY * total[body]:
+                continue
             for output in range(1, 1 + rules.n_outputs):
                 gradient = own * total[body + output] + sign * left[body + output]
                 value = leaf_weight(gradient, curvature, rules)
@@ -78,7 +82,7 @@ def add_leaf_scores(
     scores: Floats,
 ) -> None:
     """Add one leaf's part to the score and squared length of every cut of one feature."""
-    plain = is_plain(rules)
+    plain = is_plain(rules) and level.folds[0, 0] == level.folds[0, 1]
     score, squared_length = whole = fold_scores(total, total, level, rules)
     for bin_ in range(len(histogram) - 1):
         if bin_ == 0 or one_hot:

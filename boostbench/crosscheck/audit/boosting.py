@@ -88,6 +88,7 @@ class BoostingReplay:
         if self.ordered:
             self.ordered.advance(list(trees), leaves_of)
         self.raw = (self.raw if self.n_rounds else self.base) + addition
+        self.raw[:] = self.raw.astype(self.rules.convention.kept_score_dtype)
         if self.rules.given.booster == "dart":
             self.additions.append(addition)
         self.weights, self.n_rounds = current.weights, self.n_rounds + 1

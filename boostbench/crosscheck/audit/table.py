@@ -158,7 +158,8 @@ def table_of(
             edges.append(np.asarray(given_edges[feature], np.float64))
         else:
             edges.append(edges_of(rules, column, targets.weights))
-    between_whole_numbers = np.arange(rules.given.statistic_borders) + 1 - 1e-6
+    whole_numbers = np.arange(rules.given.statistic_borders, dtype=np.float32)
+    between_whole_numbers = (whole_numbers + np.float32(1 - 1e-6)).astype(np.float64)
     return Table(
         rules=rules,
         X=np.vstack([X.T, *(each.ordered.astype(X.dtype) for each in statistics)]).T,

@@ -32,11 +32,14 @@ class Targets:
         """Weighted gradients and hessians, rounded as the library rounds them."""
         convention = self.rules.convention
         weights = self.weights.astype(raw.dtype)[:, None]
-        gradients, hessians = (
-            (each.astype(raw.dtype) * weights).astype(convention.derivative_dtype)
-            for each in self.loss.derivatives(self.y.astype(raw.dtype), raw)
-        )
-        return gradients, hessians
+
+        def weighted(derivatives: Floats) -> Floats:
+            if self.is_weighted and not convention.rounds_after_weighting:
+                return derivatives.astype(convention.derivative_dtype) * weights
+            return (derivatives.astype(raw.dtype) * weights).astype(convention.derivative_dtype)
+
+        gradients, hessians = self.loss.derivatives(self.y.astype(raw.dtype), raw)
+        return weighted(gradients), weighted(hessians)
 
     def mean_loss(self, raw: Floats) -> float:
         """The weighted mean of the rows' losses."""
