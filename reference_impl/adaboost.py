@@ -89,7 +89,7 @@ class AdaBooster(ABC):
         classes = np.arange(1 if n_classes == 2 else 0, n_classes)
         self.targets = self.y[:, None] == classes if n_classes else self.y[:, None]
         rules = replace(rules_of(settings, len(self.y)), n_outputs=self.targets.shape[1])
-        self.grower = Grower(self.features.bins, rules, is_exact=True)
+        self.grower = Grower(self.features.bins, rules)
         self.stream = stream_for(settings.convention, settings.seed)
         self.counted = np.flatnonzero(labels.all_weights).astype(np.uint32)
         self.weights = self._normalised(labels.all_weights)

@@ -242,7 +242,7 @@ class Booster:
         settings, features = self.settings, self.features
         rules = rules_of(settings, n_rows, self.labels.mean_weight)
         if settings.given.grow_policy != "symmetric":
-            return Grower(features.bins, rules, is_exact=settings.split_method != "histogram")
+            return Grower(features.bins, rules)
         fold_l2 = [fold.l2 for fold in self.folds.folds] if self.folds else []
         drops = settings.convention.drops_redundant_level
         return SymmetricGrower(features.bins, rules, features.novelty, drops, fold_l2)

@@ -34,7 +34,7 @@ def weighted_derivatives(loss: losses.Loss, labels: Labels, raw: Floats) -> tupl
 
 
 def _weighs_last(convention: Convention, labels: Labels) -> bool:
-    """Whether rounded derivatives are weighted in float64, where a weight of 3 is exactly 3 rows."""
+    """Whether rounded derivatives are weighted in float64, so that a weight of 3 is 3 rows."""
     return labels.weights is not None and not convention.rounds_after_weighting
 
 

@@ -25,6 +25,7 @@ from reference_impl.tree import LEAF, Tree
 MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
 DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
 STEPS_WORTH_THREADS = 50_000
+APART = 2048  # numbers between two threads' scratch, so that neither prefetches the other's
 
 
 class Predictor:
@@ -97,8 +98,8 @@ class Predictor:
 
     def _add_dense(self, forest: Forest, X: Floats, scores: Floats, n_threads: int) -> None:
         n_threads = n_threads if len(X) * self.n_steps >= STEPS_WORTH_THREADS else 1
-        blocks = np.empty((n_threads, max(1, len(forest.slot_feature)) * BLOCK_ROWS), X.dtype)
-        nodes = np.empty((n_threads, BLOCK_ROWS), np.uint32)
+        blocks = np.empty((n_threads, len(forest.slot_feature) * BLOCK_ROWS + APART), X.dtype)
+        nodes = np.empty((n_threads, BLOCK_ROWS + APART), np.uint32)
         with threads(n_threads):
             predict(forest, self.thresholds[X.dtype.name], as_table(X), scores, blocks, nodes)
 

@@ -3,9 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from reference_impl.arrays import Floats, Integers, Matrix, Numbers
+from reference_impl.arrays import Floats, Integers, Matrix, Numbers, as_table
 from reference_impl.feature_view import ZerosMissing
+from reference_impl.kernels.binning import count_nonzero, gather_nonzero
+
+WIDE_COLUMNS, MOSTLY_ZERO = 100, 0.9
+
+
+def by_column_if_mostly_zero(X: Matrix) -> Matrix:
+    """A wide table of mostly zeros, made sparse. Stored by row, each column is slow to read."""
+    if not isinstance(X, np.ndarray) or X.shape[1] < WIDE_COLUMNS or not X.flags.c_contiguous:
+        return X
+    if np.mean(X[:: max(1, len(X) // 100)] == 0) < MOSTLY_ZERO:
+        return X
+    starts = np.zeros(X.shape[1] + 1, np.int64)
+    count_nonzero(as_table(X), starts[1:], len(X))
+    starts = starts.cumsum()
+    rows, values = np.empty(starts[-1], np.int64), np.empty(starts[-1], X.dtype)
+    gather_nonzero(as_table(X), starts[:-1].copy(), rows, values, len(X))
+    return sparse.csc_array((values, rows, starts), X.shape)
 
 
 @dataclass(frozen=True)
@@ -25,7 +43,9 @@ class Column:
         stored = slice(X.indptr[feature], X.indptr[feature + 1])
         values, rows = X.data[stored], X.indices[stored]
         background = np.nan if isinstance(X, ZerosMissing) else 0.0
-        return cls(values[values != 0], X.shape[0], rows[values != 0], background)
+        if not values.all():
+            values, rows = values[values != 0], rows[values != 0]
+        return cls(values, X.shape[0], rows, background)
 
     def dense(self) -> Floats:
         """A value for every row."""
@@ -37,19 +57,16 @@ class Column:
 
     def tally(self, weights: Floats | None = None) -> "Tally":
         """The distinct values, and how many rows hold each."""
-        values, counts = _count(self.values)
+        n_absent = self.n_rows - len(self.values)
+        # One value stands in for all the rows that are not stored.
+        listed = np.concatenate([self.values, [self.background]]) if n_absent else self.values
+        values, counts = _count(listed)
+        if n_absent:
+            counts[values.searchsorted(self.background)] += n_absent - 1
         masses = counts
         if weights is not None:
-            own = weights if self.rows is None else weights[self.rows]
-            masses = np.bincount(np.searchsorted(values, self.values), own, len(values))
-        if self.rows is not None and (n_absent := self.n_rows - len(self.rows)):
-            absent_mass = n_absent
-            if weights is not None:
-                absent_mass = np.delete(weights, self.rows).cumsum()[-1]  # as `bincount` adds
-            values, place = np.unique(np.append(values, self.background), return_inverse=True)
-            counts = np.bincount(place, np.append(counts, n_absent)).astype(np.intp)
-            masses = np.bincount(place, np.append(masses, absent_mass))
-        n_known = len(values) - int(len(values) > 0 and np.isnan(values[-1]))
+            masses = np.bincount(values.searchsorted(self.dense()), weights, len(values))
+        n_known = len(values) - int(len(values) > 0 and values[-1] != values[-1])
         known = values[:n_known].astype(np.float64) + 0.0  # -0.0 becomes 0.0
         return Tally(known, counts[:n_known], masses[:n_known], int(counts[n_known:].sum()))
 
@@ -67,8 +84,9 @@ class Tally:
 def _count(values: Floats) -> tuple[Floats, Integers]:
     """`np.unique` with counts, in half its time on a short column."""
     ordered = np.sort(values)
-    begins = np.ones(len(ordered) + 1, dtype=bool)
+    begins = np.empty(len(ordered) + 1, dtype=bool)
+    begins[0] = begins[-1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=begins[1:-1])
-    begins[np.searchsorted(ordered, np.nan) + 1 : -1] = False
+    begins[ordered.searchsorted(ordered.dtype.type(np.nan)) + 1 : -1] = False
     starts = begins.nonzero()[0]
     return ordered[starts[:-1]], starts[1:] - starts[:-1]

@@ -13,6 +13,7 @@ from reference_impl.conventions.rules import SplitMethod
 
 COVERED_SHARE = 0.99  # rarer categories get no bin, once the commoner ones hold this share of rows
 BASE_BIN_SHARE = 0.7
+_INFINITY = np.array([np.inf])
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,8 @@ class Binning:
             bins = _bins_of(tally.values, edges, True, missing_bin)
             counts = np.bincount(bins, tally.counts, len(edges) + 1).astype(np.intp)
         else:
-            up_to = np.append(0, np.cumsum(tally.counts))
-            counts = np.diff(
-                up_to[tally.values.searchsorted(edges, "right")], prepend=0, append=up_to[-1]
-            )
+            counts = np.zeros(len(edges) + 1, np.intp)
+            np.add.at(counts, edges.searchsorted(tally.values), tally.counts)
         counts[missing_bin] += tally.n_missing
         estimates = self.convention.leaf_counts == "from_hessians" and not is_categorical
         return Cuts(
@@ -98,7 +97,7 @@ class Binning:
             edges = rules.quantiles(values, tally.masses, max_bins)
         # A finite last edge is the threshold that parts missing values from all the others.
         has_last = rule == "value_cuts" and len(edges) and len(values) and edges[-1] >= values[-1]
-        return edges if has_last else np.append(edges[edges < np.inf], np.inf)
+        return edges if has_last else np.concatenate([edges[edges < np.inf], _INFINITY])
 
     def _categories(self, tally: Tally) -> Floats:
         values, counts = tally.values, tally.counts

@@ -17,8 +17,9 @@ ZERO_WIDTH = float(np.float32(1e-35))  # what lies within this of zero shares ze
 def midpoints(values: Floats) -> Floats:
     """A threshold between each two neighbours: halfway, or the lower where nothing lies between."""
     below, above = values[:-1], values[1:]
-    with np.errstate(invalid="ignore"):
-        middle = below / 2 + above / 2
+    if len(values) == 2 and below[0] == -above[0] == -math.inf:
+        return below
+    middle = below / 2 + above / 2
     return np.where(middle < above, middle, below)
 
 

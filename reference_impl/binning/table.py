@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from reference_impl.arrays import Flags, Floats, Integers, Matrix, as_table
-from reference_impl.binning.columns import Column
+from reference_impl.binning.columns import Column, by_column_if_mostly_zero
 from reference_impl.binning.cuts import Binning, Cuts
 from reference_impl.kernels.binning import NARROW_EDGES, bin_narrow
 from reference_impl.kernels.layout import (
@@ -36,6 +36,7 @@ def bin_table(
     X: Matrix, binning: Binning, weights: Floats | None = None, n_threads: int = 1
 ) -> tuple[Bins, list[Cuts]]:
     """X as bin numbers, and each feature's cuts. A sparse X must be in canonical column format."""
+    X = by_column_if_mostly_zero(X)
     cuts = _find_cuts(X, binning, weights, n_threads)
     features, n_rows = _lay_out(cuts, binning), X.shape[0]
     narrow, wide, sparse_ = (
@@ -84,7 +85,13 @@ def _lay_out(cuts: Sequence[Cuts], binning: Binning) -> Records:
     features["common_bin"] = [each.counts.argmax() for each in cuts]
     for name in ("missing_bin", "is_categorical", "first_count_is_rest"):
         features[name] = [getattr(each, name) for each in cuts]
-    is_sparse = np.array([each.counts.max() >= DOMINANT_SHARE * each.counts.sum() for each in cuts])
+    counts, firsts = (
+        np.concatenate([each.counts for each in cuts]),
+        np.cumsum(n_bins + 1) - n_bins - 1,
+    )
+    is_sparse = counts[firsts + features["common_bin"]] >= DOMINANT_SHARE * np.add.reduceat(
+        counts, firsts
+    )
     is_sparse &= is_sparse.sum() >= FEWEST_SPARSE and binning.method != "adaptive"
     is_narrow = ~is_sparse & (n_bins < NARROW_EDGES) & (binning.method == "histogram")
     features["storage"] = np.where(is_sparse, SPARSE, np.where(is_narrow, NARROW, WIDE))
@@ -125,25 +132,29 @@ def _store_sparse(
 ) -> tuple[Integers, Integers, Integers, Integers, Integers]:
     """The rows outside their feature's common bin: by row as cells, and by column as bins."""
     all_rows, all_bins = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)]
-    for at, common_bin in zip(stored, features["common_bin"][stored], strict=True):
+    for at, common_bin in zip(
+        stored.tolist(), features["common_bin"][stored].tolist(), strict=True
+    ):
         rows, bins = _uncommon(Column.of(X, at), cuts[at], common_bin)
-        features["has_missing"][at] = len(cuts[at].edges) in (common_bin, bins.max(initial=0))
-        all_rows.append(rows.astype(np.uint32))
-        all_bins.append(bins.astype(np.uint32))
-    rows, bins = np.concatenate(all_rows), np.concatenate(all_bins)
+        all_rows.append(rows)
+        all_bins.append(bins)
+    rows, bins = (np.concatenate(each).astype(np.uint32) for each in (all_rows, all_bins))
     starts = np.cumsum([len(each) for each in all_rows])
-    cells = bins + np.repeat(features["first_cell"][stored], np.diff(starts)).astype(np.uint32)
+    owners, n_bins = np.repeat(stored, np.diff(starts)), features["n_bins"]
+    features["has_missing"][stored] = features["common_bin"][stored] == n_bins[stored]
+    features["has_missing"][owners[bins == n_bins[owners]]] = True
+    cells = bins + features["first_cell"][owners].astype(np.uint32)
     n_rows = X.shape[0] if len(stored) else 0
     by_row = sparse.csc_array((cells, rows, starts), shape=(n_rows, len(stored))).tocsr()
     return by_row.indptr.astype(np.uint64), by_row.data, starts.astype(np.uint64), rows, bins
 
 
 def _uncommon(column: Column, cuts: Cuts, common_bin: int) -> tuple[Integers, Integers]:
-    rows, values = column.rows, column.values
-    if cuts.bins_of(np.array([column.background]))[0] != common_bin:
-        rows, values = np.arange(column.n_rows), column.dense()
-    elif rows is None:
-        rows = np.flatnonzero(values != 0)
-        values = values[rows]
-    bins = cuts.bins_of(values)
-    return rows[bins != common_bin], bins[bins != common_bin]
+    """The rows whose bin is not the common one, and their bins."""
+    rows = np.flatnonzero(column.values != 0) if column.rows is None else column.rows
+    values = column.values[rows] if column.rows is None else column.values
+    bins = cuts.bins_of(np.concatenate([values, [column.background]]))
+    if bins[-1] != common_bin:
+        rows, bins = np.arange(column.n_rows), cuts.bins_of(column.dense())
+    (kept,) = (bins != common_bin).nonzero()
+    return rows[kept], bins[kept]

@@ -37,7 +37,8 @@ class Convention:
         False, "Whether squared and quantile gradients are rounded before they are weighted"
     )
     rounds_after_weighting: bool = choice(
-        False, "Whether derivatives are rounded once weighted, so that 3 rows and a weight of 3 differ"
+        False,
+        "Whether derivatives are rounded once weighted, so that 3 rows and a weight of 3 differ",
     )
     logistic_form: Literal["from_probability", "from_error", "gradient_from_error"] = choice(
         "from_probability", "Which logistic derivatives come from |p - y| directly, not from p"

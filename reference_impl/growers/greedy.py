@@ -1,5 +1,7 @@
 """Growing a tree in which every node takes its own best split: leafwise or depthwise."""
 
+import math
+
 import numpy as np
 
 from reference_impl.arrays import Flags, Floats, Integers
@@ -23,15 +25,16 @@ from reference_impl.kernels.layout import (
 class Grower:
     """Grows one tree after another on one binned table, in the same memory."""
 
-    def __init__(self, bins: Bins, rules: Rules, is_exact: bool, n_lanes: int = 0) -> None:
+    def __init__(self, bins: Bins, rules: Rules, n_lanes: int = 0) -> None:
         self.bins, self.rules, self.n_rows = bins, rules, len(bins.narrow_by_row)
-        self.n_lanes = max(n_lanes, GRADIENT + rules.n_outputs, NARROW_CELL)
+        n_lanes = max(n_lanes, GRADIENT + rules.n_outputs)
+        self.n_lanes = NARROW_CELL * math.ceil(n_lanes / NARROW_CELL)
         self.sapling = workspace.new_sapling(bins, rules, self.n_rows, self.n_lanes)
         self.search = workspace.new_search(bins, rules, self.n_lanes)
         self.partition = workspace.new_partition(bins, rules, self.n_rows)
         self.pool: Pool | None = None
         self.gathering: Gathering | None = None
-        if is_exact:
+        if rules.is_exact:
             self.gathering = workspace.new_gathering(bins, rules, self.n_rows, self.n_lanes)
         else:
             self.pool = self._new_pool()
@@ -72,7 +75,7 @@ class Grower:
         n_waiting = min(
             rules.max_leaves, rules.max_depth + 1 if rules.order == DEPTH_FIRST else 2**31
         )
-        return workspace.new_pool(self.bins, n_waiting, self.n_rows, self.n_lanes)
+        return workspace.new_pool(self.bins, rules, n_waiting, self.n_lanes)
 
     def _planted(self, derivatives: Floats, rows: Integers, usable: Flags) -> Sapling:
         """A sapling that is only a root."""

@@ -61,6 +61,7 @@ def rules_of(settings: Settings, n_rows: int, mean_weight: float = 1.0) -> Rules
         min_category_step=float(given.min_samples_category_step),
         level_share=float(given.colsample_bylevel),
         node_share=float(given.colsample_bynode),
+        is_exact=settings.split_method != "histogram",
         value_tolerance=float(convention.value_tolerance),
         midpoint_goes_left=convention.midpoint_goes_left,
         float32_thresholds=convention.threshold_dtype == "float32",

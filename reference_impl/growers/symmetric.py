@@ -43,7 +43,7 @@ class SymmetricGrower(Grower):
         fold_l2: Sequence[float] = (),
     ) -> None:
         group = 1 + rules.n_outputs
-        super().__init__(bins, rules, False, HESSIAN + group * (1 + 2 * len(fold_l2)))
+        super().__init__(bins, rules, HESSIAN + group * (1 + 2 * len(fold_l2)))
         self.novelty, self.drops_redundant_level = novelty, drops_redundant_level
         groups = np.arange(1, 1 + 2 * len(fold_l2)) if fold_l2 else np.zeros(2, np.int64)
         self.folds = HESSIAN + group * groups.reshape(-1, 2)
@@ -72,13 +72,13 @@ class SymmetricGrower(Grower):
 
     def _new_pool(self) -> Pool:
         n_slots = self.rules.max_leaves // 2
-        return workspace.new_pool(self.bins, n_slots, self.n_rows, self.n_lanes, may_evict=False)
+        return workspace.new_pool(self.bins, self.rules, n_slots, self.n_lanes, may_evict=False)
 
     def _root(
         self, derivatives: Floats, rows: Integers, usable: Flags
     ) -> tuple[Sapling, int, Integers]:
         sapling = self._planted(derivatives, rows, usable)
-        growth.build_root(sapling, self.bins, self.pool, self.search.blocks)
+        growth.build_root(sapling, self.bins, self.pool)
         return sapling, 1, np.zeros(1, np.int64)
 
     def _best_split(self, sapling: Sapling, leaves: Integers, factors: Floats) -> Record | None:
@@ -113,7 +113,6 @@ class SymmetricGrower(Grower):
             depth + 1 == self.rules.max_depth,
             self.bins,
             self.rules,
-            self.search.blocks,
             self.partition,
             self.pool,
         )

@@ -11,6 +11,7 @@ from reference_impl.kernels.layout import (
     Gathering,
     Partition,
     Pool,
+    Records,
     Rules,
     Sapling,
     Search,
@@ -19,6 +20,8 @@ from reference_impl.kernels.layout import (
 KEPT_HISTOGRAM_BYTES = 256 * 2**20  # beyond this, a leaf's children are both built from their rows
 MOST_CHUNKS = 16
 CACHE_LINE = 64
+RUN_CELLS = 256
+THREADS_APART = 512  # numbers between two threads' scratch, so that neither prefetches the other's
 
 
 def new_sapling(bins: Bins, rules: Rules, n_rows: int, n_lanes: int) -> Sapling:
@@ -43,15 +46,15 @@ def new_sapling(bins: Bins, rules: Rules, n_rows: int, n_lanes: int) -> Sapling:
 def new_search(bins: Bins, rules: Rules, n_lanes: int) -> Search:
     """Room for a split search, with the features shared out evenly by their bins."""
     n_features, n_bins, n_threads = len(bins.features), bins.features["n_bins"], rules.n_threads
-    n_candidates = 2 * int(n_bins.max()) + 16
-    work = np.cumsum(np.minimum(n_bins, 256) + 16)
-    middles = work - (np.minimum(n_bins, 256) + 16) / 2
+    n_candidates = 2 * int(n_bins.max()) + THREADS_APART
+    # A categorical feature's levels are ranked as well as scanned.
+    work = np.where(bins.features["is_categorical"], 4 * n_bins + 60, np.minimum(n_bins, 256) + 6)
     return Search(
         tried=np.zeros(n_features, dtype=bool),
         splits=np.zeros(n_features, SPLIT),
         left_sums=np.zeros((n_features, n_lanes)),
         members=np.zeros(len(bins.edges) + 1, np.uint32),
-        blocks=np.searchsorted(middles, np.linspace(0, work[-1], n_threads + 1)),
+        blocks=_even_blocks(work + 60 * rules.is_exact, n_threads),
         sides=np.zeros((n_threads, n_candidates, n_lanes)),
         cuts=np.zeros((n_threads, n_candidates), np.int64),
         keys=np.zeros((n_threads, n_candidates)),
@@ -68,35 +71,57 @@ def new_partition(bins: Bins, rules: Rules, n_rows: int) -> Partition:
     )
 
 
-def new_pool(bins: Bins, n_slots: int, n_rows: int, n_lanes: int, may_evict: bool = True) -> Pool:
+def new_pool(bins: Bins, rules: Rules, n_slots: int, n_lanes: int, may_evict: bool = True) -> Pool:
     """Room for that many histograms, or for as many as are worth keeping, and two to lend."""
     features = bins.features
     n_cells = int((features["first_cell"] + features["n_bins"]).max()) + 1
     if may_evict:
         n_slots = min(n_slots, KEPT_HISTOGRAM_BYTES // (8 * n_cells * n_lanes))
-    n_dense = int(np.count_nonzero(features["storage"] != SPARSE))
+    sparse = features[features["storage"] == SPARSE]
+    offsets = np.column_stack([0 * sparse["n_bins"], sparse["n_bins"] + 1, sparse["common_bin"]])
+    runs = _runs_of(features, sparse["first_cell"])
     return Pool(
         histograms=_aligned_cells(n_slots + 2, n_cells, n_lanes),
         taken=np.zeros(n_slots + 2, dtype=bool),
         partials=_aligned_cells(MOST_CHUNKS - 1, n_cells, n_lanes),
+        runs=runs,
+        blocks=_even_blocks(runs[:, 1] - runs[:, 0], rules.n_threads),
+        sparse=sparse["first_cell"][:, None] + offsets,
         n_used_cells=int(features["n_bins"].sum()) + len(features),
-        cells_per_row=n_dense + len(bins.sparse_cells) / n_rows,
+        cells_per_row=len(features)
+        - len(sparse)
+        + len(bins.sparse_cells) / len(bins.narrow_by_row),
     )
 
 
 def new_gathering(bins: Bins, rules: Rules, n_rows: int, n_lanes: int) -> Gathering:
     """Room for exact or adaptive splits."""
-    n_threads, n_values = rules.n_threads, int(bins.features["n_bins"].max()) + 2
+    n_threads, n_values = rules.n_threads, int(bins.features["n_bins"].max()) + THREADS_APART
     n_ranges = 2 * rules.max_leaves - 1 if rules.root_bins else 0
     return Gathering(
         by_value=_aligned_cells(n_threads, n_values, n_lanes),
-        seen=np.zeros((n_threads, n_values // 64 + 1 + CACHE_LINE // 8), np.uint64),
+        seen=np.zeros((n_threads, n_values // 64 + THREADS_APART), np.uint64),
         cells=_aligned_cells(n_threads, n_values, n_lanes),
         lowest=np.zeros((n_threads, n_values)),
         highest=np.zeros((n_threads, n_values)),
         copies=_by_row_if_sparse(bins, n_rows),
         ranges=np.zeros((n_ranges, len(bins.features), 3)),
     )
+
+
+def _runs_of(features: Records, first_sparse_cells: Integers) -> Integers:
+    """Features that lie side by side are cleared and subtracted together, some cells at a time."""
+    features = features[np.argsort(features["first_cell"])]
+    firsts, ends = features["first_cell"], features["first_cell"] + features["n_bins"] + 1
+    breaks = (firsts[1:] != ends[:-1]) | (firsts[1:] // RUN_CELLS != firsts[:-1] // RUN_CELLS)
+    cells = np.column_stack([firsts[np.append(True, breaks)], ends[np.append(breaks, True)]])
+    return np.hstack([cells, first_sparse_cells.searchsorted(cells)])
+
+
+def _even_blocks(work: Integers, n_threads: int) -> Integers:
+    """Where to cut a list so that each thread has about the same work."""
+    middles = np.cumsum(work) - work / 2
+    return np.searchsorted(middles, np.linspace(0, work.sum(), n_threads + 1))
 
 
 def _by_row_if_sparse(bins: Bins, n_rows: int) -> Integers:

@@ -3,7 +3,7 @@
 from numba import prange
 
 from reference_impl.arrays import Flags, Floats, Integers, Table
-from reference_impl.kernels.jit import index, kernel, parallel_entry, signed
+from reference_impl.kernels.jit import entry, index, kernel, parallel_entry, signed
 from reference_impl.kernels.layout import Bins
 
 BLOCK_ROWS = 256
@@ -25,9 +25,10 @@ def bin_values(
     for row in range(index(len(out))):
         value, rank = values[index(row) * index(step)], index(0)
         # A binary search of fixed length, which compiles to no branch at all.
-        for half in (128, 64, 32, 16, 8, 4, 2, 1):
-            rank += index(half) * index(edges[rank + index(half - 1)] < value)
-        is_missing = value != value or (is_categorical and edges[rank] != value)
+        for level in range(8):
+            half = index(128 >> level)
+            rank += half * index(edges[rank + half - index(1)] < value)
+        is_missing = (value != value) | (is_categorical & (edges[rank] != value))
         out[row] = missing_bin if is_missing else bin_of_rank[rank]
         any_missing |= is_missing
     return any_missing
@@ -78,3 +79,23 @@ def bin_narrow(
     for block in prange((len(bins.narrow_by_row) + BLOCK_ROWS - 1) // BLOCK_ROWS):
         start = signed(block) * BLOCK_ROWS
         bin_block(X, bins, narrow, edges, bin_of_rank, has_missing, start)
+
+
+@entry
+def count_nonzero(X: Table, counts: Integers, n_rows: int) -> None:
+    """Count each column's values other than zero, in a table that is stored by row."""
+    for row in range(n_rows):
+        values = X.flat[row * X.row_step :]
+        for column in range(len(counts)):
+            counts[column] += values[column] != 0
+
+
+@entry
+def gather_nonzero(X: Table, ends: Integers, rows: Integers, stored: Floats, n_rows: int) -> None:
+    """Copy those values column by column. `ends` comes as where each column starts."""
+    for row in range(n_rows):
+        values = X.flat[row * X.row_step :]
+        for column in range(len(ends)):
+            if values[column] != 0:
+                rows[ends[column]], stored[ends[column]] = row, values[column]
+                ends[column] += 1

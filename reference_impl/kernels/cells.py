@@ -1,6 +1,6 @@
 """Arithmetic on cells, lane by lane."""
 
-from reference_impl.arrays import Floats, Integers
+from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.kernels.jit import inlined, kernel
 from reference_impl.kernels.layout import COUNT, HESSIAN
 
@@ -13,7 +13,7 @@ def clear(cell: Floats) -> None:
 
 
 @inlined
-def copy(cell: Floats, source: Floats) -> None:
+def copy(cell: Floats | Flags, source: Floats | Flags) -> None:
     """cell = source"""
     for lane in range(len(cell)):
         cell[lane] = source[lane]
@@ -31,6 +31,13 @@ def subtract(cell: Floats, first: Floats, second: Floats) -> None:
     """cell = first - second"""
     for lane in range(len(cell)):
         cell[lane] = first[lane] - second[lane]
+
+
+@inlined
+def accumulate(lanes: Floats, terms: Floats, sign: float) -> None:
+    """lanes += sign * terms. Unlike `add` in place, this is vectorised."""
+    for lane in range(len(lanes)):
+        lanes[lane] += sign * terms[lane]
 
 
 @inlined

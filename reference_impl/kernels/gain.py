@@ -4,7 +4,7 @@ import math
 
 from reference_impl.arrays import Floats
 from reference_impl.kernels.jit import inlined, kernel
-from reference_impl.kernels.layout import COUNT, GRADIENT, HESSIAN, NONE, WEIGHTS, Rules
+from reference_impl.kernels.layout import COUNT, GRADIENT, HESSIAN, NONE, ROWS, WEIGHTS, Rules
 
 # Scores this close differ by the order of their additions alone, so the first of them wins.
 TIE = 1e-13
@@ -94,6 +94,13 @@ def is_allowed(size: float, hessian: float, total: Floats, rules: Rules) -> bool
 def is_plain(rules: Rules) -> bool:
     """Whether a leaf's score is just G^2 / (H + lambda)."""
     return rules.n_outputs == 1 and rules.l1 == 0 and rules.max_step == 0 and not rules.cosine
+
+
+@inlined
+def scans_plainly(rules: Rules) -> bool:
+    """Whether, besides, sizes are row counts and no allowed leaf can lack curvature."""
+    is_curved = rules.l2 + rules.min_leaf_hessian > 0 and rules.min_leaf_rows >= 1
+    return is_plain(rules) and is_curved and rules.counts == ROWS and not rules.scans_down_first
 
 
 @kernel

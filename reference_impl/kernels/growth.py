@@ -53,8 +53,7 @@ def divide(tree: Sapling, node: int, left: int, bins: Bins, scratch: Partition) 
         child["depth"], child["parent"] = parent["depth"] + 1, node
         child["left"] = child["slot"] = NONE
         tree.sums[at, COUNT] = child["stop"] - child["start"]  # the search may have estimated it
-        for feature in range(tree.usable.shape[1]):
-            tree.usable[at, feature] = tree.usable[node, feature]
+        cells.copy(tree.usable[at], tree.usable[node])
 
 
 @inlined
@@ -83,27 +82,27 @@ def free_slot(tree: Sapling, node: int, pool: Pool) -> None:
 
 
 @entry
-def build_root(tree: Sapling, bins: Bins, pool: Pool, blocks: Integers) -> None:
+def build_root(tree: Sapling, bins: Bins, pool: Pool) -> None:
     """The root's histogram and sums."""
     for slot in range(len(pool.taken)):
         pool.taken[slot] = False
     tree.nodes[0]["slot"] = slot = take_slot(pool)
-    build_histogram(pool, slot, NONE, bins, tree, rows_of(tree, 0), blocks)
+    build_histogram(pool, slot, NONE, bins, tree, rows_of(tree, 0))
     cells.copy(tree.sums[0], pool.histograms[slot, TOTAL])
 
 
 @kernel
-def build_children(tree: Sapling, node: int, bins: Bins, pool: Pool, blocks: Integers) -> None:
+def build_children(tree: Sapling, node: int, bins: Bins, pool: Pool) -> None:
     """The smaller child's histogram from its rows, and the larger's by subtraction if possible."""
     left, inherited = tree.nodes[node]["left"], tree.nodes[node]["slot"]
     is_left_smaller = tree.sums[left, COUNT] <= tree.sums[left + 1, COUNT]
     smaller, larger = (left, left + 1) if is_left_smaller else (left + 1, left)
     tree.nodes[smaller]["slot"] = slot = take_slot(pool)
-    build_histogram(pool, slot, inherited, bins, tree, rows_of(tree, smaller), blocks)
+    build_histogram(pool, slot, inherited, bins, tree, rows_of(tree, smaller))
     tree.nodes[larger]["slot"], tree.nodes[node]["slot"] = inherited, NONE
     if inherited == NONE:
         tree.nodes[larger]["slot"] = slot = take_slot(pool)
-        build_histogram(pool, slot, inherited, bins, tree, rows_of(tree, larger), blocks)
+        build_histogram(pool, slot, inherited, bins, tree, rows_of(tree, larger))
 
 
 @kernel
@@ -163,7 +162,7 @@ def grow(
 ) -> int:
     """Grow a tree from its root, and return the number of nodes."""
     if pool is not None:
-        build_root(tree, bins, pool, search.blocks)
+        build_root(tree, bins, pool)
     first_new, n_nodes, n_waiting = 0, 1, 0
     while True:
         is_full = n_nodes >= 2 * rules.max_leaves - 1
@@ -182,7 +181,7 @@ def grow(
         if pool is not None:
             goes_on = may_split(tree, first_new, rules) or may_split(tree, first_new + 1, rules)
             if goes_on and n_nodes < 2 * rules.max_leaves - 1:
-                build_children(tree, node, bins, pool, search.blocks)
+                build_children(tree, node, bins, pool)
             free_slot(tree, node, pool)
 
 

@@ -132,6 +132,7 @@ class Rules(Bundle):
     min_category_step: float
     level_share: float
     node_share: float
+    is_exact: bool  # or adaptive: in both, a node sums its rows by value
     value_tolerance: float
     midpoint_goes_left: bool
     float32_thresholds: bool
@@ -190,6 +191,11 @@ class Pool(Bundle):
     histograms: Floats  # (n_slots, n_cells, lanes)
     taken: Flags
     partials: Floats
+    # (n_runs, 4): the first and the end of consecutive cells in use, and of the sparse features
+    # among them. Thread t finishes the runs blocks[t]:blocks[t + 1].
+    runs: Integers
+    blocks: Integers
+    sparse: Integers  # (n_sparse, 3): a feature's first cell, its end, and its common bin's cell
     n_used_cells: int
     cells_per_row: float
 

@@ -8,9 +8,72 @@ import math
 
 from reference_impl.arrays import Floats, Integers
 from reference_impl.kernels import cells
-from reference_impl.kernels.gain import beats, best_candidate
-from reference_impl.kernels.jit import inlined, kernel
-from reference_impl.kernels.layout import COUNT, FROM_HESSIANS, HESSIAN, NONE, Record, Rules
+from reference_impl.kernels.gain import TIE, beats, best_candidate
+from reference_impl.kernels.jit import index, inlined, kernel
+from reference_impl.kernels.layout import (
+    COUNT,
+    FROM_HESSIANS,
+    GRADIENT,
+    HESSIAN,
+    NONE,
+    Record,
+    Rules,
+)
+
+
+@inlined
+def scan_plainly(
+    histogram: Floats,
+    feature: Record,
+    total: Floats,
+    upward: bool,
+    best_score: float,
+    rules: Rules,
+    split: Record,
+    left_sums: Floats,
+) -> float:
+    """One scan under the score G² / (H + λ). Write its best split, if that beats `best_score`."""
+    n_rows, sum_hessians, sum_gradients = total[COUNT], total[HESSIAN], total[GRADIENT]
+    l2, least_rows, least_hessian = rules.l2, rules.min_leaf_rows, rules.min_leaf_hessian
+    last_bin = len(histogram) - 2
+    count = hessian = gradient = 0.0
+    bar, best = best_score * (1 + TIE), (NONE, count, hessian, gradient)
+    for step in range(last_bin + (upward and feature["missing_alone"])):
+        cell = histogram[index(step if upward else last_bin - step)]
+        is_filled = cell[COUNT] > 0  # an empty cell may hold a subtraction's rounding
+        count += cell[COUNT]
+        hessian += cell[HESSIAN] * is_filled
+        gradient += cell[GRADIENT] * is_filled
+        if min(count, n_rows - count) < least_rows:
+            continue
+        other_hessian, other_gradient = sum_hessians - hessian, sum_gradients - gradient
+        score = gradient**2 / (hessian + l2) + other_gradient**2 / (other_hessian + l2)
+        if score > bar and min(hessian, other_hessian) >= least_hessian:
+            best_score, bar, best = score, score * (1 + TIE), (step, count, hessian, gradient)
+    step, count, hessian, gradient = best
+    if step != NONE:
+        split["bin"] = step if upward else last_bin - step - 1
+        split["missing_left"], split["extra_l2"] = not upward, 0.0
+        left_sums[COUNT] = count if upward else n_rows - count
+        left_sums[HESSIAN] = hessian if upward else sum_hessians - hessian
+        left_sums[GRADIENT] = gradient if upward else sum_gradients - gradient
+    return best_score
+
+
+@inlined
+def split_plainly(
+    histogram: Floats,
+    feature: Record,
+    total: Floats,
+    rules: Rules,
+    split: Record,
+    left_sums: Floats,
+) -> float:
+    """`split_numeric` for the commonest rules, in a fifth of its time."""
+    score = scan_plainly(histogram, feature, total, True, -math.inf, rules, split, left_sums)
+    if histogram[-1, COUNT] > 0:
+        score = scan_plainly(histogram, feature, total, False, score, rules, split, left_sums)
+    return score
 
 
 @inlined

@@ -7,11 +7,13 @@ from numba import prange
 from reference_impl.arrays import Flags, Floats
 from reference_impl.kernels import cells
 from reference_impl.kernels.category_splits import split_one_hot, split_sorted
-from reference_impl.kernels.gain import beats, node_score
-from reference_impl.kernels.jit import entry, kernel, parallel_kernel, signed, spliced
+from reference_impl.kernels.gain import beats, node_score, scans_plainly
+from reference_impl.kernels.histogram import CELLS_WORTH_THREADS
+from reference_impl.kernels.jit import entry, index, kernel, parallel_kernel, signed, spliced
 from reference_impl.kernels.layout import (
     NONE,
     PURITY,
+    ROWS,
     Bins,
     Draws,
     Record,
@@ -19,12 +21,11 @@ from reference_impl.kernels.layout import (
     Sapling,
     Search,
 )
-from reference_impl.kernels.numeric_splits import split_numeric
+from reference_impl.kernels.numeric_splits import split_numeric, split_plainly
 from reference_impl.kernels.sampling import thin
 
 # A gain this small beside the node's own score is rounding error, as in a pure node.
 ROUNDING = 1e-14
-CELLS_WORTH_THREADS = 3000
 
 
 @entry
@@ -34,8 +35,8 @@ def sample_features(
     """The features that a node tries: a share of its level's share of the tree's."""
     n_tried = 0
     for feature in range(len(tried)):
-        tried[feature] = usable[feature]
-        n_tried += 1 if usable[feature] else 0
+        tried[feature] = is_usable = usable[feature]
+        n_tried += 1 if is_usable else 0
     if rules.level_share < 1:
         n_tried = max(1, int(n_tried * rules.level_share + 0.5))
         thin(tried, n_tried, draws.by_level[depth])
@@ -72,13 +73,16 @@ def search_block(
     histogram: Floats, bins: Bins, total: Floats, rules: Rules, search: Search, thread: int
 ) -> None:
     """One thread's features. A split's `gain` holds its score until `choose_split` has run."""
-    for at in range(search.blocks[thread], search.blocks[thread + 1]):
-        if search.tried[at]:
-            feature, split = bins.features[at], search.splits[at]
-            own = histogram[feature["first_cell"] : feature["first_cell"] + feature["n_bins"] + 1]
-            split["gain"] = split_feature(own, feature, at, total, rules, search, thread)
-            if split["gain"] > -math.inf and not feature["is_categorical"]:
-                split["threshold"] = bins.edges[feature["first_edge"] + split["bin"]]
+    plainly = scans_plainly(rules)
+    for at in range(index(search.blocks[thread]), index(search.blocks[thread + 1])):
+        if not search.tried[at]:
+            continue
+        feature, split = bins.features[at], search.splits[at]
+        own = histogram[feature["first_cell"] : feature["first_cell"] + feature["n_bins"] + 1]
+        if plainly and not feature["is_categorical"]:
+            split["gain"] = split_plainly(own, feature, total, rules, split, search.left_sums[at])
+        else:
+            split["gain"] = split_feature(own, feature, signed(at), total, rules, search, thread)
 
 
 @parallel_kernel
@@ -112,13 +116,19 @@ def choose_split(tree: Sapling, node: int, bins: Bins, rules: Rules, search: Sea
     if rules.stopping == PURITY and rules.min_gain == 0:
         least_gain = -math.inf
     best, best_score = NONE, -math.inf
-    for at in range(len(search.tried)):
-        if not search.tried[at]:
+    # Where a numeric feature has no allowed split, it has none in any node below either. Leaving
+    # it out changes nothing, unless features are drawn from those that are left.
+    drops_spent = rules.level_share == rules.node_share == 1
+    drops_spent &= rules.counts == ROWS and not rules.is_exact
+    tried, splits, usable = search.tried, search.splits, tree.usable[node]
+    for at in range(len(tried)):
+        if not tried[at]:
             continue
-        score = search.splits[at]["gain"]
+        score = splits[at]["gain"]
         if not score - own_score > least_gain:
-            if rules.drops_features:
-                tree.usable[node, at] = False
+            is_spent = score == -math.inf and not bins.features[at]["is_categorical"]
+            if rules.drops_features or (is_spent and drops_spent):
+                usable[at] = False
         elif beats(score, best_score):
             best, best_score = at, score
     if best == NONE:
@@ -127,6 +137,8 @@ def choose_split(tree: Sapling, node: int, bins: Bins, rules: Rules, search: Sea
     split, feature = tree.splits[node], bins.features[best]
     split["feature"], split["gain"] = best, best_score - own_score
     cells.copy(tree.left_sums[node], search.left_sums[best])
+    if not (feature["is_categorical"] or rules.is_exact):
+        split["threshold"] = bins.edges[feature["first_edge"] + split["bin"]]
     if feature["is_categorical"]:
         for place in range(split["bin"]):
             tree.members[node, place] = search.members[feature["first_edge"] + place]

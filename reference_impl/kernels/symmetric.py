@@ -169,7 +169,6 @@ def split_level(
     is_last: bool,
     bins: Bins,
     rules: Rules,
-    blocks: Integers,
     scratch: Partition,
     pool: Pool,
 ) -> int:
@@ -193,5 +192,5 @@ def split_level(
             divide(tree, leaf, n_nodes, bins, scratch)
             n_nodes += 2
             if not is_last:
-                build_children(tree, leaf, bins, pool, blocks)
+                build_children(tree, leaf, bins, pool)
     return n_nodes

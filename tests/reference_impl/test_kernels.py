@@ -60,9 +60,9 @@ def test_histogram(dtype, seed):
     rng, bins, bin_of = binned(seed)
     lines = rng.normal(size=(bin_of.shape[1], 2)).astype(dtype)
     rows = np.flatnonzero(rng.random(len(lines)) < 0.7).astype(np.uint32)
-    grower = Grower(bins, rules_of(Settings(BoostingRegressor()), len(lines)), is_exact=False)
+    grower = Grower(bins, rules_of(Settings(BoostingRegressor()), len(lines)))
     sapling = grower._planted(lines, rows, np.ones(len(bin_of), bool))
-    growth.build_root(sapling, bins, grower.pool, grower.search.blocks)
+    growth.build_root(sapling, bins, grower.pool)
     for feature, own in zip(bins.features, bin_of[:, rows], strict=True):
         n_cells = feature["n_bins"] + 1
         sums = [np.bincount(own, terms, n_cells) for terms in (None, *lines[rows].T)]
