@@ -11,7 +11,9 @@ test: install  ## Run the tests, ruff, mypy and import-linter.
 
 install: .venv/.installed  ## Set up .venv, with asv and tox.
 
-# uv is quicker than pip, and tox's environment then shares its files.
+# uv is quicker than pip, and tox's environment then shares its files. Every trial's worker imports
+# a library, which takes four times as long without bytecode.
+export UV_COMPILE_BYTECODE = 1
 .venv/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'

@@ -38,7 +38,7 @@ class Result:
     errors: dict[str, Any] = field(default_factory=dict)
     importances: dict[str, Any] = field(default_factory=dict)
     search: dict[str, Any] = field(default_factory=dict)  # in the tuned contest
-    audit: dict[str, Any] = field(default_factory=dict)  # with --audit
+    audit: dict[str, Any] = field(default_factory=dict)
     # The rest describe the model of one split: the Scheme's `shown`.
     fit_memory_mib: float | None = None
     model_bytes: int | None = None

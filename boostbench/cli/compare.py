@@ -80,11 +80,10 @@ def compare(
     audit: Annotated[
         bool,
         typer.Option(
-            "--audit",
             help="Check each library's first trees against its own rules, split by split.",
             rich_help_panel=_CONTESTS,
         ),
-    ] = False,
+    ] = True,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,

@@ -15,6 +15,8 @@ from boostbench.trials.metrics import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
+    "bench": None,
+    "suite": "boostbench.report.suites:page_variables",
     "tune": "boostbench.report.tuning:page_variables",
     "compare": "boostbench.report.comparison:page_variables",
     "crosscheck": "boostbench.report.crosscheck:page_variables",
@@ -25,7 +27,7 @@ def render(kind: str, summary: Mapping[str, Any]) -> str:
     """The template extends base.html, and has the summary as `run`."""
     if kind not in PAGES:
         raise InputError(f"this boostbench has no page for a {kind!r} run; upgrade it")
-    variables = pkgutil.resolve_name(PAGES[kind])(summary)
+    variables = pkgutil.resolve_name(name)(summary) if (name := PAGES[kind]) else {}
     return _environment().get_template(f"{kind}.html").render(run=summary, kind=kind, **variables)
 
 

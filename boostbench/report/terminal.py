@@ -51,7 +51,7 @@ def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:
         task = ": ".join(filter(None, [summary["task"], classes]))
         console.print(printable(f"The target is {summary['target']}; the task is {task}."))
 
-    table = _table()
+    table = plain_table()
     for heading in ("Column", "Kind", "Missing", "Values"):
         table.add_column(
             heading, justify="right" if heading == "Missing" else "left", overflow="fold"
@@ -83,12 +83,12 @@ def show_findings(console: Console, groups: Sequence[FindingGroup]) -> None:
         console.print(table)
 
 
-def _table() -> Table:
+def plain_table() -> Table:
     return Table(box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
 
 
 def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
-    table = _table()
+    table = plain_table()
     table.add_column("Library")
     headings = [
         METRICS[summary["metric"]].label, "95% interval", "Fit\ns", "Predict\nµs/row",

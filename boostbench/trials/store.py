@@ -78,6 +78,11 @@ class Store:
         """Keep what a command prints with --json, which is all that its page is drawn from."""
         self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, strict_json(summary))
 
+    def runs(self, kind: str) -> list[dict[str, Any]]:
+        """The summaries of one kind of run, the latest first."""
+        rows = self._query("SELECT summary FROM runs WHERE kind = ? ORDER BY id DESC", kind)
+        return [json.loads(text) for (text,) in rows]
+
     def latest_run(self) -> tuple[str, dict[str, Any]] | None:
         """The kind and the summary of the run that finished last."""
         rows = self._query("SELECT kind, summary FROM runs ORDER BY id DESC LIMIT 1")

@@ -41,7 +41,7 @@ def compare(
     budget: float | None = None,
     trials: int | None = None,
     baselines: bool = True,
-    audit: bool = False,
+    audit: bool = True,
     threads: int | None = None,
     seed: int = 0,
     timeout: float = Limits.seconds,
@@ -117,7 +117,7 @@ def compare(
         "budget": budget,
         "trials": trials,
         "baselines": None if baselines else False,
-        "audit": audit or None,
+        "audit": None if audit else False,
         "threads": threads,
         "seed": seed,
     }

@@ -131,7 +131,8 @@ def _store_sparse(
     X: Matrix, cuts: Sequence[Cuts], features: Records, stored: Integers
 ) -> tuple[Integers, Integers, Integers, Integers, Integers]:
     """The rows outside their feature's common bin: by row as cells, and by column as bins."""
-    all_rows, all_bins = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)]
+    all_rows: list[Integers] = [np.empty(0, np.uint32)]
+    all_bins = all_rows.copy()
     for at, common_bin in zip(
         stored.tolist(), features["common_bin"][stored].tolist(), strict=True
     ):

@@ -37,6 +37,7 @@ _NEUTRAL = {
     "num_parallel_tree": 1,
     "process_type": "default",
     "multi_strategy": "one_output_per_tree",
+    "multi_projection_ratio": 1,
     "monotone_constraints": "()",
     "interaction_constraints": "",
     "default_direction": "learn",

@@ -1,0 +1,104 @@
+"""A Cell sums up one library's repeats in one case of a benchmark suite."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from boostbench.analysis import timing
+from boostbench.analysis.intervals import Estimate
+from boostbench.libraries import LIBRARIES
+from boostbench.trials import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """Times are geometric means with 95% intervals. The rest are from the first repeat."""
+
+    case: str
+    library: str
+    x: float | None = None
+    figure: str = "fit_seconds"  # the time that `times` holds and `ratio` compares
+    status: str = "ok"
+    reason: str | None = None
+    times: list[float] = field(default_factory=list)
+    fit_seconds: Estimate | None = None
+    predict_seconds: Estimate | None = None
+    ratio: Estimate | None = None  # to the case's fastest contender
+    fit_memory_mib: float | None = None
+    loss: float | None = None  # held out: log loss, or RMSE
+    error: float | None = None  # the share of wrong classes, or RMSE
+    n_trees: int | None = None
+    n_leaves: int | None = None
+    model_bytes: int | None = None
+    latency: dict[str, float] = field(default_factory=dict)  # medians over the repeats
+    partitions: list[str] = field(default_factory=list)
+    disturbed: int = 0  # repeats that lacked a free core for each thread
+    unmatched: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)  # in force, where none was set
+
+    @property
+    def seconds(self) -> float:
+        return timing.typical(self.times).mean
+
+    @property
+    def is_contender(self) -> bool:
+        return LIBRARIES[self.library].role == "contender"
+
+
+def filled(cell: Cell, records: Sequence[Record]) -> Cell:
+    """An empty cell with its records' figures or, if a repeat did not finish, with the reason."""
+    for record in records:
+        if record.status != "ok":
+            return replace(cell, status=record.status, reason=record.reason)
+        if record.fit_seconds is None:
+            reason = "it ran on a shared or unlike Dask worker, so its times are left out"
+            return replace(cell, status="skipped", reason=reason)
+    first, metrics = records[0], records[0].metrics
+    times = {
+        name: [getattr(record, name) for record in records]
+        for name in ("fit_seconds", "predict_seconds")
+    }
+    accuracy = metrics.get("accuracy")
+    return replace(
+        cell,
+        times=times[cell.figure],
+        fit_seconds=timing.typical(times["fit_seconds"]),
+        predict_seconds=timing.typical(times["predict_seconds"]),
+        fit_memory_mib=first.fit_memory_mib,
+        loss=metrics.get("log_loss", metrics.get("rmse")),
+        error=metrics["rmse"] if accuracy is None else 1 - accuracy,
+        n_trees=first.n_trees,
+        n_leaves=first.n_leaves,
+        model_bytes=first.model_bytes,
+        latency={
+            name: statistics.median(record.details["latency"][name] for record in records)
+            for name in first.details.get("latency", ())
+        },
+        partitions=first.details.get("partitions", []),
+        disturbed=sum(record.disturbed for record in records),
+        unmatched=first.unmatched,
+        defaults=first.effective_params if first.trial["spec"] is None else {},
+    )
+
+
+def grouped(cells: Iterable[Cell], by: str) -> dict[str, list[Cell]]:
+    """The cells that have figures, by `case` or by `library`."""
+    groups: dict[str, list[Cell]] = {}
+    for cell in cells:
+        if cell.status == "ok":
+            groups.setdefault(getattr(cell, by), []).append(cell)
+    return groups
+
+
+def fastest(cells: Iterable[Cell]) -> Cell:
+    """The fastest contender; the reference only where it ran alone."""
+    return min(cells, key=lambda cell: (not cell.is_contender, cell.seconds))
+
+
+def with_ratios(cells: Sequence[Cell]) -> list[Cell]:
+    best = {case: fastest(own) for case, own in grouped(cells, "case").items()}
+    return [
+        replace(cell, ratio=timing.ratio(cell.times, best[cell.case].times)) if cell.times else cell
+        for cell in cells
+    ]

@@ -1,0 +1,82 @@
+"""Two runs of one suite, with other releases of the libraries, set side by side.
+
+The runs cannot be interleaved, so each time counts as a multiple of the reference's in its own run.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from packaging.version import Version
+from scipy import stats
+
+from boostbench.analysis.intervals import CONFIDENCE, Estimate
+from boostbench.analysis.wording import in_words
+from boostbench.libraries import LIBRARIES
+
+Summary = Mapping[str, Any]
+
+CONTROL = "reference"
+
+
+def can_be_paired(one: Summary, other: Summary) -> bool:
+    """Whether they differ in their libraries, and in nothing that the control cannot even out."""
+    alike = all(one[name] == other[name] for name in ("profile", "threads", "seed", "device"))
+    alike &= all(
+        one["environment"][name] == other["environment"][name] for name in ("cpu", "cores")
+    )
+    alike &= one["versions"].get(CONTROL, "") == other["versions"].get(CONTROL)
+    return alike and bool(list(_pairs(one, other)))
+
+
+def paired(one: Summary, other: Summary) -> dict[str, Any]:
+    pairs = list(_pairs(one, other))
+    faster, slower = (
+        list(
+            dict.fromkeys(LIBRARIES[pair["library"]].label for pair in pairs if is_so(pair["time"]))
+        )
+        for is_so in (lambda time: time.high < 1, lambda time: time.low > 1)
+    )
+    moves = [
+        f"{in_words(names)} {how}"
+        for names, how in ((faster, "faster"), (slower, "slower"))
+        if names
+    ]
+    speed = (
+        f"made {', and '.join(moves)}, in at least one case" if moves else "changed no time clearly"
+    )
+    n_changed = sum(len(pair["changed_defaults"]) for pair in pairs)
+    defaults = f"{n_changed or 'no'} default{'s' * (n_changed != 1)} changed"
+    return {"sentence": f"The newer releases {speed}; {defaults}.", "releases": pairs}
+
+
+def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
+    cells = [{(c["case"], c["library"]): c for c in run["cells"] if c["times"]} for run in runs]
+    for case, library in cells[0]:
+        if library == CONTROL or not all(
+            {(case, library), (case, CONTROL)} <= set(c) for c in cells
+        ):
+            continue
+        versions = [run["versions"][library] for run in runs]
+        if versions[0] == versions[1]:
+            continue
+        order = sorted(range(2), key=lambda at: Version(versions[at]))
+        old, new = (cells[at][case, library] for at in order)
+        logs = [
+            np.log(np.divide(cells[at][case, library]["times"], cells[at][case, CONTROL]["times"]))
+            for at in order
+        ]
+        change = stats.ttest_ind(logs[1], logs[0], equal_var=False).confidence_interval(CONFIDENCE)
+        yield {
+            "case": case,
+            "library": library,
+            "versions": [versions[at] for at in order],
+            "time": Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist()),
+            "fit_memory_mib": [old["fit_memory_mib"], new["fit_memory_mib"]],
+            "loss": [old["loss"], new["loss"]],
+            "changed_defaults": {
+                name: [value, new["defaults"][name]]
+                for name, value in old["defaults"].items()
+                if new["defaults"].get(name, value) != value
+            },
+        }

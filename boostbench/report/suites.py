@@ -1,0 +1,101 @@
+"""A benchmark suite's page and chart, and the suites as the terminal shows them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+from markupsafe import Markup
+from rich.console import Console
+
+from boostbench.analysis.wording import figure, rough
+from boostbench.libraries import LIBRARIES
+from boostbench.report.charts import INK, WIDE, draw, library_marks, log_ticks
+from boostbench.report.terminal import plain_table
+
+Summary = Mapping[str, Any]
+
+_TIMES = {"fit_seconds": "Fit time", "predict_seconds": "Time to predict"}
+
+
+def page_variables(summary: Summary) -> dict[str, Any]:
+    return {"chart": chart_of(summary)}
+
+
+def chart_of(summary: Summary) -> Markup:
+    cells = [cell for cell in summary["cells"] if cell["times"]]
+    if not cells:
+        return Markup()
+    libraries = list(dict.fromkeys(cell["library"] for cell in cells))
+    rows = [
+        {"library": LIBRARIES[cell["library"]].label, **cell[cell["figure"]]}
+        | {name: cell[name] for name in ("case", "x", "loss")}
+        for cell in cells
+    ]
+    figures = {cell["figure"] for cell in cells}
+    title = f"{_TIMES[figures.pop()] if len(figures) == 1 else 'Time'}, seconds (log scale)"
+    ticks = log_ticks(min(row["mean"] for row in rows), max(row["mean"] for row in rows))
+    scale = alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False, clamp=True)
+    time: dict[str, Any] = {
+        "scale": scale,
+        "axis": alt.Axis(title=title, values=ticks, format="~r"),
+    }
+
+    def chart(width: int) -> Any:
+        colour, shape = library_marks(libraries, width)
+        base = alt.Chart(alt.Data(values=rows)).encode(color=colour)
+        whiskers = base.mark_rule(strokeWidth=2, opacity=0.5)
+        points = base.mark_point(size=90, filled=True, opacity=1).encode(shape=shape)
+        across = [whiskers.encode(alt.X("low:Q", **time), x2="high:Q"), points.encode(x="mean:Q")]
+        if "goal" in summary:
+            y = alt.Y("loss:Q", title="Held-out loss", scale=alt.Scale(zero=False, padding=12))
+            line = base.mark_line(strokeWidth=1.5).encode(x="mean:Q", order="x:Q")
+            return alt.layer(*across, line).encode(y=y).properties(height=320)
+        if summary["axis"]:
+            places = sorted({row["x"] for row in rows})
+            axis = alt.Axis(title=f"{summary['axis']} (log scale)", values=places, format=",")
+            x = alt.X("x:Q", scale=alt.Scale(type="log", nice=False, padding=28), axis=axis)
+            upward = [
+                whiskers.encode(alt.Y("low:Q", **time), y2="high:Q"),
+                base.mark_line(strokeWidth=1.5).encode(y="mean:Q"),
+                points.encode(y="mean:Q"),
+            ]
+            return alt.layer(*upward).encode(x=x).properties(height=320)
+        words = "datum.label" if width == WIDE else "split(datum.label, ', ')"
+        labels = alt.Axis(
+            labelColor=INK, labelLimit=300, labelExpr=words, tickBand="extent", grid=True
+        )
+        cases = list(dict.fromkeys(row["case"] for row in rows))
+        y = alt.Y("case:N", sort=cases, title=None, axis=labels, scale=alt.Scale(padding=0))
+        offset = alt.YOffset("library:N", sort=[LIBRARIES[name].label for name in libraries])
+        height = len(cases) * max(9 * len(libraries), 52)
+        return alt.layer(*across).encode(y=y, yOffset=offset).properties(height=height)
+
+    return draw(chart, f"{title}, for each library and case, with 95% intervals")
+
+
+def show_bench(console: Console, summary: Summary) -> None:
+    for suite in summary["suites"]:
+        console.print(f"{suite['suite']}: {suite['question']}", style="dim")
+        console.print(suite["sentence"], style="bold")
+        table, shown = plain_table(), None
+        table.add_column("Case")
+        table.add_column("Library")
+        for heading in ("Time\ns", "Against\nfastest", "Memory\nMiB", "Loss", "Leaves"):
+            table.add_column(heading, justify="right")
+        for cell in filter(lambda cell: cell["times"], suite["cells"]):
+            table.add_row(
+                "" if cell["case"] == shown else (shown := cell["case"]),
+                cell["library"],
+                rough(cell[cell["figure"]]["mean"]),
+                f"{cell['ratio']['mean']:.2f}×",
+                rough(cell["fit_memory_mib"]),
+                figure(cell["loss"]),
+                f"{cell['n_leaves'] or 0:,}",
+            )
+        console.print(table)
+        gaps = {(c["library"], c["status"], c["reason"]): c for c in suite["cells"] if c["reason"]}
+        for library, status, reason in gaps:
+            style = "dim" if status == "skipped" else "red"
+            console.print(f"{library} {status.replace('_', ' ')}: {reason}", style=style)
+        for warning in suite["warnings"]:
+            console.print(warning, style="yellow")

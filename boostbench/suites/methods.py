@@ -1,0 +1,79 @@
+"""What each method costs and gives: ways to grow a tree, to sample, and to hand features over."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from boostbench.analysis import readings
+from boostbench.libraries import Spec
+from boostbench.suites import tables
+from boostbench.suites.suite import Case, Profile, Suite
+
+_GROWTH: dict[str, dict[str, Any]] = {
+    "depthwise, 64 leaves": {},
+    "leafwise, 64 leaves": {"grow_policy": "leafwise", "max_depth": None, "max_leaves": 64},
+    "symmetric, 64 leaves": {"grow_policy": "symmetric"},
+    "depthwise, 15 bins": {"max_bins": 15},
+    "depthwise, 63 bins": {"max_bins": 63},
+    "depthwise, exact splits": {"split_method": "exact"},
+}
+_SAMPLING: dict[str, dict[str, Any]] = {
+    "all rows and columns": {},
+    "half of the rows": {"subsample": 0.5},
+    "half of the columns": {"colsample_bytree": 0.5},
+    "GOSS, 30% of the rows": {"sampling": "goss", "subsample": 0.3},
+    "DART, dropping 10%": {"drop_rate": 0.1},
+}
+_ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
+
+
+def _variations(profile: Profile, changes: dict[str, dict[str, Any]]) -> Iterator[Case]:
+    table, spec = tables.numeric(profile.rows, 14), Spec(n_estimators=profile.trees)
+    return (Case(name, table, replace(spec, **change)) for name, change in changes.items())
+
+
+def _categoricals(profile: Profile) -> Iterator[Case]:
+    for n_levels in (10, 100, 1000):
+        table = tables.with_levels(profile.rows // 2, n_levels)
+        for encoding, words in _ENCODINGS.items():
+            # Nobody would hold thousands of one-hot columns densely.
+            is_sparse = encoding == "one_hot" and n_levels > 100
+            form = {"encoding": encoding, "sparse": is_sparse}
+            name = f"{n_levels:,} levels, {'sparse ' * is_sparse}{words}"
+            yield Case(name, table, Spec(n_estimators=profile.trees), trial=form)
+
+
+def _sparse(profile: Profile) -> Iterator[Case]:
+    for density in (0.01, 0.1):
+        table = tables.mostly_zero(profile.rows // 2, 300, density)
+        for form in ("sparse", "dense"):
+            spec, trial = Spec(n_estimators=profile.trees), {"sparse": form == "sparse"}
+            yield Case(f"{density:.0%} filled, {form}", table, spec, trial=trial)
+
+
+SUITES = (
+    Suite(
+        name="growth",
+        question="What do the ways of growing a tree cost, and give?",
+        cases=lambda profile: _variations(profile, _GROWTH),
+        reading=readings.leaders,
+    ),
+    Suite(
+        name="sampling",
+        question="What does sampling save, and lose?",
+        cases=lambda profile: _variations(profile, _SAMPLING),
+        reading=readings.leaders,
+    ),
+    Suite(
+        name="categoricals",
+        question="How should categories be handed over, as their number grows?",
+        cases=_categoricals,
+        reading=readings.leaders,
+    ),
+    Suite(
+        name="sparse",
+        question="What does a sparse matrix save?",
+        cases=_sparse,
+        reading=readings.leaders,
+    ),
+)

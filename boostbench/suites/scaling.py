@@ -1,0 +1,57 @@
+"""How time and memory grow: with threads, with rows, and with columns."""
+
+from collections.abc import Iterator
+
+from boostbench.analysis import readings
+from boostbench.libraries import Spec
+from boostbench.suites import tables
+from boostbench.suites.suite import Case, Profile, Suite
+from boostbench.trials.machine import available_cores
+
+
+def leafwise(profile: Profile) -> Spec:
+    return Spec(n_estimators=profile.trees, grow_policy="leafwise", max_depth=None, max_leaves=63)
+
+
+def _threads(profile: Profile) -> Iterator[Case]:
+    table = tables.numeric(profile.many_rows // 2)
+    for threads in (2**power for power in range(available_cores().bit_length())):
+        name = f"{threads} thread{'s' * (threads > 1)}"
+        yield Case(name, table, leafwise(profile), x=threads, trial={"threads": threads})
+
+
+def _rows(profile: Profile) -> Iterator[Case]:
+    for n_rows in profile.row_axis:
+        yield Case(f"{n_rows:,} rows", tables.numeric(n_rows), leafwise(profile), x=n_rows)
+
+
+def _columns(profile: Profile) -> Iterator[Case]:
+    spec = Spec(n_estimators=profile.trees, max_depth=4)
+    for n_columns in profile.column_axis:
+        table = tables.numeric(profile.rows // 5, n_columns, held_out=profile.rows // 5)
+        yield Case(f"{n_columns:,} columns", table, spec, x=n_columns)
+
+
+SUITES = (
+    Suite(
+        name="threads",
+        question="How much do more threads help?",
+        axis="Threads",
+        cases=_threads,
+        reading=readings.speed_ups,
+    ),
+    Suite(
+        name="rows",
+        question="How do time and memory grow with the rows?",
+        axis="Rows",
+        cases=_rows,
+        reading=readings.exponents,
+    ),
+    Suite(
+        name="columns",
+        question="How do time and memory grow with the columns?",
+        axis="Columns",
+        cases=_columns,
+        reading=readings.exponents,
+    ),
+)

@@ -1,0 +1,91 @@
+"""A Suite is a list of cases, and a case is one table and one model, for every library to fit."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from boostbench.analysis.cells import Cell
+from boostbench.data import Dataset, Split
+from boostbench.libraries import DEFAULT_LIBRARIES, Spec
+
+Table = Callable[[], tuple[Dataset, Split]]  # called late, so that listing the cases costs nothing
+
+# These take minutes where the others take seconds, or start a server for each reading of memory.
+SLOW_LIBRARIES = ("sklearn-gb", "r-gbm", "h2o")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """How large a run is."""
+
+    name: str
+    repeats: int
+    trees: int
+    rows: int  # wherever rows are not the axis
+    many_rows: int  # of the tables that show threads and top speed
+    row_axis: tuple[int, ...]
+    column_axis: tuple[int, ...]
+    libraries: tuple[str, ...] = DEFAULT_LIBRARIES + SLOW_LIBRARIES
+    slow_limit: float  # values × trees, above which a slow library is skipped
+
+
+PROFILES = {
+    profile.name: profile
+    for profile in (
+        Profile(
+            name="quick",
+            repeats=3,
+            trees=30,
+            rows=20_000,
+            many_rows=100_000,
+            row_axis=(10_000, 30_000, 100_000),
+            column_axis=(10, 50, 250),
+            libraries=DEFAULT_LIBRARIES,
+            slow_limit=4e7,
+        ),
+        Profile(
+            name="standard",
+            repeats=5,
+            trees=50,
+            rows=50_000,
+            many_rows=1_000_000,
+            row_axis=(10_000, 100_000, 1_000_000),
+            column_axis=(10, 50, 300, 2_000),
+            slow_limit=4e7,
+        ),
+        Profile(
+            name="large",
+            repeats=5,
+            trees=200,
+            rows=500_000,
+            many_rows=10_000_000,
+            row_axis=(10_000, 100_000, 1_000_000, 10_000_000),
+            column_axis=(10, 50, 300, 2_000),
+            slow_limit=3e9,
+        ),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    table: Table
+    spec: Spec | None  # None: each library's defaults
+    x: float | None = None  # its place on the suite's axis
+    libraries: Sequence[str] | None = None  # those that take part, if not the profile's
+    trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
+    figure: str = "fit_seconds"  # the time that it is a race for
+
+
+# From a suite's cells: the sentence that answers its question, and what else it adds to a summary.
+Reading = Callable[[Sequence[Cell]], dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    name: str
+    question: str
+    cases: Callable[[Profile], Iterable[Case]]
+    reading: Reading
+    axis: str | None = None  # what a case's `x` counts

@@ -1,0 +1,217 @@
+"""bench: the suites' cases, fitted by every library in turn, again and again."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from time import perf_counter
+from typing import Any, get_args
+
+from boostbench.analysis import releases
+from boostbench.analysis.cells import Cell, filled, with_ratios
+from boostbench.analysis.readings import only_same_models
+from boostbench.errors import InputError, unknown
+from boostbench.libraries import choose_libraries
+from boostbench.suites import PROFILES, SUITES, Case, Suite
+from boostbench.suites.suite import SLOW_LIBRARIES
+from boostbench.trials import Limits, Record, Runner, Store, Trial, strict_json
+from boostbench.trials.machine import available_cores, describe_machine
+from boostbench.trials.store import FILE_NAME
+from boostbench.trials.trial import Device, library_version
+from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """The flags of `boostbench bench`."""
+
+    out: Path
+    profile: str = "quick"
+    libraries: str | None = None
+    repeats: int | None = None
+    device: Device = "cpu"
+    threads: int | None = None
+    seed: int = 0
+    timeout: float = Limits.seconds
+    scheduler: str | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        for what, choices in ("profile", PROFILES), ("device", get_args(Device)):
+            if getattr(self, what) not in choices:
+                raise unknown(what, getattr(self, what), choices)
+        if self.repeats is not None and self.repeats < 2:
+            raise InputError(f"--repeats must be 2 or more for an interval, not {self.repeats}")
+        choose_threads(self.threads)
+        check_seed(self.seed)
+        self.libraries_of(None)
+
+    def libraries_of(self, case: Case | None) -> Sequence[str]:
+        """A case that names its libraries admits no others."""
+        named = case and case.libraries
+        if self.libraries is None:
+            return named or PROFILES[self.profile].libraries
+        chosen = choose_libraries(self.libraries.replace(",", " ").split())
+        return [library for library in named if library in chosen] if named else chosen
+
+    def run(self, names: Sequence[str] = ()) -> dict[str, Any]:
+        """Measure these suites, or all. The summary covers every suite that the folder holds."""
+        chosen = choose_suites(names)
+        measured = [self.measure(suite) for suite in chosen]
+        found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
+        brief = ("suite", "question", "sentence", "profile", "passed", "seconds", "finished")
+        summary = {
+            "passed": all(each["passed"] for each in measured),
+            "suites": [{key: each[key] for key in brief} for each in found],
+            **self._closing([suite.name for suite in chosen] if names else []),
+        }
+        publish(self.out, "bench", summary)
+        return summary | {"suites": measured}
+
+    def measure(self, suite: Suite) -> dict[str, Any]:
+        """One suite, into its own folder. A benchmark never reuses a stored time."""
+        folder, started = self.out / suite.name, perf_counter()
+        cases = list(suite.cases(PROFILES[self.profile]))
+        repeats = self.repeats or PROFILES[self.profile].repeats
+        planned = [list(self._planned(case)) for case in cases]
+        races = [[trial for _, trial in own if trial] for own in planned]
+        with open_runner(
+            folder, timeout=self.timeout, progress=self.progress, scheduler=self.scheduler
+        ) as runner:
+            records = interleaved(runner, races, repeats)
+        cells = [filled(cell, records[t]) if t else cell for own in planned for cell, t in own]
+        cells = with_ratios(only_same_models(cells))
+        has_figures = any(cell.times for cell in cells)
+        summary = {
+            "suite": suite.name,
+            "question": suite.question,
+            **(suite.reading(cells) if has_figures else {"sentence": "No library finished."}),
+            "passed": all(cell.status in ("ok", "skipped") for cell in cells),
+            "axis": suite.axis,
+            "cases": list(map(self._described, cases)),
+            "cells": cells,
+            "warnings": [*runner.warnings, *_disturbance(cells, repeats)],
+            "versions": {cell.library: library_version(cell.library) for cell in cells},
+            "profile": self.profile,
+            "repeats": repeats,
+            "device": self.device,
+            "threads": choose_threads(self.threads),
+            "seed": self.seed,
+            "seconds": perf_counter() - started,
+            **self._closing([suite.name]),
+        }
+        summary = json.loads(strict_json(summary))
+        if suite.name == "versions":
+            summary = json.loads(strict_json(summary | _against_earlier(folder, summary)))
+        publish(folder, "suite", summary)
+        return summary
+
+    def _planned(self, case: Case) -> Iterator[tuple[Cell, Trial | None]]:
+        dataset, split = case.table()
+        fields = {"threads": choose_threads(self.threads), **case.trial}
+        work = (
+            len(split.train) * len(dataset.columns) * (case.spec.n_estimators if case.spec else 0)
+        )
+        limit = PROFILES[self.profile].slow_limit
+        for library in self.libraries_of(case):
+            cell, reason = Cell(case=case.name, library=library, x=case.x, figure=case.figure), None
+            if (
+                library in SLOW_LIBRARIES
+                and work > limit
+                and not (case.libraries or self.libraries)
+            ):
+                reason = (
+                    f"rows × columns × trees is over the {limit:,.0f} that this profile gives the "
+                    "slow libraries; --libraries runs it all the same"
+                )
+            elif case.trial.get("threads", 1) > available_cores():
+                reason = "this machine has fewer cores than the case has threads"
+            run: dict[str, Any] = {"seed": self.seed, "device": self.device, **fields}
+            trial = Trial(dataset, split, library, case.spec, **run)
+            yield (
+                (replace(cell, status="skipped", reason=reason), None) if reason else (cell, trial)
+            )
+
+    def _described(self, case: Case) -> dict[str, Any]:
+        dataset, split = case.table()
+        return {
+            "name": case.name,
+            "dataset": dataset.name,
+            "credit": dataset.credit,
+            "task": dataset.task,
+            "rows": len(split.train),
+            "test_rows": len(split.test),
+            "columns": len(dataset.columns),
+            "spec": case.spec and asdict(case.spec),
+            "figure": case.figure,
+            "threads": case.trial.get("threads", choose_threads(self.threads)),
+        }
+
+    def _closing(self, suites: Sequence[str]) -> dict[str, Any]:
+        words = ["--suite", ",".join(suites)] if suites else []
+        for name in ("profile", "libraries", "repeats", "device", "threads", "seed"):
+            if (value := getattr(self, name)) != getattr(Bench, name):
+                words += [f"--{name}", str(value)]
+        return {
+            "environment": describe_machine(),
+            "command": shlex.join(["boostbench", "bench", *words]),
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+
+def choose_suites(names: Sequence[str]) -> list[Suite]:
+    chosen = [part.replace("-", "_") for name in names for part in name.lower().split(",")]
+    for name in map(str.strip, chosen):
+        if name not in SUITES:
+            raise unknown("suite", name, SUITES)
+    return [SUITES[name] for name in dict.fromkeys(map(str.strip, chosen)) or SUITES]
+
+
+def interleaved(
+    runner: Runner, races: Sequence[Sequence[Trial]], repeats: int, *, metered: bool = True
+) -> dict[Trial, list[Record]]:
+    """Every trial once, then every trial again, so that a busy spell slows all rivals alike.
+
+    Within a race, each repeat starts from another rival. The first repeat also reads memory.
+    """
+    order = [
+        (race[(place + repeat) % len(race)], repeat)
+        for repeat in range(repeats)
+        for race in races
+        for place in range(len(race))
+    ]
+    plan = [replace(t, timed=True, metered=metered and not at, repeat=at) for t, at in order]
+    records: dict[Trial, list[Record]] = {}
+    for (trial, _), record in zip(order, runner.run(plan, reuse=False), strict=True):
+        records.setdefault(trial, []).append(record)
+    return records
+
+
+def stored_suite(out: Path, name: str) -> dict[str, Any] | None:
+    """The latest summary of a suite in this folder."""
+    if not (out / name / FILE_NAME).exists():
+        return None
+    with Store(out / name) as store:
+        return next(iter(store.runs("suite")), None)
+
+
+def _against_earlier(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
+    with Store(folder) as store:
+        for earlier in store.runs("suite"):
+            if releases.can_be_paired(earlier, summary):
+                return releases.paired(earlier, summary)
+    return {"releases": []}
+
+
+def _disturbance(cells: Sequence[Cell], repeats: int) -> list[str]:
+    n_disturbed, n_fits = (
+        sum(c.disturbed for c in cells),
+        repeats * sum(bool(c.times) for c in cells),
+    )
+    warning = (
+        f"{n_disturbed} of {n_fits} fits lacked a free core for each thread: the machine was "
+        "busy, or threads exceed its cores. Their times are too long, and the intervals wider."
+    )
+    return [warning] if n_disturbed else []
