@@ -52,6 +52,7 @@ def _kernel_of(settings: Settings, labels: Labels) -> int | None:
     else:
         differs = convention.score_dtype == "float32"  # where the last bit of `exp` tells
         differs |= kernel == kernels.LOGISTIC and convention.logistic_form != "from_probability"
+        differs |= kernel == kernels.SOFTMAX and convention.softmax_hessian == "absolute_gradient"
     return None if differs or settings.width > 1 else kernel
 
 

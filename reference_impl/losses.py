@@ -190,7 +190,10 @@ class Poisson(Loss):
         return np.exp(raw[:, 0]) - y * raw[:, 0]
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        return exp(raw) - y[:, None], exp(raw + self.convention.poisson_hessian_shift)
+        means, labels = exp(raw), y[:, None]
+        if self.convention.poisson_hessian == "blended":
+            return means - labels, (2 * means + labels) / 3
+        return means - labels, exp(raw + self.convention.poisson_hessian_shift)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
         return np.log([max(self._mean(y, weights), TINY)])
@@ -244,8 +247,8 @@ class Softmax(Loss):
     def hessian_factor(self) -> float:
         """Libraries inflate the diagonal to make up for the terms that it leaves out."""
         k = self.n_outputs
-        factors = {"plain": 1.0, "doubled": 2.0, "k_over_k_minus_1": k / (k - 1)}
-        return factors[self.convention.softmax_hessian]
+        factors = {"doubled": 2.0, "k_over_k_minus_1": k / (k - 1)}
+        return factors.get(self.convention.softmax_hessian, 1.0)
 
     def value(self, y: Floats, raw: Floats) -> Floats:
         return special.logsumexp(raw, axis=1) - raw[np.arange(len(y)), y.astype(np.intp)]
@@ -255,8 +258,11 @@ class Softmax(Loss):
         floor = 0 if raw.dtype == np.float32 else -np.inf
         powers = exp(raw - raw.max(axis=1, keepdims=True, initial=floor))
         p = powers / np.cumsum(powers, axis=1, dtype=np.float64)[:, -1:].astype(raw.dtype)
-        hessians = np.maximum(self.hessian_factor * p * (1 - p), self.convention.hessian_floor)
-        return p - (y[:, None] == np.arange(self.n_outputs)), hessians
+        gradients = p - (y[:, None] == np.arange(self.n_outputs))
+        hessians = self.hessian_factor * p * (1 - p)
+        if self.convention.softmax_hessian == "absolute_gradient":
+            hessians = np.abs(gradients)
+        return gradients, np.maximum(hessians, self.convention.hessian_floor)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
         totals = np.bincount(y.astype(np.intp), weights, minlength=self.n_outputs)

@@ -7,6 +7,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any
 
+from packaging.version import Version
 from scipy import sparse
 
 from boostbench.data import Matrix
@@ -45,8 +46,9 @@ class XGBoost(EstimatorAdapter):
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         if spec.grow_policy == "symmetric":
             raise UnsupportedError("XGBoost does not grow symmetric trees")
-        # Its softmax hessian is 2p(1 − p). Scaling these four by 2 gives the Spec's very trees.
-        scale = 2 if train.task == "multiclass" else 1
+        # Before 3.5 its softmax hessian is 2p(1 − p). Scaling four parameters undoes the 2.
+        is_doubled = Version(self.version()) < Version("3.5.dev0")
+        scale = 2 if train.task == "multiclass" and is_doubled else 1
         params = {
             "n_estimators": spec.n_estimators,
             "learning_rate": spec.learning_rate * scale,
@@ -63,6 +65,8 @@ class XGBoost(EstimatorAdapter):
             "colsample_bytree": spec.colsample_bytree,
         }
         unmatched = {}
+        if train.task == "multiclass" and not is_doubled:
+            unmatched["hessian"] = "Takes |p − y| for a class's hessian, not p(1 − p)."
         if spec.split_method == "exact":
             if spec.leaves_bind or train.categorical:
                 raise UnsupportedError(

@@ -44,8 +44,8 @@ class Convention:
         "from_probability", "Which logistic derivatives come from |p - y| directly, not from p"
     )
 
-    softmax_hessian: Literal["plain", "doubled", "k_over_k_minus_1"] = choice(
-        "plain", "Factor on the softmax hessian p(1 - p)"
+    softmax_hessian: Literal["plain", "doubled", "k_over_k_minus_1", "absolute_gradient"] = choice(
+        "plain", "The softmax hessian: p(1 - p), a multiple of that, or |p - y|"
     )
     softmax_start: Literal["centred", "centred_smoothed", "log_frequency"] = choice(
         "centred", "First softmax scores: log class frequencies, centred or not"
@@ -55,6 +55,9 @@ class Convention:
         "best_constant", "First score under scale_pos_weight: the best, or one step from zero"
     )
     hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row")
+    poisson_hessian: Literal["mean", "blended"] = choice(
+        "mean", "The Poisson hessian: the predicted mean, or two parts of that to one of the label"
+    )
     poisson_hessian_shift: float = choice(0.0, "The Poisson hessian is exp(score + this)")
     absolute_gradient_at_zero: float = choice(0.0, "Gradient of the absolute error at no error")
     quantile_gradient_at_zero: Literal["over", "under"] = choice(

@@ -67,7 +67,8 @@ def test_one_spec_gives_the_same_trees_where_the_bins_are_the_same(library, task
         fit(name, replace(SMALL, n_estimators=3), dataset=binned, collect=("partitions",))
         for name in (library, "sklearn-hist")
     )
-    assert ours.details["partitions"] == theirs.details["partitions"]
+    is_same = ours.details["partitions"] == theirs.details["partitions"]
+    assert is_same != ("hessian" in ours.unmatched)
     assert len(set(ours.details["partitions"])) > 1
 
 

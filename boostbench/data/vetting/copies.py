@@ -29,7 +29,7 @@ def keep_copies_together(dataset: Dataset) -> Dataset:
     groups, kind = dataset.groups, "duplicate_rows"
     message = f"An earlier row is repeated in {counted(n_copies, 'row')} of {dataset.n_rows:,}."
     n_train = dataset.n_rows - dataset.n_test
-    if len(distinct) < _LEAST_DISTINCT_ROWS or _chance_pairs(dataset) > n_copies / 10:
+    if len(distinct) < _LEAST_DISTINCT_ROWS or _chance_pairs(dataset, is_copy) > n_copies / 10:
         action = "Kept: with so few distinct values, rows repeat by chance."
     elif n_seen := int((is_copy & np.isin(twins, twins[:n_train]))[n_train:].sum()):
         kind, action = "overlap", "Kept. They flatter every score, the deepest trees’ most."
@@ -48,9 +48,9 @@ def _mixed(hashes: NDArray[np.uint64], values: NDArray[np.generic]) -> NDArray[n
     return np.asarray(hashes * _MIX + pd.util.hash_array(plain))
 
 
-def _chance_pairs(dataset: Dataset) -> float:
+def _chance_pairs(dataset: Dataset, is_copy: NDArray[np.bool_]) -> float:
     """The pairs of rows that would be equal if the columns were independent."""
-    sample = dataset.X[:: 1 + dataset.n_rows // _SAMPLE]
+    sample = dataset.X[np.flatnonzero(~is_copy)[:: 1 + dataset.n_rows // _SAMPLE]]
     pairs = math.comb(dataset.n_rows, 2) * 1.0
     for values in sample.T:
         counts = np.unique(values, return_counts=True)[1]

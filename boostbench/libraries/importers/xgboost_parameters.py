@@ -61,8 +61,17 @@ _ASKED = (
 )
 # The linear booster reports its defaults for these, whatever it was trained with.
 _OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
-# This version counts L1 in a clipped leaf's score, and smooths the absolute and quantile errors.
+# This version smooths the absolute and quantile errors.
 _REVISED = (3, 4)
+# The convention has the rules of 3.2. These hold from each later version on.
+_LATER_RULES: dict[tuple[int, int], dict[str, Any]] = {
+    _REVISED: {"clipped_score_has_l1": True, "ranks_light_categories": True},
+    (3, 5): {
+        "softmax_hessian": "absolute_gradient",
+        "poisson_hessian": "blended",
+        "class_weighted_start": "best_constant",
+    },
+}
 
 
 def read_parameters(
@@ -106,13 +115,11 @@ def translate(
     objective = given["objective"]
     if objective not in _LOSSES:
         unsupported.append(f"the reference has no loss like {objective}")
+    rules = {"poisson_hessian_shift": given.get("poisson_max_delta_step", 0.7)}
+    for since, later in _LATER_RULES.items():
+        rules |= later if version >= since else {}
     parameters = {
-        "convention": convention_with(
-            "xgboost",
-            poisson_hessian_shift=given.get("poisson_max_delta_step", 0.7),
-            clipped_score_has_l1=version >= _REVISED,
-            ranks_light_categories=version >= _REVISED,
-        ),
+        "convention": convention_with("xgboost", **rules),
         "loss": _LOSSES.get(objective),
         "learning_rate": given["learning_rate"],
         "reg_lambda": given["reg_lambda"],
