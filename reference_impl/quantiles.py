@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference_impl.arrays import Floats
+from reference_impl.arrays import Floats, Numbers
 from reference_impl.conventions.rules import QuantileMethod, WeightedQuantileMethod
 
 
@@ -36,12 +36,13 @@ def interpolated_quantile(values: Floats, weights: Floats, level: float) -> floa
     return float(values[upper - 1] + share * (values[upper] - values[upper - 1]))
 
 
-def sorted_quantiles(values: Floats, weights: Floats, levels: Floats, averaged: bool) -> Floats:
+def sorted_quantiles(values: Floats, weights: Numbers, levels: Floats, averaged: bool) -> Floats:
     """The first sorted values at which the cumulative weight reaches each level.
 
     Where it reaches a level exactly, `averaged` takes the midpoint to the next value.
     """
-    cumulative = np.cumsum(weights, dtype=np.float64)
+    cumulative = weights.astype(np.float64)
+    cumulative.cumsum(out=cumulative)
     targets, last = levels * cumulative[-1], len(values) - 1
     lower = np.minimum(np.searchsorted(cumulative, targets, side="left"), last)
     upper = np.minimum(np.searchsorted(cumulative, targets, side="right"), last)

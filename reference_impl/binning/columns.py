@@ -67,7 +67,7 @@ class Column:
         if weights is not None:
             masses = np.bincount(values.searchsorted(self.dense()), weights, len(values))
         n_known = len(values) - int(len(values) > 0 and values[-1] != values[-1])
-        known = values[:n_known].astype(np.float64) + 0.0  # -0.0 becomes 0.0
+        known = np.add(values[:n_known], 0.0, dtype=np.float64)  # -0.0 becomes 0.0
         return Tally(known, counts[:n_known], masses[:n_known], int(counts[n_known:].sum()))
 
 
@@ -89,4 +89,4 @@ def _count(values: Floats) -> tuple[Floats, Integers]:
     np.not_equal(ordered[1:], ordered[:-1], out=begins[1:-1])
     begins[ordered.searchsorted(ordered.dtype.type(np.nan)) + 1 : -1] = False
     starts = begins.nonzero()[0]
-    return ordered[starts[:-1]], starts[1:] - starts[:-1]
+    return ordered[begins[:-1]], np.subtract(starts[1:], starts[:-1], dtype=np.int32)

@@ -69,8 +69,10 @@ class Binning:
             bins = _bins_of(tally.values, edges, True, missing_bin)
             counts = np.bincount(bins, tally.counts, len(edges) + 1).astype(np.intp)
         else:
-            counts = np.zeros(len(edges) + 1, np.intp)
-            np.add.at(counts, edges.searchsorted(tally.values), tally.counts)
+            up_to = np.zeros(len(tally.counts) + 1, tally.counts.dtype)
+            tally.counts.cumsum(out=up_to[1:])
+            bounds = up_to[np.concatenate([[0], tally.values.searchsorted(edges, "right"), [-1]])]
+            counts = np.subtract(bounds[1:], bounds[:-1], dtype=np.intp)
         counts[missing_bin] += tally.n_missing
         estimates = self.convention.leaf_counts == "from_hessians" and not is_categorical
         return Cuts(

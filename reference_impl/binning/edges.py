@@ -28,7 +28,7 @@ def quantiles(values: Floats, counts: Numbers, max_bins: int) -> Floats:
     if len(values) <= max_bins:
         return midpoints(values)
     levels = np.linspace(0, 100, max_bins + 1)[1:-1] / 100
-    edges = np.unique(sorted_quantiles(values, counts.astype(np.float64), levels, averaged=True))
+    edges = np.unique(sorted_quantiles(values, counts, levels, averaged=True))
     return edges[edges < np.inf]
 
 
@@ -40,9 +40,7 @@ def value_cuts(values: Floats, counts: Numbers, max_bins: int) -> Floats:
     cuts = values[1:]
     if len(values) > max_bins:
         levels = np.arange(1, max_bins) / max_bins
-        cuts = np.unique(
-            sorted_quantiles(values, counts.astype(np.float64), levels, averaged=False)
-        )
+        cuts = np.unique(sorted_quantiles(values, counts, levels, averaged=False))
         cuts = cuts[cuts > values[0]]
     greatest = np.float32(values[-1])
     cuts = np.append(cuts, greatest + (abs(greatest) + np.float32(1e-5))).astype(np.float32)
