@@ -1,1 +1,1 @@
-"""asv suites. Each declares its axes and its trials; `suite.Suite` does the rest."""
+"""What asv runs: boostbench's suites, and timers that guard the reference from commit to commit."""

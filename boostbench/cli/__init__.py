@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from boostbench.analysis.wording import printable
-from boostbench.cli import audit, bench, compare, crosscheck, inspect, report, tune
+from boostbench.cli import audit, bench, compare, crosscheck, inspect, report, study, tune
 from boostbench.errors import InputError
 
 COMMANDS = (
@@ -20,6 +20,7 @@ COMMANDS = (
     crosscheck.crosscheck,
     audit.audit,
     tune.tune,
+    study.study,
     bench.bench,
     report.report,
 )

@@ -37,10 +37,10 @@ _STYLE = {
 }
 
 
-def draw(chart_for_width: Callable[[int], Any], description: str) -> Markup:
+def draw(chart_for_width: Callable[[int], Any], description: str, wide: int = WIDE) -> Markup:
     """Use fixed field names, and pass a user's text through `printable`: Vega aborts on others."""
     drawings = []
-    for name, width in (("wide", WIDE), ("narrow", NARROW)):
+    for name, width in (("wide", wide), ("narrow", NARROW)):
         fit = alt.AutoSizeParams(type="fit-x", contains="padding")
         spec = chart_for_width(width).properties(width=width, autosize=fit).to_dict()
         svg = vl_convert.vegalite_to_svg(spec | {"config": _STYLE})

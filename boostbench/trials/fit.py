@@ -44,6 +44,10 @@ class Fit:
     def predictions(self) -> np.ndarray:
         return self.adapter.predict(self.model, self.test_features)
 
+    def predictions_after(self, n_rounds: int) -> np.ndarray:
+        rounds = [min(n_rounds, self.n_rounds)]
+        return next(self.adapter.predict_at(self.model, self.test_features, rounds))
+
     @cached_property
     def n_rounds(self) -> int:
         return self.adapter.n_rounds(self.model)

@@ -11,6 +11,7 @@ R_GBM = Convention(
     split_score="least_squares",
     midpoint_goes_left=False,
     keeps_weightless_rows=True,
+    unseen_missing="as_scanned",
     category_order="mean",
     random_stream="r",
 )

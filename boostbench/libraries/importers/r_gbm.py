@@ -5,7 +5,7 @@ from the rest, above an ordinary split. Training rows without missing values lea
 branch empty, and a replay of such a training works on trees without the forks.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,6 +27,13 @@ _LOSSES = {
     "laplace": "absolute",
     "bernoulli": "logistic",
     "adaboost": "exponential",
+}
+_DEFAULTS = {
+    "n.trees": 100,
+    "shrinkage": 0.1,
+    "interaction.depth": 1,
+    "n.minobsinnode": 10,
+    "bag.fraction": 0.5,
 }
 _LINKS: dict[str, Link] = {"bernoulli": "logit", "adaboost": "half_logit", "poisson": "log"}
 
@@ -54,12 +61,14 @@ def ensemble_of(fitted: GbmModel, *, forks: bool = True) -> Ensemble:
     )
 
 
-def import_model(fitted: GbmModel, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
-    refuse_settings(settings)
-    given = Reader(fitted.parameters)
-    parameters = {
+def parameters_of(
+    stated: Mapping[str, Any], n_classes: int, categorical: Sequence[int]
+) -> dict[str, Any]:
+    """gbm's parameters in the reference's words."""
+    given = {**_DEFAULTS, "distribution": "bernoulli" if n_classes else "gaussian", **stated}
+    return {
         "convention": "r-gbm",
-        "loss": _LOSSES.get(_distribution(fitted)),
+        "loss": _LOSSES.get(_name_of(given["distribution"])),
         "n_estimators": given["n.trees"],
         "learning_rate": given["shrinkage"],
         "grow_policy": "leafwise",
@@ -67,15 +76,21 @@ def import_model(fitted: GbmModel, X: Any, settings: Mapping[str, Any]) -> Impor
         "min_samples_leaf": given["n.minobsinnode"],
         "min_child_weight": 0.0,
         "subsample": given["bag.fraction"],
-        "categorical_features": list(fitted.levels) or None,
+        "categorical_features": list(categorical) or None,
         "max_one_hot": 0,
         "max_category_set": 1024,
         "category_smoothing": 0.0,
         "category_l2": 0.0,
         "min_samples_category_step": 0,
-        "random_state": fitted.seed,
     }
-    harmless = {"distribution", "sample.kind", "class.stratify.cv"}
+
+
+def import_model(fitted: GbmModel, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
+    refuse_settings(settings)
+    given = Reader(fitted.parameters)
+    parameters = parameters_of(fitted.parameters, fitted.n_classes, list(fitted.levels))
+    parameters["random_state"] = fitted.seed
+    harmless = {*_DEFAULTS, "distribution", "sample.kind", "class.stratify.cv"}
     return ImportedModel(
         library="r-gbm",
         ensemble=ensemble_of(fitted),
@@ -91,8 +106,11 @@ def import_model(fitted: GbmModel, X: Any, settings: Mapping[str, Any]) -> Impor
 
 
 def _distribution(fitted: GbmModel) -> str:
-    stated = fitted.parameters["distribution"]
-    return stated if isinstance(stated, str) else stated["name"]
+    return _name_of(fitted.parameters["distribution"])
+
+
+def _name_of(distribution: Any) -> str:
+    return distribution if isinstance(distribution, str) else distribution["name"]
 
 
 def _refusals(fitted: GbmModel, given: Reader) -> Iterator[str]:

@@ -1,0 +1,138 @@
+"""Each of boostbench's suites, as asv benchmarks named `suites.NAME.track_FIGURE`.
+
+asv's own timers and `peakmem_` would count set-up and imports, and fit once for each figure. Here
+`setup_cache` runs a suite's interleaved trials, and one fit gives time, memory and loss. Lower is
+better in every figure, as asv assumes. BOOSTBENCH_PROFILE chooses the size.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from boostbench.suites import PROFILES, SUITES
+from boostbench.workflows.bench import Bench, stored_suite
+
+Cells = dict[tuple[str, str], dict[str, Any]]
+
+_PROFILE = os.environ.get("BOOSTBENCH_PROFILE", "quick")
+
+
+def _cells(name: str) -> Cells:
+    """`boostbench bench` has measured already. Plain `asv run` measures now, and writes the page."""
+    if measured := os.environ.get("BOOSTBENCH_MEASURED"):
+        summary = stored_suite(Path(measured), name) or {"cells": []}
+    else:
+        out = Path(os.environ.get("ASV_CONF_DIR", "."), "boostbench-results", "bench")
+        (summary,) = Bench(out=out, profile=_PROFILE).run([name])["suites"]
+    return {(cell["case"], cell["library"]): cell for cell in summary["cells"]}
+
+
+def _track(unit: str, *keys: str) -> Callable[..., float]:
+    def track(self: object, cells: Cells, case: str, library: str) -> float:
+        value: Any = cells[case, library]
+        for key in keys:
+            value = value.get(key)
+        return math.nan if value is None else value
+
+    vars(track).update(unit=unit)
+    return track
+
+
+class _Suite:
+    param_names = ["case", "library"]
+    timeout = 24 * 3600  # each trial has a limit of its own
+
+    def __init_subclass__(cls) -> None:
+        profile = PROFILES[_PROFILE]
+        cases = list(SUITES[cls.__name__].cases(profile))
+        libraries = dict.fromkeys(name for c in cases for name in c.libraries or profile.libraries)
+        cls.params = [[case.name for case in cases], list(libraries)]
+        cls.version = _PROFILE  # figures of two sizes are never set against each other
+
+    params: list[list[str]]
+    version: str
+
+    def setup(self, cells: Cells, case: str, library: str) -> None:
+        cell = cells.get((case, library), {"status": "skipped", "reason": "it is not in this case"})
+        if cell["status"] == "skipped":
+            raise NotImplementedError(cell["reason"])  # asv's word for a skip
+        if cell["status"] != "ok":
+            raise RuntimeError(cell["reason"])
+
+    track_fit_time = _track("seconds", "fit_seconds", "mean")
+    track_fit_memory = _track("MiB", "fit_memory_mib")
+    track_loss = _track("log loss or RMSE", "loss")
+    track_error = _track("error rate or RMSE", "error")
+    track_leaves = _track("leaves", "n_leaves")
+
+
+# asv tells caches apart by where `setup_cache` is written, so each suite needs its own.
+
+
+class threads(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("threads")
+
+
+class rows(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("rows")
+
+
+class columns(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("columns")
+
+
+class growth(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("growth")
+
+
+class sampling(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("sampling")
+
+
+class categoricals(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("categoricals")
+
+
+class sparse(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("sparse")
+
+
+class predict(_Suite):
+    track_row_latency = _track("microseconds", "latency", "median_microseconds")
+    track_row_latency_p99 = _track("microseconds", "latency", "p99_microseconds")
+    track_model_size = _track("bytes", "model_bytes")
+    track_predict_time = _track("seconds", "predict_seconds", "mean")
+
+    def setup_cache(self) -> Cells:
+        return _cells("predict")
+
+
+class time_to_quality(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("time_to_quality")
+
+
+class same_model(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("same_model")
+
+
+class speed(_Suite):
+    track_predict_time = _track("seconds", "predict_seconds", "mean")
+
+    def setup_cache(self) -> Cells:
+        return _cells("speed")
+
+
+class versions(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("versions")

@@ -1,0 +1,90 @@
+"""A study's exhibits, as plain data for its page."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from boostbench.study.definition import Exhibit
+from boostbench.study.lessons import LESSON, Panel, Series
+from boostbench.study.runs import REFERENCE, NotRunError, Runs
+from boostbench.study.tables import resplit
+from boostbench.study.verdicts import value_of
+from boostbench.trials import Trial
+from boostbench.trials.metrics import METRICS
+
+_MOST_FEATURES = 11
+Shown = dict[str, Any]
+
+
+def exhibit_of(exhibit: Exhibit, runs: Runs) -> Shown:
+    """A model that did not run is left out; its claims give the reason."""
+    shown: Shown = {"title": exhibit.title, "caption": exhibit.caption, "kind": exhibit.kind}
+    if exhibit.kind == "lesson":
+        table, options = runs.tables[exhibit.data or ""], {"lesson": exhibit.lesson}
+        trial = Trial(*table, REFERENCE, threads=runs.threads, kind=LESSON, options=options)
+        try:
+            return shown | {"items": runs.record(trial).details["panels"]}
+        except NotRunError as error:
+            return shown | {"items": [], "reason": str(error), "failed": error.is_failure}
+    items = []
+    for name in exhibit.models:
+        with suppress(NotRunError, KeyError):
+            items += _ITEMS[exhibit.kind](exhibit, name, runs)
+    if exhibit.kind == "curves" and items:
+        label, series = METRICS[items[0]["metric"]].label, [each["series"] for each in items]
+        items = [Panel(x="Trees", y=f"Cross-validated {label}", series=series, log_x=True)]
+    return shown | {"items": items, "measure": exhibit.measure}
+
+
+def _confusion(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
+    model = runs.study.models[name]
+    counts = runs.details(model, model.library)["confusion"]
+    classes = runs.tables[model.data][0].classes
+    return [{"model": name, "library": model.library, "classes": classes, "counts": counts}]
+
+
+def _importances(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
+    model = runs.study.models[name]
+    shares = runs.details(model, model.library)["importances"]
+    rows = [
+        {"column": column.name} | {kind: each[at] for kind, each in shares.items()}
+        for at, column in enumerate(runs.tables[model.data][0].columns)
+    ]
+    rows.sort(key=lambda row: -row["gain"])
+    return [{"model": name, "library": model.library, "rows": rows[:_MOST_FEATURES]}]
+
+
+def _curves(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
+    model = runs.study.models[name]
+    curve = runs.details(model, model.library)["curve"]
+    start = len(curve["rounds"]) // 2  # the first trees' errors would dwarf the rest
+    series = Series(name, curve["rounds"][start:], curve["values"][start:])
+    return [{"metric": curve["metric"], "series": series}]
+
+
+def _spread(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
+    """The first model over its draws and over other splits; each of the others once."""
+    model, measure = runs.study.models[name], exhibit.measure or ""
+    library = runs.libraries_of(model)[-1]
+    if name != exhibit.models[0]:
+        return [{"row": "Other settings", "value": value_of(runs, model, library, measure)}]
+    items = [
+        {
+            "row": f"Other {model.unknown.rstrip('s')}s",
+            "value": value_of(runs, model, library, measure, at),
+        }
+        for at in range(model.draws)
+    ]
+    trial, data = runs.trial(model, library), runs.study.data[model.data]
+    for seed in range(exhibit.splits or 0):
+        record = runs.record(replace(trial, split=resplit(trial.dataset, trial.split, data, seed)))
+        items.append({"row": "Other training sets", "value": record.details["values"][measure]})
+    return items
+
+
+_ITEMS = {
+    "confusion": _confusion,
+    "importances": _importances,
+    "curves": _curves,
+    "spread": _spread,
+}

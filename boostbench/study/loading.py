@@ -1,0 +1,162 @@
+"""Reading a study file. A fault is named by its file, its claim or model, and its key."""
+
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from boostbench.errors import InputError, listed, unknown
+from boostbench.libraries import LIBRARIES
+from boostbench.study.definition import FORMAT_VERSION, Claim, Model, Study
+from boostbench.study.lessons import LESSONS
+from boostbench.study.measures import MEASURES, is_measure
+from boostbench.trials.metrics import METRICS
+
+FILE_NAME = "study.toml"
+_SINGULAR = {"claims": "claim", "models": "model", "exhibits": "exhibit"}
+
+Fault = tuple[tuple[Any, ...], str]  # where, and what
+
+
+def built_in_studies() -> dict[str, Path]:
+    paths = Path(str(files("boostbench.studies"))).glob(f"*/{FILE_NAME}")
+    return {path.parent.name: path for path in sorted(paths)}
+
+
+def find_study(name_or_path: str) -> Path:
+    if name_or_path in built_in_studies():
+        return built_in_studies()[name_or_path]
+    path = Path(name_or_path).expanduser()
+    path = path / FILE_NAME if path.is_dir() else path
+    if not path.is_file():
+        choices = listed(built_in_studies())
+        raise InputError(
+            f"no such study: {str(path)!r}; give a TOML file's path, or one of {choices}"
+        )
+    return path
+
+
+def load_study(path: Path) -> Study:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    if isinstance(version := content.get("format"), int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has study format {version}, and this boostbench reads up to "
+            f"{FORMAT_VERSION}; upgrade boostbench"
+        )
+    faults = list(_inherit(content.get("models")))
+    try:
+        study = Study.model_validate(content)
+        faults += _faults_of(study)
+    except ValidationError as error:
+        # An unknown key comes first, since a missing one is often that key misspelt.
+        errors = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        faults += [(each["loc"], _in_words(each)) for each in errors]
+    for place, message in faults[:1]:
+        raise study_error(path, place, message)
+    return study
+
+
+def study_error(path: Path, place: tuple[Any, ...], message: str) -> InputError:
+    where = f"key {'.'.join(map(str, place))!r}"
+    if len(place) > 1 and place[0] in (*_SINGULAR, "data"):
+        name = place[1] + 1 if isinstance(place[1], int) else repr(place[1])
+        key = f", key {'.'.join(map(str, place[2:]))!r}" if place[2:] else ""
+        where = f"{_SINGULAR.get(place[0], 'data')} {name}{key}"
+    return InputError(f"{path}: {where}: {message}")
+
+
+def _in_words(error: Any) -> str:
+    if error["loc"][-1] == "published" and error["type"] == "string_type":
+        return 'put it in quotes, as it was printed: "0.90" claims more digits than "0.9"'
+    plain = {"extra_forbidden": "there is no such key", "missing": "it is missing"}
+    return plain.get(error["type"], error["msg"].removeprefix("Value error, "))
+
+
+def _inherit(models: Any) -> Iterator[Fault]:
+    """`like` starts a model from an earlier one, with `params` merged."""
+    done: dict[str, dict[str, Any]] = {}
+    for name, own in models.items() if isinstance(models, dict) else ():
+        if not isinstance(own, dict):
+            continue
+        if (like := own.pop("like", None)) is not None and str(like) not in done:
+            yield ("models", name, "like"), str(unknown("earlier model", str(like), done))
+        elif like is not None:
+            its_own = ("cause", "quick", "skip", "search", "period")
+            base = {key: value for key, value in done[like].items() if key not in its_own}
+            if all(isinstance(each.get("params"), dict) for each in (base, own)):
+                own["params"] = base["params"] | own["params"]
+            own.update(base | own)
+        done[name] = own
+
+
+def _faults_of(study: Study) -> Iterator[Fault]:
+    def named(place: tuple[Any, ...], what: str, name: str | None, among: Any) -> Iterator[Fault]:
+        if name is not None and name not in among:
+            yield place, str(unknown(what, name, among))
+
+    for name, model in study.models.items():
+        yield from named(("models", name, "data"), "data", model.data, study.data)
+        yield from named(("models", name, "library"), "library", model.library, LIBRARIES)
+        yield from named(("models", name, "spread_of"), "model", model.spread_of, study.models)
+        for key in ("rounds", "search"):
+            if part := getattr(model, key):
+                yield from named(("models", name, f"{key}.metric"), "metric", part.metric, METRICS)
+        yield from ((("models", name, key), fault) for key, fault in _model_faults(model, study))
+    for name, claim in study.claims.items():
+        for key in ("model", "minus"):
+            yield from named(("claims", name, key), "model", getattr(claim, key), study.models)
+        if {claim.model, claim.minus or claim.model} <= study.models.keys():
+            yield from (
+                (("claims", name, key), fault) for key, fault in _claim_faults(claim, study)
+            )
+    for at, exhibit in enumerate(study.exhibits):
+        for name in exhibit.models:
+            yield from named(("exhibits", at, "models"), "model", name, study.models)
+        if exhibit.kind == "lesson":
+            yield from named(("exhibits", at, "lesson"), "lesson", exhibit.lesson or "", LESSONS)
+            yield from named(("exhibits", at, "data"), "data", exhibit.data or "", study.data)
+        elif not exhibit.models:
+            yield ("exhibits", at, "models"), "it is missing"
+        if exhibit.kind == "spread" and not is_measure(exhibit.measure or ""):
+            yield (
+                ("exhibits", at, "measure"),
+                str(unknown("measure", exhibit.measure or "", MEASURES)),
+            )
+
+
+def _model_faults(model: Model, study: Study) -> Iterator[tuple[str, str]]:
+    if not model.folds:
+        for key in filter(lambda key: getattr(model, key), ("rounds", "search")):
+            yield key, "it needs `folds`"
+        if model.unknown == "folds":
+            yield "unknown", "the model has no `folds`"
+    if model.search and not model.spread_of:
+        yield "spread_of", "a search runs once, so it needs a model whose spread it borrows"
+    if model.period and not study.period:
+        yield "period", "the study has no [period]"
+
+
+def _claim_faults(claim: Claim, study: Study) -> Iterator[tuple[str, str]]:
+    kinds = (claim.published, claim.above, claim.below, claim.same_after or None)
+    if sum(each is not None for each in kinds) != 1:
+        yield "published", "give exactly one of published, above, below and same_after"
+    if claim.same_after:
+        return
+    for key, measure in ("measure", claim.measure or ""), ("minus_measure", claim.minus_measure):
+        if measure is not None and not is_measure(measure):
+            yield key, str(unknown("measure", measure, MEASURES))
+    if claim.minus and claim.published:
+        yield "minus", "it goes with above or below, not with published"
+    if claim.minus and not claim.minus_measure:
+        one, other = study.models[claim.model], study.models[claim.minus]
+        if (one.folds, one.seed if one.folds else 0) != (
+            other.folds,
+            other.seed if one.folds else 0,
+        ):
+            yield "minus", "a paired test needs both models to have the same folds and seed"

@@ -1,0 +1,34 @@
+"""What a claim can be about, and how each is computed from a model's predictions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boostbench.data import Dataset, Matrix
+from boostbench.trials.metrics import METRICS, score
+
+OF_PREDICTIONS = (*METRICS, "mse", "rmsle", "recall:CLASS")
+OF_FITS = ("rounds", "oob_rounds", "rank:COLUMN", "runs", "grid_fits")
+COSTS = {"seconds": "fit_seconds", "memory": "fit_memory_mib"}  # → the field of a Record
+MEASURES = (*OF_PREDICTIONS, *OF_FITS, *COSTS)
+
+
+def is_measure(name: str) -> bool:
+    return name in MEASURES or name.startswith(("recall:", "rank:"))
+
+
+def scores_of(
+    dataset: Dataset, rows: Matrix, predictions: NDArray[np.floating]
+) -> dict[str, float]:
+    scores = score(dataset.task, rows.y, predictions, rows.weights)
+    if not dataset.classes:
+        scores["mse"] = scores["rmse"] ** 2
+        if min(rows.y.min(), predictions.min()) > -1:
+            logs = np.log1p(rows.y), np.log1p(predictions)
+            scores["rmsle"] = score(dataset.task, *logs, rows.weights)["rmse"]
+    elif rows.n_classes == len(dataset.classes):
+        is_right = predictions.argmax(axis=1) == rows.y
+        for code, name in enumerate(dataset.classes):
+            if (own := rows.y == code).any():
+                weights = None if rows.weights is None else rows.weights[own]
+                scores[f"recall:{name}"] = float(np.average(is_right[own], weights=weights))
+    return scores

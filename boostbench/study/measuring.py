@@ -1,0 +1,171 @@
+"""A study's trial: one model, scored once on its test rows, or by one whole cross-validation.
+
+Its `details` are `values` by measure; `samples`, which a paired test sets against another model's;
+and, for exhibits, a `curve`, a `confusion` matrix and `importances`.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from boostbench.analysis.intervals import pseudo_values
+from boostbench.data import Split, scoring_blocks
+from boostbench.errors import InputError
+from boostbench.libraries import UnsupportedError, get_adapter
+from boostbench.study.counterparts import reference_parameters
+from boostbench.study.definition import Folds, Rounds
+from boostbench.study.measures import scores_of
+from boostbench.study.period import PeriodFit
+from boostbench.study.validation import folds_of
+from boostbench.trials import Kind, Outcome, Trial
+from boostbench.trials.fit import Fit
+from boostbench.trials.metrics import METRICS
+from boostbench.trials.rounds import best_round, thinned_rounds
+
+# Options: `folds`, `fold_seed`, `sampler` and `rounds` as in the study file; `like`, the library
+# whose parameters the reference is to follow; and `period`, the old libraries' script and versions.
+MEASURE = Kind(
+    "study",
+    f"{__name__}:measure",
+    sources=(
+        *(f"boostbench.study.{name}" for name in ("counterparts", "measures", "validation")),
+        *("boostbench.study.r_random", "boostbench.trials.fit", "boostbench.trials.metrics"),
+    ),
+)
+
+_OWN_FOLDS = {"r-gbm": "gbm", "h2o": "h2o"}
+_FIRST_TRY, _GROWTH = 8, 4  # rounds, in patiences; and their factor while the best is not yet past
+
+
+def measure(trial: Trial) -> Outcome:
+    if trial.options.get("folds") is None:
+        return Outcome(details=_on_test_rows(trial))
+    plan = Folds(**trial.options["folds"])
+    if _OWN_FOLDS.get(trial.library) == plan.scheme:
+        return Outcome(details=_by_the_library(trial, plan))
+    return Outcome(details=_cross_validated(trial, plan))
+
+
+def _fit_of(trial: Trial, split: Split, seed: int) -> Fit:
+    trial = replace(trial, seed=seed)
+    if "period" in trial.options:
+        return PeriodFit(trial, split)
+    if "like" in trial.options:
+        trial = replace(trial, native=reference_parameters(trial, split))
+    return Fit(trial, split)
+
+
+def _on_test_rows(trial: Trial) -> dict[str, Any]:
+    if not len(trial.split.test):
+        raise InputError("the model has no folds, and its data no test rows")
+    dataset, fit = trial.dataset, _fit_of(trial, trial.split, trial.seed)
+    fit.run()
+    values, blocks = (
+        scores_of(dataset, fit.test, fit.predictions),
+        scoring_blocks(dataset, fit.split),
+    )
+    kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
+    without = [scores_of(dataset, fit.test.take(rows), fit.predictions[rows]) for rows in kept]
+    samples = {
+        name: pseudo_values(value, [each.get(name, np.nan) for each in without])
+        for name, value in values.items()
+    }
+    details: dict[str, Any] = {"values": values, "samples": samples, "test_to_train": 0}
+    if dataset.classes:
+        details["confusion"] = np.zeros((len(dataset.classes),) * 2, np.int64)
+        predicted = np.unique(dataset.y[fit.split.train])[fit.predictions.argmax(axis=1)]
+        np.add.at(details["confusion"], (dataset.y[fit.split.test], predicted), 1)
+    if len(gains := getattr(fit.model, "oob_improvement_", ())):
+        values["oob_rounds"] = int(np.cumsum(gains).argmax()) + 1
+    with suppress(UnsupportedError):
+        totals = {kind: fit.ensemble.importances(kind) for kind in ("gain", "cover", "frequency")}
+        details["importances"] = {kind: each / (each.sum() or 1) for kind, each in totals.items()}
+        for rank, at in enumerate(np.argsort(-totals["gain"], kind="stable"), start=1):
+            values[f"rank:{dataset.columns[at].name}"] = rank
+        values["rounds"] = fit.n_rounds
+    return details
+
+
+def _cross_validated(trial: Trial, plan: Folds) -> dict[str, Any]:
+    dataset, options = trial.dataset, trial.options
+    parts = folds_of(
+        dataset, trial.split, plan, trial.seed, options["fold_seed"], options["sampler"]
+    )
+    details: dict[str, Any] = {"values": {}, "test_to_train": 1 / (plan.count - 1)}
+    if options["rounds"]:
+        rule = Rounds(**options["rounds"])
+        fits, curve, best = _with_best_round(trial, parts, rule, plan.pooled)
+        details |= {"curve": _thinned(rule.metric, curve), "values": {"rounds": best}}
+        predictions = [fit.predictions_after(best) for fit in fits]
+        tests = [fit.test for fit in fits]
+    else:
+        predictions, tests = [], []
+        for part in parts:  # one model at a time, since a forest is large
+            (fit := _fit_of(trial, *part)).run()
+            predictions.append(fit.predictions)
+            tests.append(fit.test)
+
+    by_fold = [scores_of(dataset, *pair) for pair in zip(tests, predictions, strict=True)]
+    samples = {name: [each.get(name, np.nan) for each in by_fold] for name in by_fold[0]}
+    values = {name: float(np.mean(own)) for name, own in samples.items()}
+    if plan.pooled:
+        y = np.concatenate([each.y for each in tests])
+        rows = np.concatenate([split.test for split, _ in parts])
+        weights = None if dataset.weights is None else dataset.weights[rows]
+        values = scores_of(
+            dataset, replace(tests[0], y=y, weights=weights), np.concatenate(predictions)
+        )
+    return details | {"values": details["values"] | values, "samples": samples}
+
+
+def _with_best_round(
+    trial: Trial, parts: Sequence[tuple[Split, int]], rule: Rounds, pooled: bool
+) -> tuple[list[Fit], np.ndarray, int]:
+    """The folds' fits, their joint curve, and its best round. Patience applies to that curve."""
+    counted = get_adapter(trial.options.get("like", [trial.library])[0]).rounds_parameter
+    if (most := trial.native.get(counted)) is None:
+        raise InputError(f"`rounds` needs {counted} among the params, as the most to try")
+    n_rounds = min(most, rule.at_least + _FIRST_TRY * (rule.patience or most))
+    sign = -1 if METRICS[rule.metric].higher_is_better else 1
+    while True:
+        fits, curves = [_fit_of(trial, *part) for part in parts], []
+        for fit in fits:
+            fit.params = fit.with_rounds(n_rounds)
+            fit.run()
+            own = fit.curve(fit.test, range(1, fit.n_rounds + 1), [rule.metric])[rule.metric]
+            curves.append(np.pad(own, (0, n_rounds - len(own)), "edge"))  # it ran out of splits
+        curve = np.mean(curves, axis=0)
+        if pooled:
+            power, sizes = 1 + (rule.metric == "rmse"), [len(fit.test.y) for fit in fits]
+            curve = np.average(np.power(curves, power), axis=0, weights=sizes) ** (1 / power)
+        skipped = min(rule.at_least, n_rounds) - 1
+        best = skipped + best_round((sign * curve[skipped:]).tolist(), rule.patience)
+        if n_rounds == most or best + (rule.patience or most) <= n_rounds:
+            return fits, curve[: best + (rule.patience or most)], best
+        n_rounds = min(most, _GROWTH * n_rounds)
+
+
+def _by_the_library(trial: Trial, plan: Folds) -> dict[str, Any]:
+    """gbm and H2O draw their folds themselves, and report only the pooled result."""
+    if trial.dataset.classes:
+        raise UnsupportedError(f"the {plan.scheme} scheme is for a numeric target")
+    own = {"nfolds": plan.count}
+    if trial.library == "r-gbm":
+        own = {"cv.folds": plan.count, "sample.kind": trial.options["sampler"].title()}
+    (fit := Fit(replace(trial, native={**trial.native, **own}), trial.split)).run()
+    if trial.library == "h2o":
+        held_out = fit.model.model_performance(xval=True)
+        values = {name: getattr(held_out, name)() for name in ("mse", "rmse", "mae", "rmsle")}
+        return {"values": values | {"rounds": fit.n_rounds}}
+    curve = np.sqrt(fit.model.curves["cv.error"])
+    best = int(curve.argmin()) + 1 if trial.options["rounds"] else len(curve)
+    values = {"rmse": curve[best - 1], "mse": curve[best - 1] ** 2, "rounds": best}
+    return {"values": values, "curve": _thinned("rmse", curve)}
+
+
+def _thinned(metric: str, curve: np.ndarray) -> dict[str, Any]:
+    rounds = thinned_rounds(len(curve))
+    return {"metric": metric, "rounds": rounds, "values": curve[np.subtract(rounds, 1)]}

@@ -1,0 +1,138 @@
+"""Running a study's models. Each is fitted when a verdict first needs it, and only once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from boostbench.data import Dataset, Split
+from boostbench.libraries import LIBRARIES, get_adapter
+from boostbench.study.definition import Model, Study
+from boostbench.study.measuring import MEASURE
+from boostbench.study.validation import folds_of
+from boostbench.trials import Record, Runner, Trial
+from boostbench.trials.trial import library_version
+from boostbench.tuning.plan import Genetics, Plan
+from boostbench.tuning.search import run_search
+from boostbench.tuning.space import space_for
+
+REFERENCE, PERIOD = "reference", "period"
+Details = Mapping[str, Any]
+
+
+class NotRunError(Exception):
+    """Why a model gave no result."""
+
+    def __init__(self, reason: str, *, is_failure: bool = False) -> None:
+        super().__init__(reason)
+        self.is_failure = is_failure
+
+
+@dataclass(kw_only=True)
+class Runs:
+    study: Study
+    tables: Mapping[str, tuple[Dataset, Split]]
+    runner: Runner
+    quick: bool = False
+    threads: int = 1
+    seed: int = 0  # moves every draw but the declared one
+    period: Mapping[str, str] | None = None  # the old libraries' versions, if they can run
+    _records: dict[str, Record] = field(default_factory=dict)
+    _searches: dict[str, Details] = field(default_factory=dict)
+
+    def libraries_of(self, model: Model) -> list[str]:
+        """The author's and, where it has the algorithm, the reference."""
+        is_booster = LIBRARIES[model.library].role == "contender" and not model.search
+        return [model.library, *[REFERENCE] * bool(is_booster and model.reference)]
+
+    def details(self, model: Model, library: str, draw: int = 0) -> Details:
+        """Draw 0 is the declared one."""
+        if model.search:
+            return self._searched(model)
+        return self.record(self.trial(model, library, draw)).details
+
+    def record(self, trial: Trial) -> Record:
+        if trial.key not in self._records:
+            (self._records[trial.key],) = self.runner.run([trial], quietly=True)
+        record = self._records[trial.key]
+        if record.status != "ok":
+            raise NotRunError(record.reason or "", is_failure=record.is_failure)
+        return record
+
+    def trial(self, model: Model, library: str, draw: int = 0) -> Trial:
+        if model.skip:
+            raise NotRunError(model.skip)
+        if self.quick and not model.quick:
+            raise NotRunError("only a full run fits this model")
+        native, seed = model.params, model.seed + (draw and draw + self.seed * model.draws)
+        options: dict[str, Any] = {}
+        if model.folds:
+            rsample, plan = self.study.data[model.data].rsample, model.folds.model_dump()
+            moves_folds = draw and model.unknown == "folds"
+            if moves_folds and plan["scheme"] == "in_order":
+                plan["scheme"] = "shuffled"
+            options = {
+                "folds": plan,
+                "fold_seed": seed if moves_folds else model.seed,
+                "sampler": rsample.sampler if rsample else "rejection",
+                "rounds": model.rounds and model.rounds.model_dump(),
+            }
+        if library == PERIOD:
+            library, options["period"] = model.library, self.period
+        elif library != model.library and isinstance(model.reference, dict):
+            native = model.reference
+        elif library != model.library:
+            version = None if model.library == "r-gbm" else library_version(model.library)
+            options["like"] = [model.library, version]
+        run: dict[str, Any] = {"threads": self.threads, "seed": seed, "options": options}
+        return Trial(*self.tables[model.data], library, native=native, kind=MEASURE, **run)
+
+    def _searched(self, model: Model) -> Details:
+        if (name := model.model_dump_json()) not in self._searches:
+            self._searches[name] = self._search(model)
+        return self._searches[name]
+
+    def _search(self, model: Model) -> Details:
+        search, trial = model.search, self.trial(model, model.library)
+        assert search
+        assert model.folds
+        parts = folds_of(
+            trial.dataset,
+            trial.split,
+            model.folds,
+            trial.seed,
+            trial.seed,
+            trial.options["sampler"],
+        )
+        # A built-in space brings its own rounds and values; a stated one keeps all the others.
+        usual_name = get_adapter(model.library).usual_name
+        varied = set(map(usual_name, search.vary))
+        fixed = {k: v for k, v in model.params.items() if varied and usual_name(k) not in varied}
+        genetics: dict[str, Any] = search.genetics
+        found = run_search(
+            self.runner,
+            replace(trial, native={}, options={}),
+            [split for split, _ in parts],
+            space_for(
+                model.library, fixed, search.vary, has_categoricals=bool(trial.dataset.categorical)
+            ),
+            Plan(search.method, search.trials, genetics=Genetics(**genetics)),
+            search.metric,
+            show_progress=False,
+        )
+        if found.best is None:
+            first = found.candidates[0]
+            raise NotRunError(first.reason or "", is_failure=first.status != "skipped")
+        return {
+            "values": {search.metric: found.best.score, "rounds": found.best.rounds},
+            "samples": {search.metric: found.best.fold_scores},
+            "test_to_train": 1 / (model.folds.count - 1),
+            "search": {"best_params": found.best.params, "candidates": len(found.candidates)},
+        }
+
+
+def grid_fits(model: Model) -> int:
+    """The fits that the whole of a search's grid would take."""
+    if not (model.search and model.folds):
+        raise NotRunError("grid_fits needs a model with a search", is_failure=True)
+    return math.prod(map(len, model.search.vary.values())) * model.folds.count

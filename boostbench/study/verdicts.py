@@ -1,0 +1,158 @@
+"""From a claim to its rows: one verdict for each library that can run it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from boostbench.analysis.intervals import Estimate, Range, corrected_estimate
+from boostbench.errors import unknown
+from boostbench.study import rules
+from boostbench.study.definition import Claim, Model
+from boostbench.study.measures import COSTS
+from boostbench.study.repeatability import repeated
+from boostbench.study.runs import REFERENCE, NotRunError, Runs, grid_fits
+from boostbench.trials.trial import FIT
+
+_OF_ONE_LIBRARY = (*COSTS, "runs", "grid_fits")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    id: str
+    library: str
+    kind: str  # figure, statement or repeatability
+    claim: Mapping[str, Any]  # as the study file states it
+    published: float | None = None
+    measured: float | None = None
+    verdict: str = "not_run"
+    interval: Range | None = None
+    gap: float | None = None  # measured minus published
+    draws: int = 0  # behind the interval
+    borrowed: bool = False
+    cause: dict[str, Any] | None = None
+    reason: str | None = None  # for not_run
+    failed: bool = False
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+def rows_of(name: str, claim: Claim, runs: Runs) -> Iterator[Row]:
+    models = [runs.study.models[each] for each in (claim.model, claim.minus) if each]
+    libraries = [models[0].library]
+    is_shared = all(REFERENCE in runs.libraries_of(model)[1:] for model in models)
+    if is_shared and claim.measure not in _OF_ONE_LIBRARY and not claim.same_after:
+        # Two libraries that the reference stands in for would be the reference against itself.
+        libraries += [REFERENCE] * (len({model.library for model in models}) == 1)
+    kind = "figure" if claim.published else "repeatability" if claim.same_after else "statement"
+    published = rules.Printed.of(claim.published).value if claim.published else None
+    stated = claim.model_dump(exclude={"same_after"}) | {"name": name}
+    for library in libraries:
+        for change in claim.same_after or [None]:
+            row = Row(
+                id=f"{name}-{change}" if change else name,
+                library=library,
+                kind=kind,
+                claim=stated | {"change": change},
+                published=published,
+            )
+            try:
+                if change:
+                    yield replace(row, **repeated(runs, models[0], change))
+                else:
+                    yield (_figure if claim.published else _statement)(row, claim, runs)
+            except NotRunError as error:
+                yield replace(row, reason=str(error), failed=error.is_failure)
+
+
+def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0) -> float:
+    if measure == "grid_fits":
+        return grid_fits(model)
+    if measure in COSTS:
+        trial = replace(runs.trial(model, library), kind=FIT, options={})
+        record = runs.record(replace(trial, timed=True, metered=measure == "memory", repeat=draw))
+        if (cost := getattr(record, COSTS[measure])) is None:
+            raise NotRunError("it ran on a shared Dask worker, whose measurements are left out")
+        return cost
+    values = runs.details(model, library, draw)["values"] | {"runs": 1}
+    if values.get(measure) is None:
+        choices = [name for name in values if values[name] is not None]
+        raise NotRunError(str(unknown("measure of this model", measure, choices)), is_failure=True)
+    return values[measure]
+
+
+def _figure(row: Row, claim: Claim, runs: Runs) -> Row:
+    model, printed = runs.study.models[claim.model], rules.Printed.of(claim.published or "")
+    row = _against(row, printed, model, row.library, claim.measure or "", runs)
+    if row.verdict != "differs" or not model.cause or row.library != model.library:
+        return row
+    undone = model.model_copy(update={"params": model.params | model.cause.params})
+    library = REFERENCE if model.cause.on_reference else model.library
+    with suppress(NotRunError):
+        tried = _against(row, printed, undone, library, claim.measure or "", runs)
+        cause = {"text": model.cause.text, "measured": tried.measured}
+        return replace(row, cause=cause | {"isolated": tried.verdict != "differs"})
+    return row
+
+
+def _against(
+    row: Row, printed: rules.Printed, model: Model, library: str, measure: str, runs: Runs
+) -> Row:
+    """An exact figure needs no draws."""
+    measured = value_of(runs, model, library, measure)
+    row = replace(row, measured=measured, gap=measured - printed.value, interval=None)
+    if model.search and measure != "grid_fits":
+        row = replace(row, notes=runs.details(model, library)["search"])
+    if not printed.is_met_by(measured) and measure != "grid_fits":
+        lender = runs.study.models[model.spread_of] if model.spread_of else model
+        its_library = REFERENCE if library == REFERENCE else lender.library
+        draws = [value_of(runs, lender, its_library, measure, at) for at in range(lender.draws)]
+        interval = rules.prediction_interval(draws, measured if model.spread_of else None)
+        row = replace(row, interval=rules.widened(interval, printed), draws=len(draws))
+    verdict = rules.of_figure(printed, measured, row.interval)
+    return replace(row, verdict=verdict, borrowed=bool(model.spread_of and row.interval))
+
+
+def _statement(row: Row, claim: Claim, runs: Runs) -> Row:
+    """Paired over folds or blocks of test rows where a measure has them, and else over draws."""
+    measure = claim.measure or ""
+    terms = [(runs.study.models[claim.model], measure)]
+    if claim.minus:
+        terms.append((runs.study.models[claim.minus], claim.minus_measure or measure))
+    sides = [(m, REFERENCE if row.library == REFERENCE else m.library, own) for m, own in terms]
+    if measure in ("runs", "grid_fits"):
+        estimate, over = Estimate(*[value_of(runs, *sides[0])] * 3), "one run"
+    elif samples := _samples(runs, sides):
+        test_to_train = runs.details(*sides[0][:2])["test_to_train"]
+        estimate = corrected_estimate(_difference(samples), test_to_train)
+        over = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
+    else:
+        n_draws = min(model.draws for model, _ in terms)
+        by_draw = [[value_of(runs, *side, draw) for side in sides] for draw in range(n_draws)]
+        estimate = corrected_estimate(_difference(np.transpose(by_draw).tolist()), 0)
+        over = f"{n_draws} {'repeats' if measure in COSTS else 'draws'}"
+    return replace(
+        row,
+        measured=estimate.mean,
+        interval=(estimate.low, estimate.high),
+        verdict=rules.of_statement(estimate, claim.above, claim.below),
+        notes={"over": over},
+    )
+
+
+def _samples(runs: Runs, sides: list[tuple[Model, str, str]]) -> list[list[float]]:
+    if sides[0][2] in COSTS:
+        return []
+    samples = [runs.details(m, library).get("samples", {}).get(own) for m, library, own in sides]
+    if not all(samples) or any(None in each for each in samples):
+        return []
+    trials = [runs.trial(model, library) for model, library, _ in sides]
+    targets = [trial.dataset.y[trial.split.train] for trial in trials]
+    if not np.array_equal(targets[0], targets[-1]):
+        raise NotRunError("a paired test needs both models to have the same rows", is_failure=True)
+    return samples
+
+
+def _difference(samples: list[list[float]]) -> list[float]:
+    return np.subtract(*samples).tolist() if len(samples) == 2 else samples[0]

@@ -1,0 +1,173 @@
+"""study: rerun a publication's claims, and give each its verdict."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from boostbench.analysis.intervals import CONFIDENCE
+from boostbench.analysis.wording import in_words
+from boostbench.data import Dataset, Split
+from boostbench.errors import InputError
+from boostbench.report.files import write_whole
+from boostbench.study.definition import Study
+from boostbench.study.exhibits import exhibit_of
+from boostbench.study.loading import find_study, load_study, study_error
+from boostbench.study.period import period_versions
+from boostbench.study.rules import Printed
+from boostbench.study.runs import PERIOD, NotRunError, Runs
+from boostbench.study.tables import load_data
+from boostbench.study.verdicts import Row, rows_of, value_of
+from boostbench.trials import Limits, strict_json
+from boostbench.trials.machine import describe_machine
+from boostbench.trials.trial import library_version
+from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+
+
+def study(
+    name_or_path: str,
+    *,
+    out: Path,
+    quick: bool = False,
+    period_python: Path | None = None,
+    threads: int = 1,
+    seed: int = 0,
+    timeout: float = Limits.seconds,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """The summary that `boostbench study --json` prints. The arguments are its flags."""
+    path, threads = find_study(name_or_path), choose_threads(threads)
+    check_seed(seed)
+    stated = load_study(path)
+    tables = _tables(stated, path)
+    if period_python and not stated.period:
+        raise InputError(f"--period-python needs a [period] in {path}")
+    versions = None
+    if period_python and stated.period:
+        versions = period_versions(period_python, path.parent / stated.period.script)
+
+    rows: list[Row] = []
+    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
+        runs = Runs(
+            study=stated,
+            tables=tables,
+            runner=runner,
+            quick=quick,
+            threads=threads,
+            seed=seed,
+            period=versions,
+        )
+        for done, (name, claim) in enumerate(stated.claims.items()):
+            runner.report(done, len(stated.claims), None, "claims")
+            rows += rows_of(name, claim, runs)
+        runner.report(len(stated.claims), len(stated.claims), None, "claims")
+        exhibits = [exhibit_of(exhibit, runs) for exhibit in stated.exhibits]
+        period = _period(runs, path, out)
+
+    own = list({row.id: row for row in reversed(rows)}.values())  # the author's library's
+    words = ["--quick"] * quick + ["--threads", str(threads), "--seed", str(seed)]
+    summary = {
+        "title": stated.title,
+        "source": stated.source,
+        "about": stated.about,
+        "sentence": _sentence(own, quick),
+        "partial": quick,
+        "passed": not any([*(row.failed for row in rows), *(e.get("failed") for e in exhibits)]),
+        "tally": Counter(row.verdict for row in own),
+        "differs_by_chance": (1 - CONFIDENCE)
+        * sum(r.kind == "figure" and r.draws > 0 for r in own),
+        "claims": rows,
+        "period": period,
+        "exhibits": exhibits,
+        "models": {name: m.model_dump(exclude_defaults=True) for name, m in stated.models.items()},
+        "data": {
+            name: dataset.describe() | {"training_rows": len(split.train)}
+            for name, (dataset, split) in tables.items()
+        },
+        "versions": {row.library: library_version(row.library) for row in rows},
+        "trials_run": runner.trials_run,
+        "trials_reused": runner.trials_reused,
+        "environment": describe_machine(),
+        "command": shlex.join(["boostbench", "study", name_or_path, *words]),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    publish(out, "study", summary)
+    return json.loads(strict_json(summary))
+
+
+def _tables(stated: Study, path: Path) -> dict[str, tuple[Dataset, Split]]:
+    tables = {}
+    for name, data in stated.data.items():
+        try:
+            tables[name] = load_data(data, path.parent)
+        except InputError as error:
+            raise study_error(path, ("data", name), str(error)) from error
+    return tables
+
+
+def _period(runs: Runs, path: Path, out: Path) -> dict[str, Any] | None:
+    """The figures under the old libraries: measured now if they can run, or else as recorded."""
+    period = runs.study.period
+    if period is None:
+        return None
+    recorded = path.parent / period.recorded
+    found: dict[str, Any] = {"versions": runs.period or {}, "values": {}}
+    if runs.period:
+        for name, claim in runs.study.claims.items():
+            model = runs.study.models[claim.model]
+            if claim.published and model.period:
+                with suppress(NotRunError):
+                    found["values"][name] = value_of(runs, model, PERIOD, claim.measure or "")
+        write_whole(out / recorded.name, strict_json(found, indent=2) + "\n")
+    elif recorded.exists():
+        found = json.loads(recorded.read_bytes())
+    exact = [
+        name
+        for name, claim in runs.study.claims.items()
+        if name in found["values"]
+        and Printed.of(claim.published or "0").is_met_by(found["values"][name])
+    ]
+    return found | {"label": period.label, "is_recorded": not runs.period, "exact": exact}
+
+
+def _sentence(rows: Sequence[Row], quick: bool) -> str:
+    def clause(kind: str, subject: str, outcomes: Mapping[str, str]) -> str:
+        own = [row for row in rows if row.kind == kind and row.verdict != "not_run"]
+        counts = Counter(row.notes.get("state", row.verdict) for row in own)
+        parts = [
+            f"{counts[verdict]} {words}" for verdict, words in outcomes.items() if counts[verdict]
+        ]
+        return (
+            f"of {len(own)} {subject.replace('(s)', 's' * (len(own) != 1))}, {in_words(parts)}"
+            if own
+            else ""
+        )
+
+    clauses = [
+        clause(
+            "figure",
+            "published figure(s)",
+            {
+                "exact": "came out exactly",
+                "within_noise": "came within noise",
+                "differs": "differed",
+            },
+        ),
+        clause(
+            "statement",
+            "statement(s)",
+            {"supported": "held", "contradicted": "failed", "inconclusive": "stayed open"},
+        ),
+        clause(
+            "repeatability",
+            "repeated fit(s)",
+            {"identical": "came out identical", "close": "came close", "different": "differed"},
+        ),
+    ]
+    sentence = "; ".join(filter(None, clauses)) or "no claim was run"
+    return f"In this partial run, {sentence}." if quick else f"{sentence[0].upper()}{sentence[1:]}."

@@ -1,0 +1,1 @@
+"""The built-in studies, one folder each. They install as `boostbench.studies`."""
