@@ -20,7 +20,7 @@ _PROFILE = os.environ.get("BOOSTBENCH_PROFILE", "quick")
 
 
 def _cells(name: str) -> Cells:
-    """`boostbench bench` has measured already. Plain `asv run` measures now, and writes the page."""
+    """`boostbench bench` has measured already. Plain `asv run` measures now."""
     if measured := os.environ.get("BOOSTBENCH_MEASURED"):
         summary = stored_suite(Path(measured), name) or {"cells": []}
     else:

@@ -17,6 +17,7 @@ from boostbench.trials.metrics import METRICS
 PAGES = {
     "bench": None,
     "suite": "boostbench.report.suites:page_variables",
+    "site": "boostbench.report.site:page_variables",
     "study": "boostbench.report.study:page_variables",
     "tune": "boostbench.report.tuning:page_variables",
     "compare": "boostbench.report.comparison:page_variables",

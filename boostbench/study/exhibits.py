@@ -26,7 +26,7 @@ def exhibit_of(exhibit: Exhibit, runs: Runs) -> Shown:
             return shown | {"items": runs.record(trial).details["panels"]}
         except NotRunError as error:
             return shown | {"items": [], "reason": str(error), "failed": error.is_failure}
-    items = []
+    items: list[Any] = []
     for name in exhibit.models:
         with suppress(NotRunError, KeyError):
             items += _ITEMS[exhibit.kind](exhibit, name, runs)
@@ -46,7 +46,7 @@ def _confusion(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
 def _importances(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
     model = runs.study.models[name]
     shares = runs.details(model, model.library)["importances"]
-    rows = [
+    rows: list[Shown] = [
         {"column": column.name} | {kind: each[at] for kind, each in shares.items()}
         for at, column in enumerate(runs.tables[model.data][0].columns)
     ]

@@ -43,7 +43,7 @@ def teach(trial: Trial) -> Outcome:
 def _fit(train: Matrix, held_out: Matrix | None = None, **parameters: Any) -> Any:
     from reference_impl import BoostingRegressor
 
-    small = {"max_depth": 3, "min_samples_leaf": 5, "n_jobs": 1, "random_state": 0}
+    small: dict[str, Any] = {"max_depth": 3, "min_samples_leaf": 5, "n_jobs": 1, "random_state": 0}
     model = BoostingRegressor(categorical_features=list(train.categorical), **small | parameters)
     return model.fit(train.X, train.y, eval_set=held_out and (held_out.X, held_out.y))
 

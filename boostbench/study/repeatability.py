@@ -10,9 +10,9 @@ from boostbench.study.definition import Change, Model
 from boostbench.study.rules import CLOSE
 from boostbench.study.runs import NotRunError, Runs
 from boostbench.trials import Trial
-from boostbench.trials.trial import FIT
+from boostbench.trials.trial import FIT, Detail
 
-_COLLECTED = ("fingerprint", "predictions", "reloaded")
+_COLLECTED: tuple[Detail, ...] = ("fingerprint", "predictions", "reloaded")
 
 
 def repeated(runs: Runs, model: Model, change: Change) -> dict[str, Any]:

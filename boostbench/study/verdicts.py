@@ -1,6 +1,6 @@
 """From a claim to its rows: one verdict for each library that can run it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from boostbench.analysis.intervals import Estimate, Range, corrected_estimate
 from boostbench.errors import unknown
 from boostbench.study import rules
-from boostbench.study.definition import Claim, Model
+from boostbench.study.definition import Change, Claim, Model
 from boostbench.study.measures import COSTS
 from boostbench.study.repeatability import repeated
 from boostbench.study.runs import REFERENCE, NotRunError, Runs, grid_fits
@@ -48,8 +48,9 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> Iterator[Row]:
     kind = "figure" if claim.published else "repeatability" if claim.same_after else "statement"
     published = rules.Printed.of(claim.published).value if claim.published else None
     stated = claim.model_dump(exclude={"same_after"}) | {"name": name}
+    changes: Sequence[Change | None] = claim.same_after or (None,)
     for library in libraries:
-        for change in claim.same_after or [None]:
+        for change in changes:
             row = Row(
                 id=f"{name}-{change}" if change else name,
                 library=library,
@@ -155,4 +156,4 @@ def _samples(runs: Runs, sides: list[tuple[Model, str, str]]) -> list[list[float
 
 
 def _difference(samples: list[list[float]]) -> list[float]:
-    return np.subtract(*samples).tolist() if len(samples) == 2 else samples[0]
+    return np.subtract(samples[0], samples[1]).tolist() if len(samples) == 2 else samples[0]

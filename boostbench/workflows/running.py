@@ -9,6 +9,7 @@ from boostbench.errors import InputError
 from boostbench.report.files import write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
+from boostbench.report.site import site_summary
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.machine import available_cores
@@ -57,21 +58,25 @@ def publish(out: Path, kind: str, summary: Mapping[str, Any]) -> None:
 
 
 def rebuild_pages(folder: Path) -> list[Path]:
-    """Draw again the page of every store in or under the folder. Nothing is fitted."""
+    """Draw again the page of every store in or under the folder. Nothing is fitted.
+
+    A folder of runs, with no store of its own, also gets a front page.
+    """
     stores = sorted(folder.rglob(FILE_NAME))
     if not stores:
         raise InputError(f"no {FILE_NAME} in or under {str(folder)!r}; name a run's --out folder")
-    pages = [page for store in stores if (page := _write_page(store.parent))]
-    if not pages:
+    runs = {store.parent: run for store in stores if (run := _write_page(store.parent))}
+    if not runs:
         raise InputError(f"no run in {str(folder)!r} has finished; repeat its command to resume it")
-    return pages
+    if folder not in runs:
+        linked = {place.relative_to(folder).as_posix(): run for place, run in runs.items()}
+        write_whole(folder / PAGE_NAME, render("site", site_summary(linked, folder.name)))
+    return [place / PAGE_NAME for place in dict.fromkeys([*runs, folder])]
 
 
-def _write_page(folder: Path) -> Path | None:
+def _write_page(folder: Path) -> tuple[str, dict[str, Any]] | None:
     with Store(folder) as store:
         run = store.latest_run()
-    if run is None:
-        return None
-    page = folder / PAGE_NAME
-    write_whole(page, render(*run))
-    return page
+    if run is not None:
+        write_whole(folder / PAGE_NAME, render(*run))
+    return run

@@ -1,0 +1,160 @@
+"""The front page of a folder of runs: each finding is a sentence, its chart, and its evidence."""
+
+import shlex
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import altair as alt
+from markupsafe import Markup
+
+from boostbench.analysis.wording import in_words
+from boostbench.libraries import LIBRARIES
+from boostbench.report import comparison, crosscheck, suites
+from boostbench.report.charts import INK, draw, library_colours, log_ticks
+from boostbench.report.study_charts import gap_chart
+
+Summary = Mapping[str, Any]
+Link = tuple[str, str]  # its text, and the folder that it leads to
+
+_HEADINGS = {"seconds": "Which is fastest?", "fit_memory_mib": "Which is leanest?"}
+
+
+@dataclass(frozen=True)
+class Headline:
+    heading: str
+    sentence: str
+    chart: Markup | None = None
+    caption: str = ""
+    links: Sequence[Link] = field(default_factory=list)
+
+
+def site_summary(runs: Mapping[str, tuple[str, Summary]], name: str) -> dict[str, Any]:
+    """`runs` gives each folder's latest run, with its kind."""
+    latest = max((summary for _, summary in runs.values()), key=lambda each: each["finished"])
+    by_kind: dict[str, dict[str, Summary]] = {}
+    for folder, (kind, summary) in runs.items():
+        by_kind.setdefault(kind, {})[quote(folder)] = summary
+    return {
+        "runs": by_kind,
+        "environment": latest["environment"],
+        "finished": latest["finished"],
+        "command": shlex.join(["boostbench", "report", name]),
+    }
+
+
+def page_variables(summary: Summary) -> dict[str, Any]:
+    runs = summary["runs"]
+    headlines = [
+        *_costs(runs.get("suite", {})),
+        *_accuracy(runs.get("compare", {})),
+        *_evidence(runs),
+    ]
+    return {"headlines": headlines}
+
+
+def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
+    """Over every case of every suite in which contenders met."""
+    for figure, heading in _HEADINGS.items():
+        races = [race for run in runs.values() for race in _races(run, figure)]
+        if not races:
+            continue
+        wins = Counter(min(race, key=race.__getitem__) for race in races)
+        counts = [f"{LIBRARIES[name].label} in {count}" for name, count in wins.most_common()]
+        what = "the quickest fit" if figure == "seconds" else "the least memory"
+        yield Headline(
+            heading,
+            f"Of {len(races)} benchmark cases, {what} was that of {in_words(counts)}.",
+            _multiples_chart(races, "Fit time" if figure == "seconds" else "Fit memory"),
+            "A dot is one case, and a bar the median. Each suite's page says where, with the loss "
+            "and the intervals; many leads are within noise.",
+            [(run["sentence"], folder) for folder, run in runs.items()] * (figure == "seconds"),
+        )
+
+
+def _races(run: Summary, figure: str) -> Iterator[dict[str, float]]:
+    """For each case, each contender's cost as a multiple of the least."""
+    for case in run["cases"]:
+        costs = {
+            cell["library"]: cell["fit_seconds"]["mean"] if figure == "seconds" else cell[figure]
+            for cell in run["cells"]
+            if cell["case"] == case["name"] and cell["times"]
+            if LIBRARIES[cell["library"]].role == "contender"
+        }
+        # A library's defaults build a model of their own, which is no race.
+        if len(costs) > 1 and case["spec"] and all(costs.values()):
+            yield {library: cost / min(costs.values()) for library, cost in costs.items()}
+
+
+def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
+    multiples: dict[str, list[float]] = {}
+    for race in races:
+        for library, multiple in race.items():
+            multiples.setdefault(library, []).append(multiple)
+    names = sorted(multiples, key=lambda name: statistics.median(multiples[name]))
+    rows = [
+        {"library": LIBRARIES[name].label, "times": t} for name in names for t in multiples[name]
+    ]
+    ticks = log_ticks(1.01, max(1.02, *(max(own) for own in multiples.values())))
+
+    def chart(width: int) -> Any:
+        scale = alt.Scale(type="log", domain=[1, ticks[-1]], nice=False, padding=10)
+        axis = alt.Axis(title=f"{what} ÷ the case’s least", values=ticks, format="~r")
+        labels = [LIBRARIES[name].label for name in names]
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            y=alt.Y("library:N", sort=labels, title=None, axis=alt.Axis(labelColor=INK))
+        )
+        dots = base.mark_circle(size=90, opacity=0.45).encode(
+            alt.X("times:Q", scale=scale, axis=axis),
+            color=alt.Color("library:N", scale=library_colours(names), legend=None),
+        )
+        medians = base.mark_tick(color=INK, thickness=2, size=22).encode(x="median(times):Q")
+        return (dots + medians).properties(height=36 * len(names))
+
+    return draw(chart, f"{what} of each library in each case, as a multiple of the least")
+
+
+def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
+    links = [
+        (f"{name.capitalize()}: {verdict['sentence']}", folder)
+        for folder, run in runs.items()
+        for name, verdict in run["verdicts"].items()
+    ]
+    if not links:
+        return
+    winners = Counter(winner for run in runs.values() for winner in run["winners"].values())
+    n_open = winners.pop(None, 0)
+    outcomes = [f"{LIBRARIES[name].label} won {count}" for name, count in winners.most_common()]
+    outcomes += [f"{n_open} had no clear winner"] * bool(n_open)
+    first = next(iter(runs.values()))
+    variables = comparison.page_variables(first)
+    contest = variables["contests"][0]
+    yield Headline(
+        "Which is most accurate?",
+        f"Of {len(links)} contest{'s' * (len(links) > 1)} on real tables, {in_words(outcomes)}.",
+        variables["gap_chart"](contest) if contest.verdict["leader"] else None,
+        f"{contest.title} on {first['dataset']['name']}, with 95% intervals.",
+        links,
+    )
+
+
+def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
+    for folder, run in runs.get("crosscheck", {}).items():
+        chart, link = crosscheck.page_variables(run)["chart"], ("The matrix, case by case", folder)
+        caption = "The worst error of each case, against the most that passes."
+        yield Headline("Do we know what they compute?", run["sentence"], chart, caption, [link])
+    for folder, run in runs.get("suite", {}).items():
+        if run.get("headroom"):
+            link = ("The reference against each rival", folder)
+            yield Headline(run["question"], run["sentence"], suites.chart_of(run), links=[link])
+    for folder, run in runs.get("study", {}).items():
+        chart, link = gap_chart(run["claims"]), ("Every claim, and its verdict", folder)
+        caption = "Each published figure's gap. The band is its noise."
+        yield Headline(run["title"], run["sentence"], chart, caption, [link])
+    for folder, run in runs.get("tune", {}).items():
+        sentence = f"A {run['search']} search of {len(run['candidates'])} candidates."
+        heading = f"{LIBRARIES[run['library']].label}, tuned on {run['dataset']['name']}"
+        yield Headline(heading, sentence, links=[("The search, and its best candidate", folder)])

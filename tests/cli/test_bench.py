@@ -1,0 +1,69 @@
+"""`boostbench bench`, and the front page that `boostbench report` puts over a folder of runs."""
+
+import statistics
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import pytest
+
+from boostbench.trials import Store
+
+LIBRARIES = ("reference", "xgboost", "lightgbm")
+SMALL = ("--suite", "same_model", "--repeats", 2, "--threads", 1)
+
+
+@pytest.fixture(scope="module")
+def finished(command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("site") / "bench"
+    summary = command("bench", *SMALL, "--libraries", ",".join(LIBRARIES), "--out", out, "--json")
+    (suite,) = summary.json()["suites"]
+    with Store(out / "same_model") as store:
+        return suite, out, store.records()
+
+
+def test_rivals_take_turns_and_build_the_same_trees(finished):
+    suite, _, records = finished
+    assert [each.trial["library"] for each in records] == [*LIBRARIES, *LIBRARIES[1:], LIBRARIES[0]]
+    assert suite["sentence"].startswith("3 libraries built the same 30 trees")
+    assert all(
+        cell["n_leaves"] == 30 * 31 and cell["fit_memory_mib"] > 0 for cell in suite["cells"]
+    )
+
+
+def test_the_page_shows_the_stores_figures(finished, browser):
+    _, out, records = finished
+    page = browser.open(out / "same_model" / "index.html", width=390)
+    for library in LIBRARIES:
+        times = [each.fit_seconds for each in records if each.trial["library"] == library]
+        shown = page.locator(f"[data-library={library}] [data-figure=fit_seconds] b").inner_text()
+        assert float(shown) == pytest.approx(statistics.geometric_mean(times), rel=0.05)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_front_page_leads_to_the_evidence(finished, command, browser):
+    suite, out, _ = finished
+    command("report", out.parent)
+    for path in out.parent / "index.html", out / "index.html":
+        page = browser.open(path, width=390)
+        assert suite["sentence"] in page.locator("main").inner_text()
+        links = page.eval_on_selector_all("a", "links => links.map(link => link.href)")
+        assert {Path(url2pathname(urlparse(each).path)) for each in links} == {
+            out / "same_model" / "index.html"
+        }
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_cuda_without_a_gpu_is_a_recorded_skip(command):
+    summary = command("bench", *SMALL, "--libraries", "reference", "--device", "cuda", "--json")
+    (cell,) = summary.json()["suites"][0]["cells"]
+    assert (cell["status"], cell["times"]) == ("skipped", [])
+    assert "GPU" in cell["reason"]
+
+
+def test_an_unknown_suite_is_refused_before_anything_is_written(command, tmp_path):
+    assert (
+        "did you mean 'threads'"
+        in command("bench", "--suite", "thread", status=2, cwd=tmp_path).error
+    )
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,61 @@
+"""The rules of a verdict, and R's draws."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+from boostbench.analysis.intervals import Estimate
+from boostbench.study import rules
+from boostbench.study.r_random import RSession
+
+
+@pytest.mark.parametrize(
+    ("text", "met_by", "missed_by"),
+    [
+        ("87.06%", 0.870649, 0.870651),
+        ("65%", 0.6451, 0.6449),
+        ("23,240", 23240.38, 23240.51),
+        ("0.90", 0.904, 0.906),
+        ("0.81e6", 814_000, 816_000),
+    ],
+)
+def test_a_figure_claims_its_printed_digits_and_no_more(text, met_by, missed_by):
+    printed = rules.Printed.of(text)
+    assert rules.of_figure(printed, met_by, None) == "exact"
+    assert rules.of_figure(printed, missed_by, None) == "differs"
+
+
+@pytest.mark.parametrize(("n_draws", "is_borrowed"), [(10, False), (5, False), (5, True)])
+def test_the_interval_holds_one_more_draw_19_times_in_20(n_draws, is_borrowed):
+    held = []
+    for *draws, single, published in np.random.default_rng(0).normal(size=(3000, n_draws + 2)):
+        low, high = rules.prediction_interval(draws, single if is_borrowed else None)
+        held.append(low <= published <= high)
+    assert np.mean(held) == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "above", "below"),
+    [
+        (1, 2, "supported", "contradicted"),
+        (-2, -1, "contradicted", "supported"),
+        (-1, 1, *["inconclusive"] * 2),
+    ],
+)
+def test_a_statement_needs_its_whole_interval(low, high, above, below):
+    estimate = Estimate((low + high) / 2, low, high)
+    assert (rules.of_statement(estimate, 0, None), rules.of_statement(estimate, None, 0)) == (
+        above,
+        below,
+    )
+
+
+@pytest.mark.requires("r-gbm")
+@pytest.mark.parametrize("sampler", ["rounding", "rejection"])
+def test_the_samplers_draw_what_r_does(sampler):
+    code = f'set.seed(123, sample.kind = "{sampler.title()}"); cat(sample(9, 9), sample(70000, 5))'
+    drawn = subprocess.run(["Rscript", "-e", code], capture_output=True, text=True, check=True)
+    session = RSession(123, sampler)
+    own = np.concatenate([session.sample(9, 9), session.sample(70_000, 5)]) + 1
+    assert own.tolist() == list(map(int, drawn.stdout.split()))

@@ -1,0 +1,86 @@
+"""What is read from a suite's cells, on times whose truth is known."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+from benchmarks import suites as asv_suites
+from boostbench.analysis import readings, releases, timing
+from boostbench.analysis.cells import Cell, with_ratios
+from boostbench.suites import PROFILES, SUITES
+
+WOBBLE = np.array([1.02, 0.98, 1.0])
+
+
+def cell(library, seconds, case="a", wobble=WOBBLE, **fields):
+    return Cell(case=case, library=library, times=list(seconds * wobble), **fields)
+
+
+def test_a_ratios_interval_holds_the_truth_whatever_slows_both_alike():
+    rng = np.random.default_rng(0)
+    times = rng.lognormal(0, 0.5, (1000, 1, 5)) * rng.lognormal(0, 0.05, (1000, 2, 5))
+    estimates = [timing.ratio(1.2 * one, other) for one, other in times]
+    assert np.mean([each.low <= 1.2 <= each.high for each in estimates]) == pytest.approx(
+        0.95, 0.02
+    )
+    assert np.mean([each.low > 1 for each in estimates]) > 0.9
+
+
+def test_the_reference_is_neither_the_base_of_a_ratio_nor_a_leader():
+    cells = with_ratios([cell("reference", 1), cell("xgboost", 2), cell("lightgbm", 3)])
+    assert [each.ratio.mean for each in cells] == pytest.approx([0.5, 1, 1.5])
+    assert "the fastest was XGBoost in 1" in readings.leaders(cells)["sentence"]
+    assert readings.headroom(cells)["headroom"][0]["lead"].mean == pytest.approx(2)
+
+
+def test_a_lead_within_noise_is_no_lead():
+    cells = with_ratios([cell("xgboost", 2), cell("lightgbm", 2.01, wobble=WOBBLE[::-1])])
+    assert "none was clearly the fastest" in readings.leaders(cells)["sentence"]
+
+
+def test_speed_up_and_exponents():
+    cells = [cell("xgboost", x**-0.5, str(x), x=x, fit_memory_mib=x**2) for x in (1, 2, 4)]
+    assert readings.speed_ups(cells)["speed_ups"][-1]["efficiency"] == pytest.approx(0.5)
+    (row,) = readings.exponents(cells)["exponents"]
+    assert (row["time"].mean, row["memory"]) == pytest.approx((-0.5, 2))
+
+
+def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():
+    curves = {"xgboost": [(1, 0.6), (4, 0.4)], "lightgbm": [(1, 0.7), (3, 0.5)]}
+    cells = [cell(name, t, str(t), loss=loss) for name in curves for t, loss in curves[name]]
+    found = readings.time_to_quality(cells)
+    assert found["goal"] == 0.5
+    assert [row["seconds"] for row in found["times_to_goal"]] == pytest.approx([2, 3], rel=1e-3)
+
+
+def test_a_library_that_builds_other_trees_is_not_timed():
+    trees = {"reference": "abc", "xgboost": "abc", "lightgbm": "abd"}
+    cells = readings.only_same_models(
+        [cell(n, 1, partitions=list(own)) for n, own in trees.items()]
+    )
+    assert [bool(each.times) for each in cells] == [True, True, False]
+    assert cells[2].reason == "its tree 2 parts the rows unlike that of reference"
+
+
+def test_two_releases_are_compared_through_the_reference():
+    def run(version, machine_speed, seconds, start):
+        own = cell("xgboost", seconds / machine_speed, defaults={"start": start, "depth": 6})
+        control = replace(cell("reference", 1 / machine_speed, wobble=WOBBLE[::-1]))
+        return {"cells": [asdict(own), asdict(control)], "versions": {"xgboost": version}}
+
+    found = releases.paired(run("10.0", 0.25, 1, "mean"), run("2.1.4", 1, 2, 0.5))
+    (pair,) = found["releases"]
+    assert (pair["versions"], pair["time"].mean) == (["2.1.4", "10.0"], pytest.approx(0.5))
+    assert pair["changed_defaults"] == {"start": [0.5, "mean"]}
+    assert "XGBoost faster" in found["sentence"]
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_every_suite_has_distinct_cases_and_its_asv_class(name):
+    for profile in PROFILES.values():
+        cases = [case.name for case in SUITES[name].cases(profile)]
+        assert len(set(cases)) == len(cases) > 0
+    assert getattr(asv_suites, name).params[0] == [
+        c.name for c in SUITES[name].cases(PROFILES["quick"])
+    ]

@@ -1,0 +1,38 @@
+"""The manual against the code."""
+
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+@every_page
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("name", ["algorithms.md", "crosscheck.md"])
+def test_a_pages_python_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (block,) = re.findall(r"```python\n(.*?)```", text_of(ROOT / "docs" / name), re.DOTALL)
+    exec(block, {})
+
+
+def test_every_function_that_the_algorithms_page_names_exists():
+    names = re.findall(r"\| `([a-z_]+(?:\.\w+)+)` \|$", text_of(ROOT / "docs/algorithms.md"), re.M)
+    assert len(names) > 30
+    assert all(callable(pkgutil.resolve_name(f"reference_impl.{name}")) for name in names)
