@@ -91,7 +91,7 @@ class Model(Part):
     reference: bool | dict[str, Any] = True  # derived from `params`, or stated, or not at all
     cause: Cause | None = None
     period: bool = False  # it also runs under the libraries of the publication's day
-    quick: bool = False
+    quick: bool | dict[str, Any] = False  # --quick runs it: as it is, or with these params
     skip: str | None = None  # why it is not run
 
 

@@ -27,7 +27,7 @@ def exhibit_of(exhibit: Exhibit, runs: Runs) -> Shown:
         except NotRunError as error:
             return shown | {"items": [], "reason": str(error), "failed": error.is_failure}
     items: list[Any] = []
-    for name in exhibit.models:
+    for name in [] if runs.quick and exhibit.kind == "spread" else exhibit.models:
         with suppress(NotRunError, KeyError):
             items += _ITEMS[exhibit.kind](exhibit, name, runs)
     if exhibit.kind == "curves" and items:

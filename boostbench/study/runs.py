@@ -65,6 +65,8 @@ class Runs:
         if self.quick and not model.quick:
             raise NotRunError("only a full run fits this model")
         native, seed = model.params, model.seed + (draw and draw + self.seed * model.draws)
+        if self.quick and isinstance(model.quick, dict):
+            native = native | model.quick
         options: dict[str, Any] = {}
         if model.folds:
             rsample, plan = self.study.data[model.data].rsample, model.folds.model_dump()

@@ -164,3 +164,17 @@ class TestCommand:
         (folder / "edited.json").write_text(json.dumps(stored))
         run = command("audit", "edited.json", *self.DATA, *self.SET, "--json", cwd=folder, status=1)
         assert run.json().items() >= {"status": "fail", "tree": 3, "node": leaf}.items()
+
+
+def test_catboosts_idle_split_is_a_tie_where_only_rounding_made_it_gain():
+    """On a large target, a pure node's score has last bits above CatBoost's least gain of 1e-9."""
+    from catboost import CatBoostRegressor
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = 1e4 * (np.sign(X[:, 0]) + (X[:, 1] > 1) * rng.normal(size=300))
+    plain = {"bootstrap_type": "No", "random_strength": 0, "allow_writing_files": False}
+    model = CatBoostRegressor(8, 0.1, 5, grow_policy="Depthwise", score_function="L2", **plain)
+    result = boostbench.audit(model.fit(X, y, verbose=False), X, y)
+    assert result.status == "pass", result.reason
+    assert 0 in model.get_leaf_weights()

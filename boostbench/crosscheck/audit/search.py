@@ -22,6 +22,7 @@ from reference_impl.arrays import Flags, Floats, Integers
 # made of the rounding errors of float64 sums.
 NOISE = 1e-12
 PURE = float(np.finfo(np.float64).eps)
+LAST_BITS = 16 * PURE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,10 @@ def search(problem: Problem, node: Node, taken: tuple[int, Flags] | None = None)
     scale = np.maximum(np.abs(children), max(float(NOISE * uncancelled), sys.float_info.min))
     surplus: Floats = gain - rules.least_gain
     sure, possible = _children_are_large_enough(rules, side, rest)
+    if rules.convention.leaf_counts == "parent_only":
+        # Only the least gain bars an empty child, and a large score's last bits can exceed that.
+        is_idle = np.minimum(side[TAG], rest[TAG]) == 0
+        possible |= is_idle & (LAST_BITS * scale > rules.least_gain)
     if rules.convention.stopping == "purity":
         impurity, mean_square = _impurity(terms, total)
         sure &= impurity > rules.epsilon * mean_square
