@@ -21,7 +21,8 @@ CHANGES = {
     "reload": "Save and load",
 }
 _COLOURS = {"differs": "red", "contradicted": "red", "not_run": "dim", "inconclusive": "yellow"}
-_MOST_DIGITS = 8
+_MOST_DECIMALS = 3  # of a percentage; a fraction gets two more
+_LEAST_IN_FULL = 1e-6
 
 
 def as_printed(value: float | None, claim: Mapping[str, Any], more_digits: int = 0) -> str:
@@ -29,12 +30,12 @@ def as_printed(value: float | None, claim: Mapping[str, Any], more_digits: int =
     if value is None:
         return MISSING
     if not (printed := claim["published"]):
-        return figure(value, digits=3)
+        return f"{value:.2g}" if 0 < abs(value) < _LEAST_IN_FULL else figure(value, digits=3)
     if "e" in printed.lower():
         return f"{value:.3e}".replace("e+0", "e").replace("-", "−")
     decimals = len(re.sub(r"\D", "", printed.partition(".")[2]))
-    decimals = min(decimals + more_digits * bool(decimals), _MOST_DIGITS - 3)
     unit = "%" * printed.endswith("%")
+    decimals = min(decimals + more_digits * bool(decimals), _MOST_DECIMALS + 2 * (not unit))
     return f"{value * (100 if unit else 1):z,.{decimals}f}{unit}".replace("-", "−")
 
 
