@@ -12,6 +12,7 @@ import altair as alt
 from markupsafe import Markup
 
 from boostbench.analysis.wording import in_words
+from boostbench.data.findings import counted
 from boostbench.libraries import LIBRARIES
 from boostbench.report import comparison, crosscheck, suites
 from boostbench.report.charts import INK, draw, library_colours, log_ticks
@@ -20,7 +21,7 @@ from boostbench.report.study_charts import gap_chart
 Summary = Mapping[str, Any]
 Link = tuple[str, str]  # its text, and the folder that it leads to
 
-_HEADINGS = {"seconds": "Which is fastest?", "fit_memory_mib": "Which is leanest?"}
+_CLEARLY_MORE = 1.1
 
 
 @dataclass(frozen=True)
@@ -58,35 +59,51 @@ def page_variables(summary: Summary) -> dict[str, Any]:
 
 def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     """Over every case of every suite in which contenders met."""
-    for figure, heading in _HEADINGS.items():
-        races = [race for run in runs.values() for race in _races(run, figure)]
-        if not races:
-            continue
-        wins = Counter(min(race, key=race.__getitem__) for race in races)
-        counts = [f"{LIBRARIES[name].label} in {count}" for name, count in wins.most_common()]
-        what = "the quickest fit" if figure == "seconds" else "the least memory"
-        yield Headline(
-            heading,
-            f"Of {len(races)} benchmark cases, {what} was that of {in_words(counts)}.",
-            _multiples_chart(races, "Fit time" if figure == "seconds" else "Fit memory"),
-            "A dot is one case, and a bar the median. Each suite's page says where, with the loss "
-            "and the intervals; many leads are within noise.",
-            [(run["sentence"], folder) for folder, run in runs.items()] * (figure == "seconds"),
-        )
+    if not (races := [race for run in runs.values() for race in _races(run)]):
+        return
+    times = [{cell["library"]: cell["ratio"]["mean"] for cell in race} for race in races]
+    quickest = [[cell["library"] for cell in race if cell["ratio"]["low"] <= 1] for race in races]
+    yield Headline(
+        "Which is fastest?",
+        _leads(quickest, "fitted fastest"),
+        _multiples_chart(times, "Fit time"),
+        "A dot is one case, and a bar the median. A lead counts only where no rival's interval "
+        "reaches it. Each suite's page says where, with the loss beside the time.",
+        [(run["sentence"], folder) for folder, run in runs.items()],
+    )
+    mibs = [{cell["library"]: max(cell["fit_memory_mib"], 0.1) for cell in race} for race in races]
+    memory = [{name: mib / min(own.values()) for name, mib in own.items()} for own in mibs]
+    leanest = [[name for name in own if own[name] < _CLEARLY_MORE] for own in memory]
+    yield Headline(
+        "Which is leanest?",
+        _leads(leanest, "took least memory"),
+        _multiples_chart(memory, "Fit memory"),
+        f"Memory is read once, so a lead counts only from {_CLEARLY_MORE - 1:.0%} on.",
+    )
 
 
-def _races(run: Summary, figure: str) -> Iterator[dict[str, float]]:
-    """For each case, each contender's cost as a multiple of the least."""
+def _races(run: Summary) -> Iterator[list[Summary]]:
+    """The contenders' cells, case by case. A library's defaults build a model of their own."""
     for case in run["cases"]:
-        costs = {
-            cell["library"]: cell["fit_seconds"]["mean"] if figure == "seconds" else cell[figure]
+        cells = [
+            cell
             for cell in run["cells"]
             if cell["case"] == case["name"] and cell["times"]
             if LIBRARIES[cell["library"]].role == "contender"
-        }
-        # A library's defaults build a model of their own, which is no race.
-        if len(costs) > 1 and case["spec"] and all(costs.values()):
-            yield {library: cost / min(costs.values()) for library, cost in costs.items()}
+        ]
+        if len(cells) > 1 and case["spec"] and case["figure"] == "fit_seconds":
+            yield cells
+
+
+def _leads(unbeaten: Sequence[Sequence[str]], did: str) -> str:
+    wins = Counter(LIBRARIES[own[0]].label for own in unbeaten if len(own) == 1)
+    cases = counted(len(unbeaten), "benchmark case")
+    if not wins:
+        return f"Over {cases}, no library clearly {did}."
+    (first, n_first), *others = wins.most_common()
+    leads = in_words([f"{first} {did} in {n_first}", *(f"{name} in {n}" for name, n in others)])
+    n_close = len(unbeaten) - wins.total()
+    return f"Of {cases}, {leads}{f', with {n_close} too close to call' if n_close else ''}."
 
 
 def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
@@ -134,7 +151,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     contest = variables["contests"][0]
     yield Headline(
         "Which is most accurate?",
-        f"Of {len(links)} contest{'s' * (len(links) > 1)} on real tables, {in_words(outcomes)}.",
+        f"Of {counted(len(links), 'contest')}, {in_words(outcomes)}.",
         variables["gap_chart"](contest) if contest.verdict["leader"] else None,
         f"{contest.title} on {first['dataset']['name']}, with 95% intervals.",
         links,

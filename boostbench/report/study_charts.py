@@ -66,7 +66,8 @@ def panels_chart(exhibit: Mapping[str, Any]) -> Markup:
         x_scale = alt.Scale(
             type="log" if panel["log_x"] else "linear", zero=False, nice=False, padding=8
         )
-        x_axis = alt.Axis(title=panel["x"], tickCount=4) if panel["x"] else None
+        ticks: Any = [10**power for power in range(6)] if panel["log_x"] else alt.Undefined
+        x_axis = alt.Axis(title=panel["x"], tickCount=4, values=ticks) if panel["x"] else None
         y_axis = alt.Axis(title=panel["y"], tickCount=4, titlePadding=6) if panel["y"] else None
         place = (
             alt.X("x:Q", scale=x_scale, axis=x_axis),
