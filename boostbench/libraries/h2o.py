@@ -118,6 +118,14 @@ class H2O(Adapter):
         with TemporaryDirectory() as folder:
             return Path(h2o.save_model(model, folder)).read_bytes()
 
+    def reload(self, model: Any) -> Any:
+        import h2o
+
+        with TemporaryDirectory() as folder:
+            path = h2o.save_model(model, folder)
+            h2o.remove(model)  # the loaded one takes its key
+            return h2o.load_model(path)
+
 
 def _table(X: Any) -> pd.DataFrame:
     return pd.DataFrame(X.clip(-_LARGEST, _LARGEST)).add_prefix("x")

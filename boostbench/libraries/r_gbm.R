@@ -14,6 +14,8 @@ read_features <- function(request) {
   x
 }
 
+latest <- list()  # the last model to be fitted, which predicts without being loaded
+
 fit <- function(request) {
   rows <- cbind(y = read_array("y"), read_features(request))
   row_weights <- read_array("weights")
@@ -24,6 +26,7 @@ fit <- function(request) {
   environment(model$Terms) <- globalenv()  # or the rows would be saved with the model
   model$call <- model$m <- NULL
   saveRDS(model, "model", compress = FALSE)
+  latest <<- list(name = request$name, model = model)
 
   nodes <- lapply(model$trees, function(tree) do.call(rbind, tree))
   levels <- lapply(model$var.levels[unlist(request$categorical) + 1], as.integer)
@@ -41,7 +44,7 @@ fit <- function(request) {
 }
 
 predict_rows <- function(request) {
-  model <- readRDS("model")
+  model <- if (identical(request$name, latest$name)) latest$model else readRDS("model")
   response <- predict(model, read_features(request), n.trees = model$n.trees, type = "response")
   write_array(response, "response")
 }

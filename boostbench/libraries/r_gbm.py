@@ -1,7 +1,8 @@
 """R's gbm package, through `gbm()` in an Rscript process."""
 
+import uuid
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _MOST_SPLITS = 49
 class GbmModel:
     """A fitted gbm object, with the parts of it that Python reads."""
 
+    name: str  # by which R knows whether it still holds the model
     rds: bytes
     parameters: dict[str, Any]
     seed: int
@@ -91,6 +93,7 @@ class RGbm(Adapter):
         stated = {"distribution": "bernoulli" if train.n_classes else "gaussian", **params}
         request = {
             "action": "fit",
+            "name": (model_name := uuid.uuid4().hex),
             "n_features": features.shape[1],
             "categorical": train.categorical,
             "seed": seed,
@@ -107,6 +110,7 @@ class RGbm(Adapter):
 
         in_force = {name: np.frombuffer(files[name]).item() for name in _NUMBERS}
         return GbmModel(
+            name=model_name,
             rds=files["model"],
             parameters=stated | {k: int(v) if v.is_integer() else v for k, v in in_force.items()},
             seed=seed,
@@ -123,6 +127,7 @@ class RGbm(Adapter):
     def predict(self, model: GbmModel, features: Any) -> Predictions:
         request = {
             "action": "predict_rows",
+            "name": model.name,
             "n_features": model.n_features,
             "categorical": list(model.levels),
         }
@@ -134,6 +139,9 @@ class RGbm(Adapter):
 
     def serialize(self, model: GbmModel) -> bytes:
         return model.rds
+
+    def reload(self, model: GbmModel) -> GbmModel:
+        return replace(model, name=uuid.uuid4().hex)
 
 
 def _as_files(**arrays: Any) -> dict[str, bytes]:

@@ -154,8 +154,9 @@ def _latency(fit: Fit) -> dict[str, float]:
 
 
 def _reloaded(fit: Fit) -> dict[str, float]:
-    again = fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features)
-    return {"largest_difference": float(np.abs(again - fit.predictions).max())}
+    before = fit.predictions
+    after = fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features)
+    return {"largest_difference": float(np.abs(after - before).max())}
 
 
 def _seconds_of(function: Callable[..., object], *arguments: Any) -> float:

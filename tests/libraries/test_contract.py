@@ -171,7 +171,7 @@ def test_the_snippet_builds_the_same_model(library, task):
 
 def test_a_saved_model_predicts_the_same(library):
     details = fitted(library, "binary").details
-    if library in ("constant", *NEEDS_A_TOOL):
+    if library == "constant":
         assert "reloaded" in details["not_collected"]
     else:
         assert details["reloaded"] == {"largest_difference": 0}
