@@ -123,7 +123,7 @@ class H2O(Adapter):
 
         with TemporaryDirectory() as folder:
             path = h2o.save_model(model, folder)
-            h2o.remove(model)  # the loaded one takes its key
+            h2o.api(f"DELETE /3/DKV/{model.model_id}")  # the loaded one takes its key
             return h2o.load_model(path)
 
 

@@ -1,8 +1,9 @@
 """Running a study's models. Each is fitted when a verdict first needs it, and only once."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from boostbench.data import Dataset, Split
@@ -10,6 +11,7 @@ from boostbench.libraries import LIBRARIES, get_adapter
 from boostbench.study.definition import Model, Study
 from boostbench.study.measuring import MEASURE
 from boostbench.study.validation import folds_of
+from boostbench.study.waiting import Result, WaitingError, together
 from boostbench.trials import Record, Runner, Trial
 from boostbench.trials.trial import library_version
 from boostbench.tuning.plan import Genetics, Plan
@@ -40,6 +42,16 @@ class Runs:
     _records: dict[str, Record] = field(default_factory=dict)
     _searches: dict[str, Details] = field(default_factory=dict)
 
+    def settle(self, steps: Iterable[Callable[[], Result]]) -> list[Result]:
+        """Each step's result, once the trials that it waits for have been run."""
+        remembering = [cache(step) for step in steps]
+        while True:
+            try:
+                return together(remembering)
+            except WaitingError as waiting:
+                trials = {trial.key: trial for trial in waiting.trials}
+            self._records.update(zip(trials, self.runner.run(list(trials.values())), strict=True))
+
     def libraries_of(self, model: Model) -> list[str]:
         """The author's and, where it has the algorithm, the reference."""
         is_booster = LIBRARIES[model.library].role == "contender" and not model.search
@@ -53,7 +65,7 @@ class Runs:
 
     def record(self, trial: Trial) -> Record:
         if trial.key not in self._records:
-            (self._records[trial.key],) = self.runner.run([trial], quietly=True)
+            raise WaitingError([trial])
         record = self._records[trial.key]
         if record.status != "ok":
             raise NotRunError(record.reason or "", is_failure=record.is_failure)

@@ -1,8 +1,9 @@
 """From a claim to its rows: one verdict for each library that can run it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from boostbench.study.definition import Change, Claim, Model
 from boostbench.study.measures import COSTS
 from boostbench.study.repeatability import repeated
 from boostbench.study.runs import REFERENCE, NotRunError, Runs, grid_fits
+from boostbench.study.waiting import together
 from boostbench.trials.trial import FIT
 
 _OF_ONE_LIBRARY = (*COSTS, "runs", "grid_fits")
@@ -38,7 +40,7 @@ class Row:
     notes: Mapping[str, Any] = field(default_factory=dict)
 
 
-def rows_of(name: str, claim: Claim, runs: Runs) -> Iterator[Row]:
+def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
     models = [runs.study.models[each] for each in (claim.model, claim.minus) if each]
     libraries = [models[0].library]
     is_shared = all(REFERENCE in runs.libraries_of(model)[1:] for model in models)
@@ -49,22 +51,23 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> Iterator[Row]:
     published = rules.Printed.of(claim.published).value if claim.published else None
     stated = claim.model_dump(exclude={"same_after"}) | {"name": name}
     changes: Sequence[Change | None] = claim.same_after or (None,)
-    for library in libraries:
-        for change in changes:
-            row = Row(
-                id=f"{name}-{change}" if change else name,
-                library=library,
-                kind=kind,
-                claim=stated | {"change": change},
-                published=published,
-            )
-            try:
-                if change:
-                    yield replace(row, **repeated(runs, models[0], change))
-                else:
-                    yield (_figure if claim.published else _statement)(row, claim, runs)
-            except NotRunError as error:
-                yield replace(row, reason=str(error), failed=error.is_failure)
+
+    def judged(library: str, change: Change | None) -> Row:
+        row = Row(
+            id=f"{name}-{change}" if change else name,
+            library=library,
+            kind=kind,
+            claim=stated | {"change": change},
+            published=published,
+        )
+        try:
+            if change:
+                return replace(row, **repeated(runs, models[0], change))
+            return (_figure if claim.published else _statement)(row, claim, runs)
+        except NotRunError as error:
+            return replace(row, reason=str(error), failed=error.is_failure)
+
+    return together(partial(judged, library, each) for library in libraries for each in changes)
 
 
 def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0) -> float:
@@ -108,7 +111,8 @@ def _against(
     if not printed.is_met_by(measured) and measure != "grid_fits":
         lender = runs.study.models[model.spread_of] if model.spread_of else model
         its_library = REFERENCE if library == REFERENCE else lender.library
-        draws = [value_of(runs, lender, its_library, measure, at) for at in range(lender.draws)]
+        drawn = partial(value_of, runs, lender, its_library, measure)
+        draws = together(partial(drawn, at) for at in range(lender.draws))
         interval = rules.prediction_interval(draws, measured if model.spread_of else None)
         row = replace(row, interval=rules.widened(interval, printed), draws=len(draws))
     verdict = rules.of_figure(printed, measured, row.interval)
@@ -130,8 +134,10 @@ def _statement(row: Row, claim: Claim, runs: Runs) -> Row:
         over = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
     else:
         n_draws = min(model.draws for model, _ in terms)
-        by_draw = [[value_of(runs, *side, draw) for side in sides] for draw in range(n_draws)]
-        estimate = corrected_estimate(_difference(np.transpose(by_draw).tolist()), 0)
+        values = together(
+            partial(value_of, runs, *side, draw) for draw in range(n_draws) for side in sides
+        )
+        estimate = corrected_estimate(_difference(np.reshape(values, (n_draws, -1)).T.tolist()), 0)
         over = f"{n_draws} {'repeats' if measure in COSTS else 'draws'}"
     return replace(
         row,
@@ -145,7 +151,8 @@ def _statement(row: Row, claim: Claim, runs: Runs) -> Row:
 def _samples(runs: Runs, sides: list[tuple[Model, str, str]]) -> list[list[float]]:
     if sides[0][2] in COSTS:
         return []
-    samples = [runs.details(m, library).get("samples", {}).get(own) for m, library, own in sides]
+    details = together(partial(runs.details, model, library) for model, library, _ in sides)
+    samples = [d.get("samples", {}).get(side[2]) for d, side in zip(details, sides, strict=True)]
     if not all(samples) or any(None in each for each in samples):
         return []
     trials = [runs.trial(model, library) for model, library, _ in sides]

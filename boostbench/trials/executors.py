@@ -1,10 +1,12 @@
-"""An executor turns trials into records. The local one runs them singly, so that times are fair."""
+"""An executor turns trials into records. A trial that is measured has its machine to itself."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
-from boostbench.trials.machine import describe_machine
+from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.record import Outcome, Record
 from boostbench.trials.trial import Trial, library_version
 from boostbench.trials.worker import Limits, Worker
@@ -64,6 +66,41 @@ class LocalExecutor(Executor):
             self._workers.pop(trial.library).close()
         self._workers[trial.library] = Worker(trial.threads)
         return self._workers[trial.library]
+
+
+class SideBySide(Executor):
+    """As many local executors as the cores have room for, at `threads` threads each."""
+
+    def __init__(self, limits: Limits, threads: int) -> None:
+        self._threads, self._stack = threads, ExitStack()
+        self._lanes = [LocalExecutor(limits) for _ in range(max(1, available_cores() // threads))]
+
+    @property
+    def width(self) -> int:
+        return len(self._lanes)
+
+    def __enter__(self) -> Self:
+        # Left last, since its threads end only with the lanes' workers.
+        self._pool = self._stack.enter_context(ThreadPoolExecutor(self.width))
+        for lane in self._lanes:
+            self._stack.enter_context(lane)
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
+        alone = [trial for trial in trials if trial.is_measured or trial.threads > self._threads]
+        waiting, free = [each for each in trials[::-1] if each not in alone], self._lanes[::-1]
+        running: dict[Future[Record], LocalExecutor] = {}
+        while waiting or running:
+            while waiting and free:
+                lane = free.pop()
+                running[self._pool.submit(next, lane.run([waiting.pop()]))] = lane
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                free.append(running.pop(ended))
+                yield ended.result()
+        yield from self._lanes[0].run(alone)
 
 
 def record_of(trial: Trial, outcome: Outcome) -> Record:

@@ -12,6 +12,7 @@ from boostbench.report.progress import progress_bar
 from boostbench.report.site import site_summary
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
 from boostbench.trials.cluster import DaskExecutor
+from boostbench.trials.executors import SideBySide
 from boostbench.trials.machine import available_cores
 from boostbench.trials.store import FILE_NAME
 
@@ -26,13 +27,18 @@ def open_runner(
     timeout: float = Limits.seconds,
     progress: bool = False,
     scheduler: str | None = None,
+    threads_each: int | None = None,
 ) -> Iterator[Runner]:
-    """A runner whose workers end with the block. Without a folder, nothing is kept."""
+    """A runner whose workers end with the block. Without a folder, nothing is kept.
+
+    With `threads_each`, trials of that many threads that measure nothing share the machine.
+    """
     if not timeout > 0:
         raise InputError(f"--timeout must be above 0, not {timeout:g}")
     limits = Limits(seconds=timeout)
+    local = SideBySide(limits, threads_each) if threads_each else LocalExecutor(limits)
     with (
-        DaskExecutor(scheduler, limits) if scheduler else LocalExecutor(limits) as executor,
+        DaskExecutor(scheduler, limits) if scheduler else local as executor,
         Store(out) as store,
         progress_bar() if progress else nullcontext() as report,
     ):

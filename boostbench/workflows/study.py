@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from boostbench.analysis.wording import in_words
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
 from boostbench.report.files import write_whole
-from boostbench.study.definition import Study
+from boostbench.study.definition import Claim, Study
 from boostbench.study.exhibits import exhibit_of
 from boostbench.study.loading import find_study, load_study, study_error
 from boostbench.study.period import period_versions
@@ -51,8 +52,9 @@ def study(
     if period_python and stated.period:
         versions = period_versions(period_python, path.parent / stated.period.script)
 
-    rows: list[Row] = []
-    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
+    with open_runner(
+        out, timeout=timeout, progress=progress, scheduler=scheduler, threads_each=threads
+    ) as runner:
         runs = Runs(
             study=stated,
             tables=tables,
@@ -62,11 +64,9 @@ def study(
             seed=seed,
             period=versions,
         )
-        for done, (name, claim) in enumerate(stated.claims.items()):
-            runner.report(done, len(stated.claims), None, "claims")
-            rows += rows_of(name, claim, runs)
-        runner.report(len(stated.claims), len(stated.claims), None, "claims")
-        exhibits = [exhibit_of(exhibit, runs) for exhibit in stated.exhibits]
+        by_claim = runs.settle(partial(rows_of, *each, runs) for each in stated.claims.items())
+        rows = [row for own in by_claim for row in own]
+        exhibits = runs.settle(partial(exhibit_of, exhibit, runs) for exhibit in stated.exhibits)
         period = _period(runs, path, out)
 
     own = list({row.id: row for row in reversed(rows)}.values())  # the author's library's
@@ -118,11 +118,9 @@ def _period(runs: Runs, path: Path, out: Path) -> dict[str, Any] | None:
     recorded = path.parent / period.recorded
     found: dict[str, Any] = {"versions": runs.period or {}, "values": {}}
     if runs.period:
-        for name, claim in runs.study.claims.items():
-            model = runs.study.models[claim.model]
-            if claim.published and model.period:
-                with suppress(NotRunError):
-                    found["values"][name] = value_of(runs, model, PERIOD, claim.measure or "")
+        claims = runs.study.claims
+        values = runs.settle(partial(_period_value, runs, claim) for claim in claims.values())
+        found["values"] = {k: v for k, v in zip(claims, values, strict=True) if v is not None}
         write_whole(out / recorded.name, strict_json(found, indent=2) + "\n")
     elif recorded.exists():
         found = json.loads(recorded.read_bytes())
@@ -133,6 +131,14 @@ def _period(runs: Runs, path: Path, out: Path) -> dict[str, Any] | None:
         and Printed.of(claim.published or "0").is_met_by(found["values"][name])
     ]
     return found | {"label": period.label, "is_recorded": not runs.period, "exact": exact}
+
+
+def _period_value(runs: Runs, claim: Claim) -> float | None:
+    model = runs.study.models[claim.model]
+    if claim.published and model.period:
+        with suppress(NotRunError):
+            return value_of(runs, model, PERIOD, claim.measure or "")
+    return None
 
 
 def _sentence(rows: Sequence[Row], quick: bool) -> str:

@@ -59,3 +59,12 @@ def hang(trial):
 
 def hang_once(trial):
     return succeed(trial) if Path(trial.options["note"]).exists() else hang(trial)
+
+
+def meet(trial):
+    """Ends only once a second such trial is running too."""
+    folder = Path(trial.options["folder"])
+    (folder / str(os.getpid())).touch()
+    while len(list(folder.iterdir())) < 2:
+        time.sleep(0.02)
+    return Outcome()

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
+from boostbench.trials.executors import SideBySide
 
 
 def run(trials, limits=None):
@@ -81,3 +82,31 @@ def test_a_killed_run_leaves_no_process_and_no_file(faulty, tmp_path, eventually
 def test_a_misspelt_choice_is_refused_before_any_work(trial, field):
     with pytest.raises(ValueError, match="did you mean"):
         replace(trial, **field)
+
+
+def test_side_by_side_only_what_measures_nothing_shares_the_machine(faulty, tmp_path, monkeypatch):
+    monkeypatch.setattr("boostbench.trials.executors.available_cores", lambda: 2)
+    meeting = faulty("meet", folder=str(tmp_path))
+    timed = replace(faulty("succeed"), timed=True)
+    with SideBySide(Limits(seconds=120), threads=1) as executor:
+        records = list(executor.run([timed, meeting, replace(meeting, repeat=1)]))
+
+    assert [record.status for record in records] == ["ok"] * 3
+    assert records[-1].key == timed.key
+
+
+def test_an_interrupt_ends_all_that_run_side_by_side(
+    faulty, tmp_path, monkeypatch, eventually, have_ended
+):
+    monkeypatch.setattr("boostbench.trials.executors.available_cores", lambda: 2)
+    note = tmp_path / "pids"
+
+    def interrupted():
+        with SideBySide(Limits(), threads=1) as executor:
+            next(executor.run([faulty("hang", note=str(note)), faulty("succeed")]))
+            eventually(note.exists)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    eventually(lambda: have_ended(note.read_text().split()))
