@@ -13,7 +13,7 @@ from boostbench.trials import Record
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """Times are geometric means with 95% intervals. The rest are from the first repeat."""
+    """Times are geometric means with 95% intervals, and scores are means over the repeats."""
 
     case: str
     library: str
@@ -54,7 +54,11 @@ def filled(cell: Cell, records: Sequence[Record]) -> Cell:
         if record.fit_seconds is None:
             reason = "it ran on a shared or unlike Dask worker, so its times are left out"
             return replace(cell, status="skipped", reason=reason)
-    first, metrics = records[0], records[0].metrics
+    first = records[0]
+    metrics = {
+        name: statistics.fmean(record.metrics[name] or 0 for record in records)
+        for name in first.metrics.keys() & {"accuracy", "log_loss", "rmse"}
+    }
     times = {
         name: [getattr(record, name) for record in records]
         for name in ("fit_seconds", "predict_seconds")

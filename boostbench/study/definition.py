@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 FORMAT_VERSION = 1
-DRAWS = 10
 
 Change = Literal["rerun", "threads", "row_order", "column_order", "float32", "reload"]
 Count = Annotated[int, Field(ge=1)]

@@ -47,17 +47,19 @@ def _speed(profile: Profile) -> Iterator[Case]:
     for name, table, spec in (
         ("Adult", adult, Spec(n_estimators=4 * trees)),
         ("flights", tables.bundled("flights"), Spec(n_estimators=2 * trees)),
-        ("7 classes", tables.many_classes(n_rows // 10, 7), Spec(n_estimators=trees // 2)),
         ("Ames, depth 3", tables.bundled("ames"), Spec(n_estimators=20 * trees, max_depth=3)),
         ("grants", tables.bundled("grants"), Spec(n_estimators=4 * trees)),
     ):
-        yield Case(name, table, spec, libraries=rivals)
+        yield Case(name, table, spec, libraries=rivals, rotates=True)
+    seven = tables.many_classes(n_rows // 10, 7)
+    yield Case("7 classes", seven, Spec(n_estimators=trees // 2), libraries=rivals)
     yield Case(
         "Adult, exact splits",
         adult,
         Spec(n_estimators=trees, split_method="exact"),
         libraries=("reference", "xgboost", "sklearn-gb"),
         trial={"encoding": "codes"},
+        rotates=True,
     )
     yield Case(
         f"predicting {n_rows:,} rows",

@@ -76,6 +76,7 @@ class Case:
     libraries: Sequence[str] | None = None  # those that take part, if not the profile's
     trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
     figure: str = "fit_seconds"  # the time that it is a race for
+    rotates: bool = False  # each repeat holds out another fold, since one alone is a noisy judge
 
 
 # From a suite's cells: the sentence that answers its question, and what else it adds to a summary.

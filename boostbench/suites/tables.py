@@ -17,6 +17,7 @@ COLUMNS = 28
 HELD_OUT = 20_000
 _CODED_COLUMNS = 4
 _BINS = 64
+_FOLDS = 5
 
 
 def deferred(make: Callable[Arguments, Made]) -> Callable[Arguments, Table]:
@@ -39,7 +40,11 @@ def numeric(n_rows: int, n_columns: int = COLUMNS, held_out: int = HELD_OUT) -> 
 @deferred
 def bundled(name: str) -> Made:
     dataset = load_dataset(name)
-    return dataset, folds(dataset, 5, seed=0)[0]
+    return dataset, fold_of(dataset, 0)
+
+
+def fold_of(dataset: Dataset, repeat: int) -> Split:
+    return folds(dataset, _FOLDS, seed=0)[repeat % _FOLDS]
 
 
 @deferred

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +16,7 @@ from boostbench.errors import InputError, unknown
 from boostbench.libraries import choose_libraries
 from boostbench.suites import PROFILES, SUITES, Case, Suite
 from boostbench.suites.suite import SLOW_LIBRARIES
+from boostbench.suites.tables import fold_of
 from boostbench.trials import Limits, Record, Runner, Store, Trial, strict_json
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.store import FILE_NAME
@@ -77,10 +78,13 @@ class Bench:
         repeats = self.repeats or PROFILES[self.profile].repeats
         planned = [list(self._planned(case)) for case in cases]
         races = [[trial for _, trial in own if trial] for own in planned]
+        rotating = [
+            t for case, race in zip(cases, races, strict=True) if case.rotates for t in race
+        ]
         with open_runner(
             folder, timeout=self.timeout, progress=self.progress, scheduler=self.scheduler
         ) as runner:
-            records = interleaved(runner, races, repeats)
+            records = interleaved(runner, races, repeats, rotating=rotating)
         cells = [filled(cell, records[t]) if t else cell for own in planned for cell, t in own]
         cells = with_ratios(only_same_models(cells))
         has_figures = any(cell.times for cell in cells)
@@ -146,6 +150,7 @@ class Bench:
             "columns": len(dataset.columns),
             "spec": case.spec and asdict(case.spec),
             "figure": case.figure,
+            "rotates": case.rotates,
             "threads": case.trial.get("threads", choose_threads(self.threads)),
         }
 
@@ -170,11 +175,17 @@ def choose_suites(names: Sequence[str]) -> list[Suite]:
 
 
 def interleaved(
-    runner: Runner, races: Sequence[Sequence[Trial]], repeats: int, *, metered: bool = True
+    runner: Runner,
+    races: Sequence[Sequence[Trial]],
+    repeats: int,
+    *,
+    metered: bool = True,
+    rotating: Collection[Trial] = (),
 ) -> dict[Trial, list[Record]]:
     """Every trial once, then every trial again, so that a busy spell slows all rivals alike.
 
-    Within a race, each repeat starts from another rival. The first repeat also reads memory.
+    Within a race, each repeat starts from another rival. The first repeat also reads memory. A
+    rotating trial holds out another fold each time.
     """
     order = [
         (race[(place + repeat) % len(race)], repeat)
@@ -182,7 +193,16 @@ def interleaved(
         for race in races
         for place in range(len(race))
     ]
-    plan = [replace(t, timed=True, metered=metered and not at, repeat=at) for t, at in order]
+    plan = [
+        replace(
+            trial,
+            split=fold_of(trial.dataset, repeat) if trial in rotating else trial.split,
+            timed=True,
+            metered=metered and not repeat,
+            repeat=repeat,
+        )
+        for trial, repeat in order
+    ]
     records: dict[Trial, list[Record]] = {}
     for (trial, _), record in zip(order, runner.run(plan, reuse=False), strict=True):
         records.setdefault(trial, []).append(record)

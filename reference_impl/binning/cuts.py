@@ -50,7 +50,7 @@ class Binning:
 
     def cuts_of(self, column: Column, feature: int, weights: Floats | None) -> Cuts:
         """The cuts of one feature, from its column or a sample of that."""
-        uses_weights = self.convention.binning in ("quantiles", "value_cuts")
+        uses_weights = self.convention.binning in ("capped_quantiles", "quantiles", "value_cuts")
         tally = column.tally(weights if uses_weights and self.method == "histogram" else None)
         is_categorical = feature in self.categorical
         if is_categorical:
@@ -95,8 +95,10 @@ class Binning:
             edges = rules.greedy_log_sum(values, tally.counts, max_bins)
         elif rule == "value_cuts":
             edges = rules.value_cuts(values, tally.masses, max_bins)
-        else:
+        elif rule == "quantiles":
             edges = rules.quantiles(values, tally.masses, max_bins)
+        else:
+            edges = rules.capped_quantiles(values, tally.masses, max_bins)
         # A finite last edge is the threshold that parts missing values from all the others.
         has_last = rule == "value_cuts" and len(edges) and len(values) and edges[-1] >= values[-1]
         return edges if has_last else np.concatenate([edges[edges < np.inf], _INFINITY])

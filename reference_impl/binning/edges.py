@@ -1,4 +1,4 @@
-"""Four ways to cut a numeric feature into bins.
+"""Five ways to cut a numeric feature into bins.
 
 Each takes the feature's distinct values, in order, with their counts, and returns the upper edges
 of all the bins but the last. A value belongs to the first bin whose edge is not below it.
@@ -30,6 +30,22 @@ def quantiles(values: Floats, counts: Numbers, max_bins: int) -> Floats:
     levels = np.linspace(0, 100, max_bins + 1)[1:-1] / 100
     edges = np.unique(sorted_quantiles(values, counts, levels, averaged=True))
     return edges[edges < np.inf]
+
+
+def capped_quantiles(values: Floats, counts: Numbers, max_bins: int) -> Floats:
+    """Bins of equal weight, where no value counts for more than one bin.
+
+    Plain quantiles lose a bin for each one that falls on the same heavy value, such as zero.
+    """
+    if len(values) <= max_bins:
+        return midpoints(values)
+    heaviest = np.sort(counts)[::-1].astype(np.float64)
+    rest, bins_left = np.cumsum(heaviest[::-1])[::-1][:max_bins], np.arange(max_bins, 0, -1)
+    n_heavy = np.argmax(heaviest[:max_bins] * bins_left <= rest)
+    # In units in which a bin holds `rest`, so that whole counts need no rounding.
+    sizes = np.minimum(counts * np.float64(bins_left[n_heavy]), rest[n_heavy])
+    bins = np.minimum((np.cumsum(sizes) - sizes / 2) // rest[n_heavy], max_bins - 1)
+    return midpoints(values)[bins[1:] != bins[:-1]]
 
 
 def value_cuts(values: Floats, counts: Numbers, max_bins: int) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Precision = Literal["float32", "float64"]
+BinningRule = Literal["capped_quantiles", "quantiles", "zero_apart", "greedy_log_sum", "value_cuts"]
 SplitMethod = Literal["histogram", "exact", "adaptive"]
 SplitScore = Literal["newton", "least_squares", "cosine"]
 QuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "linear", "weibull"]
@@ -73,9 +74,7 @@ class Convention:
         "averaged_inverted_cdf", "Quantile definition where rows have weights"
     )
 
-    binning: Literal["quantiles", "zero_apart", "greedy_log_sum", "value_cuts"] = choice(
-        "quantiles", "How a numeric feature is cut into bins"
-    )
+    binning: BinningRule = choice("capped_quantiles", "How a numeric feature is cut into bins")
     category_bins: Literal["seen", "frequent", "every_code"] = choice(
         "seen", "Which categories get a bin; the others count as missing"
     )

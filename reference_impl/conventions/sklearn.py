@@ -14,6 +14,7 @@ SKLEARN_HIST = Convention(
     quantile_method="linear",
     start_quantile_method="linear",
     weighted_quantile_method="inverted_cdf",
+    binning="quantiles",
     unsplit_tree="zero",
     root_score_is_zero=True,
     keeps_weightless_rows=True,

@@ -4,10 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference_impl.arrays import Flags, Floats, Integers
+from reference_impl.arrays import Floats, Integers
 from reference_impl.conventions import Convention
-from reference_impl.kernels.layout import COUNT, HESSIAN, NONE, Bins, Records, Sapling
-from reference_impl.tree import LEAF, Tree
+from reference_impl.kernels import finishing
+from reference_impl.kernels.layout import HESSIAN, NONE, Bins, Records, Sapling
+from reference_impl.tree import Tree
+
+_UNSEEN = {
+    "as_scanned": finishing.AS_SCANNED,
+    "larger_child": finishing.LARGER_CHILD,
+    "as_zero": finishing.AS_ZERO,
+    "lowest": finishing.LOWEST,
+    "highest": finishing.HIGHEST,
+}
 
 
 @dataclass(frozen=True)
@@ -55,44 +64,27 @@ class Grown:
 
     def tree(self, value: Floats, output: int, convention: Convention, weight: float = 1.0) -> Tree:
         """The finished tree, in the features' own values."""
-        left, splits = self.nodes["left"].copy(), self.sapling.splits[: self.n_nodes]
-        is_split = left != NONE
-        feature = np.where(is_split, splits["feature"], LEAF)
-        features = self.bins.features[feature]
-        is_categorical = features["is_categorical"] & is_split
-        categories = {
-            node: np.sort(self.bins.edges[first + self.sapling.members[node, :size]])
-            for node, first, size in zip(
-                is_categorical.nonzero()[0].tolist(),
-                features["first_edge"][is_categorical],
-                splits["bin"][is_categorical],
-                strict=True,
-            )
-        }
+        n_nodes, is_learned = self.n_nodes, convention.missing_values == "learned"
+        unseen = _UNSEEN[convention.unseen_missing if is_learned else convention.missing_values]
+        feature, left, right, n_codes = np.empty((4, n_nodes), np.int64)
+        (threshold, gain), missing_left = np.empty((2, n_nodes)), np.empty(n_nodes, dtype=bool)
+        codes = np.empty((n_nodes, self.sapling.members.shape[1]))
+        arrays = (feature, left, right, threshold, gain, missing_left, n_codes, codes)
+        finishing.read_splits(self.sapling, self.bins, unseen, *arrays)
         return Tree(
             feature=feature,
-            threshold=np.where(is_split & ~is_categorical, splits["threshold"], 0.0),
-            missing_left=self._missing_left(splits, features, convention) & is_split,
+            threshold=threshold,
+            missing_left=missing_left,
             left=left,
-            right=left + is_split,
+            right=right,
             value=value,
-            gain=np.where(is_split, splits["gain"], 0.0),
-            cover=self.sapling.sums[: self.n_nodes, HESSIAN].copy(),
-            categories=categories,
+            gain=gain,
+            cover=self.sapling.sums[:n_nodes, HESSIAN].copy(),
+            categories={
+                node: codes[node, :size].copy()
+                for node, size in enumerate(n_codes.tolist())
+                if size != NONE
+            },
             output=output,
             weight=weight,
         )
-
-    def _missing_left(self, splits: Records, features: Records, convention: Convention) -> Flags:
-        """As learned, or by the convention's rule for a feature that had no missing value."""
-        unseen = splits["missing_left"]
-        if convention.missing_values != "learned":
-            unseen = np.where(
-                features["is_categorical"], unseen, convention.missing_values == "lowest"
-            )
-        elif convention.unseen_missing == "larger_child":
-            counts, left = self.sapling.sums[:, COUNT], self.nodes["left"]
-            unseen = counts[left] > counts[left + 1]
-        elif convention.unseen_missing == "as_zero":
-            unseen = (splits["threshold"] >= 0) & ~features["is_categorical"]
-        return np.where(features["has_missing"], splits["missing_left"], unseen)

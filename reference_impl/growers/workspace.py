@@ -48,7 +48,7 @@ def new_search(bins: Bins, rules: Rules, n_lanes: int) -> Search:
     n_features, n_bins, n_threads = len(bins.features), bins.features["n_bins"], rules.n_threads
     n_candidates = 2 * int(n_bins.max()) + THREADS_APART
     # A categorical feature's levels are ranked as well as scanned.
-    work = np.where(bins.features["is_categorical"], 4 * n_bins + 60, np.minimum(n_bins, 256) + 6)
+    work = np.where(bins.features["is_categorical"], 10 * n_bins + 40, np.minimum(n_bins, 256) + 8)
     return Search(
         tried=np.zeros(n_features, dtype=bool),
         splits=np.zeros(n_features, SPLIT),

@@ -58,10 +58,15 @@ def _unbox(kind: BundleType, bundle: Any, call: Any) -> NativeValue:
     """Lay the members out on the stack. The bundle keeps its arrays alive during the call."""
     builder, failed = call.builder, cgutils.false_bit
     address = cgutils.alloca_once(builder, call.context.get_value_type(kind).pointee)
-    for place, (name, member_type) in enumerate(kind.members.items()):
-        member = call.pyapi.object_getattr_string(bundle, name)
-        native = call.unbox(member_type, member)
-        call.pyapi.decref(member)
+    # A dataclass's dictionary begins with its fields, in order. Looking each up by name is slow.
+    python, attributes = call.pyapi, call.pyapi.object_getattr_string(bundle, "__dict__")
+    to_list = ir.FunctionType(python.pyobj, [python.pyobj])
+    values_of = cgutils.get_or_insert_function(builder.module, to_list, "PyDict_Values")
+    members = builder.call(values_of, [attributes])
+    for place, member_type in enumerate(kind.members.values()):
+        native = call.unbox(member_type, python.list_getitem(members, place))
         builder.store(native.value, cgutils.gep_inbounds(builder, address, 0, place))
         failed = builder.or_(failed, native.is_error)
+    python.decref(members)
+    python.decref(attributes)
     return NativeValue(address, is_error=failed)

@@ -10,7 +10,7 @@ import math
 from reference_impl.arrays import Floats, Integers
 from reference_impl.kernels import cells
 from reference_impl.kernels.gain import beats, best_candidate, is_allowed, leaf_weight, size_of
-from reference_impl.kernels.jit import inlined, kernel
+from reference_impl.kernels.jit import index, inlined, kernel
 from reference_impl.kernels.layout import (
     COUNT,
     GRADIENT,
@@ -24,6 +24,8 @@ from reference_impl.kernels.layout import (
     Rules,
 )
 from reference_impl.kernels.numeric_splits import counted, estimated_count
+
+FEW_CATEGORIES = 48  # up to here, ranking them all is quicker than ranking each end
 
 
 @kernel
@@ -96,6 +98,16 @@ def largest_set(n_ranked: int, from_low_end: bool, rules: Rules) -> int:
     return min(rules.max_category_set, half)
 
 
+@inlined
+def rank_all(keys: Floats, ranking: Integers) -> None:
+    """Fill `ranking` with the keys' stable order. Counting leaves no branch to mispredict."""
+    for bin_ in range(index(len(keys))):
+        key, place = keys[bin_], index(0)
+        for other in range(index(len(keys))):
+            place += index((keys[other] < key) | ((keys[other] == key) & (other < bin_)))
+        ranking[index(len(keys)) if math.isnan(key) else place] = bin_
+
+
 @kernel
 def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
     """Fill `ranking` from one end of the keys' stable order, without sorting the middle."""
@@ -113,7 +125,14 @@ def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
         ranking[place] = bin_
 
 
-@kernel
+@inlined
+def reverse(ranking: Integers) -> None:
+    """Turn a ranking round, in place."""
+    for place in range(len(ranking) // 2):
+        ranking[place], ranking[-1 - place] = ranking[-1 - place], ranking[place]
+
+
+@inlined
 def scan_ranking(
     histogram: Floats, ranking: Integers, total: Floats, rules: Rules, sides: Floats, cuts: Integers
 ) -> int:
@@ -161,7 +180,12 @@ def split_sorted(
     best_score, l2 = -math.inf, rules.l2 + rules.category_l2
     for end in range(2):
         taken = ranking[: max(0, largest_set(n_ranked, end == 0, rules))]
-        rank_end(keys[:n_keys], end == 0, taken)
+        if n_keys > FEW_CATEGORIES:
+            rank_end(keys[:n_keys], end == 0, taken)
+        elif end == 0:
+            rank_all(keys[:n_keys], ranking)
+        else:
+            reverse(ranking[:n_ranked])
         n_candidates = scan_ranking(histogram, taken, total, rules, sides, cuts)
         best, score = best_candidate(sides, n_candidates, total, l2, rules)
         if best == NONE or not beats(score, best_score):

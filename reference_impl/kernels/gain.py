@@ -98,9 +98,10 @@ def is_plain(rules: Rules) -> bool:
 
 @inlined
 def scans_plainly(rules: Rules) -> bool:
-    """Whether, besides, sizes are row counts and no allowed leaf can lack curvature."""
+    """Whether, besides, sizes are rows, no leaf lacks curvature, and only the best split counts."""
     is_curved = rules.l2 + rules.min_leaf_hessian > 0 and rules.min_leaf_rows >= 1
-    return is_plain(rules) and is_curved and rules.counts == ROWS and not rules.scans_down_first
+    is_usual = rules.counts == ROWS and not (rules.scans_down_first or rules.drops_features)
+    return is_plain(rules) and is_curved and is_usual
 
 
 @kernel

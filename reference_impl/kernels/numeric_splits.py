@@ -32,11 +32,15 @@ def scan_plainly(
     split: Record,
     left_sums: Floats,
 ) -> float:
-    """One scan under the score G² / (H + λ). Write its best split, if that beats `best_score`."""
+    """One scan under the score G² / (H + λ). Write its best split, if that beats `best_score`.
+
+    Return the higher of the two scores, or -inf if no split leaves enough rows on both sides.
+    """
     n_rows, sum_hessians, sum_gradients = total[COUNT], total[HESSIAN], total[GRADIENT]
     l2, least_rows, least_hessian = rules.l2, rules.min_leaf_rows, rules.min_leaf_hessian
     last_bin = len(histogram) - 2
     count = hessian = gradient = 0.0
+    any_allowed = False
     bar, best = best_score * (1 + TIE), (NONE, count, hessian, gradient)
     for step in range(last_bin + (upward and feature["missing_alone"])):
         cell = histogram[index(step if upward else last_bin - step)]
@@ -46,8 +50,13 @@ def scan_plainly(
         gradient += cell[GRADIENT] * is_filled
         if min(count, n_rows - count) < least_rows:
             continue
+        any_allowed = True
         other_hessian, other_gradient = sum_hessians - hessian, sum_gradients - gradient
-        score = gradient**2 / (hessian + l2) + other_gradient**2 / (other_hessian + l2)
+        own, other = hessian + l2, other_hessian + l2
+        # Most candidates lose, which shows without the divisions.
+        if gradient**2 * other + other_gradient**2 * own < best_score * (own * other):
+            continue
+        score = gradient**2 / own + other_gradient**2 / other
         if score > bar and min(hessian, other_hessian) >= least_hessian:
             best_score, bar, best = score, score * (1 + TIE), (step, count, hessian, gradient)
     step, count, hessian, gradient = best
@@ -57,7 +66,7 @@ def scan_plainly(
         left_sums[COUNT] = count if upward else n_rows - count
         left_sums[HESSIAN] = hessian if upward else sum_hessians - hessian
         left_sums[GRADIENT] = gradient if upward else sum_gradients - gradient
-    return best_score
+    return best_score if any_allowed else -math.inf
 
 
 @inlined
@@ -65,14 +74,17 @@ def split_plainly(
     histogram: Floats,
     feature: Record,
     total: Floats,
+    floor: float,
     rules: Rules,
     split: Record,
     left_sums: Floats,
 ) -> float:
-    """`split_numeric` for the commonest rules, in a fifth of its time."""
-    score = scan_plainly(histogram, feature, total, True, -math.inf, rules, split, left_sums)
+    """A quick `split_numeric` for the commonest rules. Any score under `floor` reads as that."""
+    score = scan_plainly(histogram, feature, total, True, floor, rules, split, left_sums)
     if histogram[-1, COUNT] > 0:
-        score = scan_plainly(histogram, feature, total, False, score, rules, split, left_sums)
+        floor = max(floor, score)
+        down = scan_plainly(histogram, feature, total, False, floor, rules, split, left_sums)
+        score = max(score, down)
     return score
 
 

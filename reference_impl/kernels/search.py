@@ -26,6 +26,9 @@ from reference_impl.kernels.sampling import thin
 
 # A gain this small beside the node's own score is rounding error, as in a pure node.
 ROUNDING = 1e-14
+# A score under this share of an earlier feature's can neither win nor tie. Passing such candidates
+# over spares a scan its mispredicted branches.
+HOPELESS = 1 - 1e-6
 
 
 @entry
@@ -73,16 +76,17 @@ def search_block(
     histogram: Floats, bins: Bins, total: Floats, rules: Rules, search: Search, thread: int
 ) -> None:
     """One thread's features. A split's `gain` holds its score until `choose_split` has run."""
-    plainly = scans_plainly(rules)
+    plainly, floor = scans_plainly(rules), -math.inf
     for at in range(index(search.blocks[thread]), index(search.blocks[thread + 1])):
         if not search.tried[at]:
             continue
         feature, split = bins.features[at], search.splits[at]
         own = histogram[feature["first_cell"] : feature["first_cell"] + feature["n_bins"] + 1]
         if plainly and not feature["is_categorical"]:
-            split["gain"] = split_plainly(own, feature, total, rules, split, search.left_sums[at])
+            score = split_plainly(own, feature, total, floor, rules, split, search.left_sums[at])
         else:
-            split["gain"] = split_feature(own, feature, signed(at), total, rules, search, thread)
+            score = split_feature(own, feature, signed(at), total, rules, search, thread)
+        split["gain"], floor = score, max(floor, HOPELESS * score)
 
 
 @parallel_kernel

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from reference_impl import BoostingClassifier, BoostingRegressor, losses
 from reference_impl.binning import Binning, bin_table
+from reference_impl.binning.edges import capped_quantiles
 from reference_impl.conventions import Convention
 from reference_impl.derivatives import Derivatives, weighted_derivatives
 from reference_impl.growers import Grower, rules_of
@@ -146,3 +147,14 @@ def test_selection_keeps_exactly_so_many_by_the_plain_rule(seed):
         expected.append(uniform < (needed - sum(expected)) / (30 - place))
     assert select(uniforms, needed).tolist() == expected
     assert sum(expected) == needed
+
+
+@few
+@seeds
+def test_a_heavy_value_costs_one_bin_and_no_more(seed):
+    rng = np.random.default_rng(seed)
+    column = rng.exponential(size=3000).round(2) * (rng.random(3000) < rng.uniform(0.2, 0.6))
+    edges = capped_quantiles(*np.unique(column, return_counts=True), 16)
+    counts = np.bincount(edges.searchsorted(column))
+    assert counts[0] == np.count_nonzero(column == 0)
+    np.testing.assert_allclose(counts[1:], [np.count_nonzero(column) / 15] * 15, rtol=0.35)

@@ -32,7 +32,7 @@ BOOSTING = {
     "split_method": ("exact", {}),
     "split_score": ("cosine", {"reg_lambda": 30.0}),
     "min_split_gain": (10.0, {}),
-    "prune": (True, {"min_split_gain": 3.0, "max_depth": 6}),
+    "prune": (True, {"min_split_gain": 10.0, "max_depth": 6}),
     "reg_lambda": (1.0, {}),
     "reg_alpha": (1.0, {}),
     "max_delta_step": (0.5, {}),

@@ -29,6 +29,8 @@ def edges_of(rules: Rules, column: Floats, weights: Floats) -> Floats:
             return _value_cuts(values, weights[is_present], most)
         case "quantiles":
             return _quantiles(values, weights[is_present], most)
+        case "capped_quantiles":
+            return _capped_quantiles(values, weights[is_present], most)
 
 
 def levels_of(rules: Rules, column: Floats) -> Floats:
@@ -60,6 +62,22 @@ def _quantiles(values: Floats, weights: Floats, most: int) -> Floats:
         is_between = below[at] == share * below[-1]
         edges.append((distinct[at] + distinct[at + 1]) / 2 if is_between else distinct[at])
     return np.unique(edges)
+
+
+def _capped_quantiles(values: Floats, weights: Floats, most: int) -> Floats:
+    """Heavy values are cut down to a bin each. A value then joins the bin that its middle is in."""
+    distinct, which = np.unique(values[weights > 0], return_inverse=True)
+    between = (distinct[:-1] + distinct[1:]) / 2
+    if len(distinct) <= most:
+        return between
+    masses, is_heavy = np.bincount(which, weights[weights > 0]), np.zeros(len(distinct), bool)
+    while True:
+        n_bins, light = most - is_heavy.sum(), masses[~is_heavy].sum()
+        if not (newly := ~is_heavy & (masses * n_bins > light)).any():
+            break
+        is_heavy |= newly
+    widths = np.where(is_heavy, light, masses * n_bins)
+    return between[np.diff((np.cumsum(widths) - widths / 2) // light) > 0]
 
 
 def _value_cuts(values: Floats, weights: Floats, most: int) -> Floats:
