@@ -18,6 +18,7 @@ class Cell:
     case: str
     library: str
     x: float | None = None
+    baseline: str | None = None  # the case that this one is a variation of
     figure: str = "fit_seconds"  # the time that `times` holds and `ratio` compares
     status: str = "ok"
     reason: str | None = None

@@ -1,5 +1,6 @@
 """A reading answers a suite's question from its cells: a `sentence`, and figures by library."""
 
+import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +10,12 @@ import numpy as np
 
 from boostbench.analysis import timing
 from boostbench.analysis.cells import Cell, fastest, grouped
-from boostbench.analysis.wording import duration, figure, in_words, rough
+from boostbench.analysis.wording import difference, duration, figure, in_words, rough
 from boostbench.libraries import LIBRARIES
 
 Reading = dict[str, Any]
+
+_NOTABLE_GAP = 0.005  # of a loss
 
 
 def leaders(cells: Sequence[Cell]) -> Reading:
@@ -30,6 +33,41 @@ def leaders(cells: Sequence[Cell]) -> Reading:
     if quickest and (n_close := len(races) - quickest.total()):
         speed += f", with {n_close} too close to call"
     return {"sentence": f"Of {of_all} with rivals, {speed}; {lean} took least memory in {n_lean}."}
+
+
+def effects(cells: Sequence[Cell]) -> Reading:
+    """Each variation against its baseline, within one library."""
+    rows: list[dict[str, Any]] = []
+    for library, own in grouped(cells, "library").items():
+        by_case = {cell.case: cell for cell in own}
+        rows += [
+            {
+                "case": cell.case,
+                "baseline": base.case,
+                "library": library,
+                "time": timing.ratio(cell.times, base.times),
+                "loss_gap": (cell.loss or 0) / (base.loss or 1) - 1,
+            }
+            for cell in own
+            if (base := by_case.get(cell.baseline or ""))
+        ]
+    contenders: dict[str, list[dict[str, Any]]] = {}
+    for row in filter(lambda row: _is_contender(row["library"]), rows):
+        contenders.setdefault(row["case"], []).append(row)
+    if not contenders:
+        return leaders(cells) | {"effects": rows}
+    times = {c: statistics.median(r["time"].mean for r in own) for c, own in contenders.items()}
+    gaps = {c: statistics.median(r["loss_gap"] for r in own) for c, own in contenders.items()}
+    timed = max(times, key=lambda case: abs(np.log(times[case])))
+    scored = max(gaps, key=lambda case: abs(gaps[case]))
+    loss = f"“{scored}” moves the loss most, by {difference(100 * gaps[scored], 1, 2)}%"
+    if abs(gaps[scored]) < _NOTABLE_GAP:
+        loss = f"nothing moves the loss by {_NOTABLE_GAP:.1%}"
+    sentence = (
+        f"In the median library, “{timed}” takes {rough(times[timed])} times as long as "
+        f"“{contenders[timed][0]['baseline']}”; {loss}."
+    )
+    return {"sentence": sentence, "effects": rows}
 
 
 def speed_ups(cells: Sequence[Cell]) -> Reading:

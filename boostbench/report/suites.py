@@ -33,8 +33,8 @@ def chart_of(summary: Summary) -> Markup:
     ]
     figures = {cell["figure"] for cell in cells}
     title = f"{_TIMES[figures.pop()] if len(figures) == 1 else 'Time'}, seconds (log scale)"
-    ticks = log_ticks(min(row["mean"] for row in rows), max(row["mean"] for row in rows))
-    scale = alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False, clamp=True)
+    ticks = log_ticks(min(row["low"] for row in rows), max(row["high"] for row in rows))
+    scale = alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False)
     time: dict[str, Any] = {
         "scale": scale,
         "axis": alt.Axis(title=title, values=ticks, format="~r"),

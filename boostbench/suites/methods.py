@@ -24,12 +24,20 @@ _SAMPLING: dict[str, dict[str, Any]] = {
     "GOSS, 30% of the rows": {"sampling": "goss", "subsample": 0.3},
     "DART, dropping 10%": {"drop_rate": 0.1},
 }
+_UNSAMPLED = {"sklearn-hist": "this library does not sample rows"}
 _ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
 
 
 def _variations(profile: Profile, changes: dict[str, dict[str, Any]]) -> Iterator[Case]:
     table, spec = tables.numeric(profile.rows, 14), Spec(n_estimators=profile.trees)
-    return (Case(name, table, replace(spec, **change)) for name, change in changes.items())
+    for name, change in changes.items():
+        yield Case(
+            name,
+            table,
+            replace(spec, **change),
+            baseline=next(iter(changes)) if change else None,
+            excused=_UNSAMPLED if change.keys() == {"subsample"} else {},
+        )
 
 
 def _categoricals(profile: Profile) -> Iterator[Case]:
@@ -40,15 +48,17 @@ def _categoricals(profile: Profile) -> Iterator[Case]:
             is_sparse = encoding == "one_hot" and n_levels > 100
             form = {"encoding": encoding, "sparse": is_sparse}
             name = f"{n_levels:,} levels, {'sparse ' * is_sparse}{words}"
-            yield Case(name, table, Spec(n_estimators=profile.trees), trial=form)
+            baseline = None if encoding == "native" else f"{n_levels:,} levels, native"
+            yield Case(name, table, Spec(n_estimators=profile.trees), baseline=baseline, trial=form)
 
 
 def _sparse(profile: Profile) -> Iterator[Case]:
     for density in (0.01, 0.1):
         table = tables.mostly_zero(profile.rows // 2, 300, density)
-        for form in ("sparse", "dense"):
-            spec, trial = Spec(n_estimators=profile.trees), {"sparse": form == "sparse"}
-            yield Case(f"{density:.0%} filled, {form}", table, spec, trial=trial)
+        spec = Spec(n_estimators=profile.trees)
+        dense, sparse = (f"{density:.0%} filled, {form}" for form in ("dense", "sparse"))
+        yield Case(dense, table, spec)
+        yield Case(sparse, table, spec, baseline=dense, trial={"sparse": True})
 
 
 SUITES = (
@@ -56,24 +66,24 @@ SUITES = (
         name="growth",
         question="What do the ways of growing a tree cost, and give?",
         cases=lambda profile: _variations(profile, _GROWTH),
-        reading=readings.leaders,
+        reading=readings.effects,
     ),
     Suite(
         name="sampling",
         question="What does sampling save, and lose?",
         cases=lambda profile: _variations(profile, _SAMPLING),
-        reading=readings.leaders,
+        reading=readings.effects,
     ),
     Suite(
         name="categoricals",
         question="How should categories be handed over, as their number grows?",
         cases=_categoricals,
-        reading=readings.leaders,
+        reading=readings.effects,
     ),
     Suite(
         name="sparse",
         question="What does a sparse matrix save?",
         cases=_sparse,
-        reading=readings.leaders,
+        reading=readings.effects,
     ),
 )

@@ -73,7 +73,9 @@ class Case:
     table: Table
     spec: Spec | None  # None: each library's defaults
     x: float | None = None  # its place on the suite's axis
+    baseline: str | None = None  # the case that this one is a variation of
     libraries: Sequence[str] | None = None  # those that take part, if not the profile's
+    excused: Mapping[str, str] = field(default_factory=dict)  # libraries that sit out, and why
     trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
     figure: str = "fit_seconds"  # the time that it is a race for
     rotates: bool = False  # each repeat holds out another fold, since one alone is a noisy judge

@@ -57,16 +57,24 @@ def many_classes(n_rows: int, n_classes: int) -> Made:
 
 @deferred
 def with_levels(n_rows: int, n_levels: int) -> Made:
-    """Four of ten columns are cut into equally large levels, whose codes carry no order."""
-    dataset, rng = generate(n_rows + HELD_OUT, 10), np.random.default_rng(0)
-    for column in dataset.X.T[:_CODED_COLUMNS]:
-        column[:] = rng.permutation(n_levels)[_equal_bins(column, n_levels)]
+    """Four of ten columns have equally common levels, each with an effect drawn at random.
+
+    The levels carry as much of the signal as the numbers do, and their codes carry no order.
+    """
+    numbers = generate(n_rows + HELD_OUT, 10 - _CODED_COLUMNS, "regression")
+    rng = np.random.default_rng(1)
+    codes = rng.integers(n_levels, size=(len(numbers.y), _CODED_COLUMNS))
+    effects = sum(rng.standard_normal(n_levels)[column] for column in codes.T)
+    y = numbers.y / numbers.y.std() + effects / np.std(effects)
     levels = tuple(map(str, range(n_levels)))
-    columns = tuple(
-        replace(column, levels=levels) if at < _CODED_COLUMNS else column
-        for at, column in enumerate(dataset.columns)
+    dataset = replace(
+        numbers,
+        X=np.hstack([numbers.X, codes], dtype=np.float32),
+        y=(y > np.median(y)).astype(np.intp),
+        columns=(*numbers.columns, *(Column(f"c{at}", levels) for at in range(_CODED_COLUMNS))),
+        classes=("0", "1"),
     )
-    return _named(replace(dataset, columns=columns), n_rows, f"generated, {n_levels:,} levels")
+    return _named(dataset, n_rows, f"generated, {n_levels:,} levels")
 
 
 @deferred

@@ -120,7 +120,14 @@ class Bench:
         )
         limit = PROFILES[self.profile].slow_limit
         for library in self.libraries_of(case):
-            cell, reason = Cell(case=case.name, library=library, x=case.x, figure=case.figure), None
+            cell = Cell(
+                case=case.name,
+                library=library,
+                x=case.x,
+                baseline=case.baseline,
+                figure=case.figure,
+            )
+            reason = case.excused.get(library)
             if (
                 library in SLOW_LIBRARIES
                 and work > limit

@@ -39,6 +39,21 @@ def test_a_lead_within_noise_is_no_lead():
     assert "none was clearly the fastest" in readings.leaders(cells)["sentence"]
 
 
+def test_a_variation_is_set_against_the_same_librarys_baseline():
+    cells = [cell(name, seconds, loss=0.5) for name, seconds in [("xgboost", 2), ("lightgbm", 8)]]
+    cells += [
+        cell("xgboost", 0.5, "few bins", baseline="a", loss=0.5),
+        cell("lightgbm", 12, "deep", baseline="a", loss=0.45),
+        cell("catboost", 99, "deep", baseline="a", loss=9),
+    ]
+    found = readings.effects(cells)
+    assert [row["time"].mean for row in found["effects"]] == pytest.approx([0.25, 1.5])
+    assert found["sentence"] == (
+        "In the median library, “few bins” takes 0.25 times as long as “a”; "
+        "“deep” moves the loss most, by −10.0%."
+    )
+
+
 def test_speed_up_and_exponents():
     cells = [cell("xgboost", x**-0.5, str(x), x=x, fit_memory_mib=x**2) for x in (1, 2, 4)]
     assert readings.speed_ups(cells)["speed_ups"][-1]["efficiency"] == pytest.approx(0.5)
@@ -81,6 +96,7 @@ def test_every_suite_has_distinct_cases_and_its_asv_class(name):
     for profile in PROFILES.values():
         cases = [case.name for case in SUITES[name].cases(profile)]
         assert len(set(cases)) == len(cases) > 0
+        assert {case.baseline for case in SUITES[name].cases(profile)} <= {None, *cases}
     assert getattr(asv_suites, name).params[0] == [
         c.name for c in SUITES[name].cases(PROFILES["quick"])
     ]
