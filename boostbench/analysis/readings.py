@@ -123,8 +123,13 @@ def latencies(cells: Sequence[Cell]) -> Reading:
 
 
 def time_to_quality(cells: Sequence[Cell]) -> Reading:
-    """The goal is the lowest loss that every library reaches. Times are interpolated to it."""
+    """The goal is the lowest loss that every library reaches. Times are interpolated to it.
+
+    A library that ran only the shorter fits would drag the goal down, and is left out.
+    """
     curves = grouped(cells, "library")
+    longest = max(map(len, curves.values()))
+    curves = {library: own for library, own in curves.items() if len(own) == longest}
     goal = max(min(cell.loss or 0 for cell in own) for own in curves.values())
     rows: list[dict[str, Any]] = []
     for library, own in curves.items():

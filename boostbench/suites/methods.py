@@ -24,7 +24,12 @@ _SAMPLING: dict[str, dict[str, Any]] = {
     "GOSS, 30% of the rows": {"sampling": "goss", "subsample": 0.3},
     "DART, dropping 10%": {"drop_rate": 0.1},
 }
-_UNSAMPLED = {"sklearn-hist": "this library does not sample rows"}
+# These would ignore the one setting that the case varies, and be timed on other work.
+_EXCUSED: dict[tuple[str, ...], dict[str, str]] = {
+    ("subsample",): {"sklearn-hist": "this library does not sample rows"},
+    ("colsample_bytree",): {"r-gbm": "this library does not sample columns"},
+    ("max_bins",): dict.fromkeys(("sklearn-gb", "r-gbm"), "this library has no bins"),
+}
 _ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
 
 
@@ -36,11 +41,14 @@ def _variations(profile: Profile, changes: dict[str, dict[str, Any]]) -> Iterato
             table,
             replace(spec, **change),
             baseline=next(iter(changes)) if change else None,
-            excused=_UNSAMPLED if change.keys() == {"subsample"} else {},
+            # Named, the slow libraries run at any size: exact splits are their own ground.
+            libraries=profile.libraries if "split_method" in change else None,
+            excused=_EXCUSED.get(tuple(change), {}),
         )
 
 
 def _categoricals(profile: Profile) -> Iterator[Case]:
+    spec = Spec(n_estimators=profile.trees)
     for n_levels in (10, 100, 1000):
         table = tables.with_levels(profile.rows // 2, n_levels)
         for encoding, words in _ENCODINGS.items():
@@ -49,7 +57,8 @@ def _categoricals(profile: Profile) -> Iterator[Case]:
             form = {"encoding": encoding, "sparse": is_sparse}
             name = f"{n_levels:,} levels, {'sparse ' * is_sparse}{words}"
             baseline = None if encoding == "native" else f"{n_levels:,} levels, native"
-            yield Case(name, table, Spec(n_estimators=profile.trees), baseline=baseline, trial=form)
+            excused = {} if baseline else {"sklearn-gb": "this library has no native categories"}
+            yield Case(name, table, spec, baseline=baseline, excused=excused, trial=form)
 
 
 def _sparse(profile: Profile) -> Iterator[Case]:

@@ -41,7 +41,7 @@ PROFILES = {
             row_axis=(10_000, 30_000, 100_000),
             column_axis=(10, 50, 250),
             libraries=DEFAULT_LIBRARIES,
-            slow_limit=4e7,
+            slow_limit=2e7,
         ),
         Profile(
             name="standard",
@@ -51,7 +51,7 @@ PROFILES = {
             many_rows=1_000_000,
             row_axis=(10_000, 100_000, 1_000_000),
             column_axis=(10, 50, 300, 2_000),
-            slow_limit=4e7,
+            slow_limit=2e7,
         ),
         Profile(
             name="large",

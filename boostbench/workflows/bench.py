@@ -115,9 +115,9 @@ class Bench:
     def _planned(self, case: Case) -> Iterator[tuple[Cell, Trial | None]]:
         dataset, split = case.table()
         fields = {"threads": choose_threads(self.threads), **case.trial}
-        work = (
-            len(split.train) * len(dataset.columns) * (case.spec.n_estimators if case.spec else 0)
-        )
+        is_one_hot = case.trial.get("encoding") == "one_hot"
+        width = sum(len(c.levels) if c.levels and is_one_hot else 1 for c in dataset.columns)
+        work = len(split.train) * width * (case.spec.n_estimators if case.spec else 0)
         limit = PROFILES[self.profile].slow_limit
         for library in self.libraries_of(case):
             cell = Cell(
@@ -130,6 +130,7 @@ class Bench:
             reason = case.excused.get(library)
             if (
                 library in SLOW_LIBRARIES
+                and not reason
                 and work > limit
                 and not (case.libraries or self.libraries)
             ):

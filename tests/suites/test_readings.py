@@ -64,7 +64,7 @@ def test_speed_up_and_exponents():
 def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():
     curves = {"xgboost": [(1, 0.6), (4, 0.4)], "lightgbm": [(1, 0.7), (3, 0.5)]}
     cells = [cell(name, t, str(t), loss=loss) for name in curves for t, loss in curves[name]]
-    found = readings.time_to_quality(cells)
+    found = readings.time_to_quality([*cells, cell("h2o", 9, "1", loss=0.65)])
     assert found["goal"] == 0.5
     assert [row["seconds"] for row in found["times_to_goal"]] == pytest.approx([2, 3], rel=1e-3)
 
