@@ -3,6 +3,9 @@
 asv's own timers and `peakmem_` would count set-up and imports, and fit once for each figure. Here
 `setup_cache` runs a suite's interleaved trials, and one fit gives time, memory and loss. Lower is
 better in every figure, as asv assumes. BOOSTBENCH_PROFILE chooses the size.
+
+asv starts a process for every figure. Its configuration says `forkserver`, so that these share one
+import of this module, which takes seconds.
 """
 
 import math
