@@ -44,7 +44,8 @@ def draw(chart_for_width: Callable[[int], Any], description: str, wide: int = WI
         fit = alt.AutoSizeParams(type="fit-x", contains="padding")
         spec = chart_for_width(width).properties(width=width, autosize=fit).to_dict()
         svg = vl_convert.vegalite_to_svg(spec | {"config": _STYLE})
-        drawings.append(Markup('<div class="{}">{}</div>').format(name, Markup(svg)))
+        drawing = Markup('<div class="{}" aria-hidden="true">{}</div>')
+        drawings.append(drawing.format(name, Markup(svg)))
     frame = Markup('<div class="chart" role="img" aria-label="{}">{}</div>')
     return frame.format(description, Markup().join(drawings))
 
