@@ -7,7 +7,7 @@ report: install  ## Compare the libraries on Adult, and print the path of the pa
 	@$(BIN)/boostbench compare adult
 
 test: install  ## Run the tests, ruff, mypy and import-linter.
-	$(BIN)/tox run
+	$(BIN)/tox run-parallel --parallel all --parallel-no-spinner
 
 install: .venv/.installed  ## Set up .venv, with asv and tox.
 
