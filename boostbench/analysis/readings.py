@@ -46,7 +46,7 @@ def effects(cells: Sequence[Cell]) -> Reading:
                 "baseline": base.case,
                 "library": library,
                 "time": timing.ratio(cell.times, base.times),
-                "loss_gap": (cell.loss or 0) / (base.loss or 1) - 1,
+                "loss_gap": _loss_gap(cell, base),
             }
             for cell in own
             if (base := by_case.get(cell.baseline or ""))
@@ -175,13 +175,8 @@ def headroom(cells: Sequence[Cell]) -> Reading:
         rival = fastest(own)
         for cell in own:
             if not cell.is_contender and rival.is_contender:
-                lead, gap = (
-                    timing.ratio(rival.times, cell.times),
-                    (cell.loss or 0) / (rival.loss or 1),
-                )
-                rows.append(
-                    {"case": case, "rival": rival.library, "lead": lead, "loss_gap": gap - 1}
-                )
+                lead, gap = timing.ratio(rival.times, cell.times), _loss_gap(cell, rival)
+                rows.append({"case": case, "rival": rival.library, "lead": lead, "loss_gap": gap})
     if not rows:
         return leaders(cells)
     leads = [row["lead"].mean for row in rows]
@@ -203,6 +198,11 @@ def _lead(own: Sequence[Cell]) -> str:
 
 def _has_clear_leader(own: Sequence[Cell]) -> bool:
     return sum(cell.ratio is not None and cell.ratio.low <= 1 for cell in own) == 1
+
+
+def _loss_gap(cell: Cell, other: Cell) -> float:
+    """How much higher a cell's loss is, as a share of the other's."""
+    return (cell.loss or 0) / (other.loss or 1) - 1
 
 
 def _contenders(cells: Sequence[Cell]) -> list[Cell]:
