@@ -60,5 +60,4 @@ def test_a_page_is_whole_accessible_and_fits_a_phone(folder, site, browser):
             assert not link.fragment or f'id="{unquote(link.fragment)}"' in text
 
     violations = Axe().run(page).response["violations"]
-    serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+    assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import altair as alt
@@ -14,6 +15,11 @@ from boostbench.trials.metrics import Metric
 WIDE, NARROW = 832, 340  # pixels: the page's column, and a phone's
 INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
 
+_SHAPES = (
+    *("circle", "square", "triangle-up", "cross", "diamond", "triangle-right"),
+    "M-1 -1H1L-1 1H1Z",  # an hourglass
+    *("triangle-down", "triangle-left"),
+)
 _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -59,12 +65,13 @@ def library_colours(libraries: Sequence[str]) -> alt.Scale:
 
 
 def library_marks(libraries: Sequence[str], width: int) -> tuple[alt.Color, alt.Shape]:
-    """A colour and a shape for the field `library`, with one legend."""
+    """A colour and a shape for the field `library`, the same on every page, with one legend."""
     legend = alt.Legend(title=None, columns=5 if width == WIDE else 2)
-    colours = library_colours(libraries)
+    colours, shape_of = library_colours(libraries), dict(zip(LIBRARIES, cycle(_SHAPES)))
+    shapes = alt.Scale(domain=colours.domain, range=[shape_of[name] for name in libraries])
     return (
         alt.Color("library:N", scale=colours, legend=legend),
-        alt.Shape("library:N", scale=alt.Scale(domain=colours.domain), legend=legend),
+        alt.Shape("library:N", scale=shapes, legend=legend),
     )
 
 

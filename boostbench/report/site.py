@@ -151,7 +151,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     contest = variables["contests"][0]
     yield Headline(
         "Which is most accurate?",
-        f"Of {counted(len(links), 'contest')}, {in_words(outcomes)}.",
+        links[0][0] if len(links) == 1 else f"Of {len(links)} contests, {in_words(outcomes)}.",
         variables["gap_chart"](contest) if contest.verdict["leader"] else None,
         f"{contest.title} on {first['dataset']['name']}, with 95% intervals.",
         links,

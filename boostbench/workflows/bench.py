@@ -62,7 +62,8 @@ class Bench:
         chosen = choose_suites(names)
         measured = [self.measure(suite) for suite in chosen]
         found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
-        brief = ("suite", "question", "sentence", "profile", "passed", "seconds", "finished")
+        answer = ("suite", "question", "sentence", "passed")
+        brief = (*answer, "profile", "seconds", "finished", "environment")
         summary = {
             "passed": all(each["passed"] for each in measured),
             "suites": [{key: each[key] for key in brief} for each in found],
