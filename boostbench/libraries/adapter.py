@@ -6,8 +6,8 @@ costs no import, and a library that is absent becomes a recorded skip.
 
 import pickle
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
@@ -104,6 +104,10 @@ class Adapter(Protocol):
     ) -> Any:
         """As `fit`, but free to end early. That only saves time: the harness picks the round."""
         return self.fit(features, train, params, **run)
+
+    def compilations(self) -> AbstractContextManager[Sized]:
+        """Gathers whatever the library compiles within the block."""
+        return nullcontext(())
 
     def decided_by_rounds(self, model: Any) -> dict[str, Any]:
         """Defaults that the library chose from the number of rounds, which a refit must keep."""

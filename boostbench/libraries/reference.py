@@ -3,7 +3,8 @@
 The native parameter `algorithm` (SAMME, SAMME.R or R2) asks for AdaBoost, and takes no Spec.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sized
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -63,6 +64,13 @@ class Reference(EstimatorAdapter):
         if "algorithm" in params:
             return self.fit(features, train, params, **run)
         return super().fit_watching(features, train, params, watch, **run)
+
+    @contextmanager
+    def compilations(self) -> Iterator[Sized]:
+        from numba.core import event
+
+        with event.install_recorder("numba:compile") as recorder:
+            yield recorder.buffer
 
     def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
         held_out = (watch.features, watch.rows.y, watch.rows.weights)

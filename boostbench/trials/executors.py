@@ -56,7 +56,11 @@ class LocalExecutor(Executor):
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         for trial in trials:
-            yield record_of(trial, self._worker_for(trial).run(trial, self.limits))
+            outcome = self._worker_for(trial).run(trial, self.limits)
+            # A fit can reach code that its small warm-up did not. By now that is in the disk cache.
+            if outcome.details.get("compiled"):
+                outcome = self._worker_for(trial).run(trial, self.limits)
+            yield record_of(trial, outcome)
 
     def _worker_for(self, trial: Trial) -> Worker:
         worker = self._workers.get(trial.library)

@@ -24,7 +24,10 @@ def fit_and_score(trial: Trial) -> Outcome:
         fit.warm_up()
 
     meter = peak_memory(children=adapter.fits_in_child_process)
-    with meter if trial.metered else nullcontext(Reading()) as memory:
+    with (
+        adapter.compilations() as compiled,
+        meter if trial.metered else nullcontext(Reading()) as memory,
+    ):
         load = LoadMeter()
         if scout:
             fit.params = fit.with_rounds(_stop_early(scout))
@@ -45,6 +48,8 @@ def fit_and_score(trial: Trial) -> Outcome:
         if not adapter.fits_in_child_process:
             times["fit_cpu_seconds"] = sum(each.cpu_seconds for each in fits)
     details = collect(fit)
+    if compiled and trial.is_measured:
+        details["compiled"] = True
     return Outcome(
         **times,
         **(tree_counts(fit) if trial.is_measured or "trees" in trial.collect else {}),

@@ -61,6 +61,15 @@ def hang_once(trial):
     return succeed(trial) if Path(trial.options["note"]).exists() else hang(trial)
 
 
+def compile_once(trial):
+    note = Path(trial.options["note"])
+    is_first = not note.exists()
+    note.touch()
+    return (
+        Outcome(fit_seconds=9, details={"compiled": True}) if is_first else Outcome(fit_seconds=1)
+    )
+
+
 def meet(trial):
     """Ends only once a second such trial is running too."""
     folder = Path(trial.options["folder"])

@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import replace
 
+import numba
 import numpy as np
 import psutil
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from boostbench.data import Split, encode, generate
 from boostbench.libraries import Spec
 from boostbench.trials import load, spool
+from boostbench.trials.executors import LocalExecutor
+from boostbench.trials.fit import Fit
 from boostbench.trials.machine import available_cores
 from boostbench.trials.memory import MIB, peak_memory
 from boostbench.trials.serve import execute
@@ -58,6 +61,19 @@ def test_only_a_timed_trial_reports_times(trial):
     latency = timed.details["latency"]
     assert 0 < latency["median_microseconds"] <= latency["p99_microseconds"]
     assert latency["batch_rows"] == 50
+
+
+def test_compiling_on_the_clock_is_noticed(trial, monkeypatch):
+    timed, run = replace(trial, library="reference", spec=Spec(n_estimators=2), timed=True), Fit.run
+    assert "compiled" not in execute(timed).details
+    monkeypatch.setattr(Fit, "run", lambda fit: (numba.njit(lambda: 1)(), run(fit)))
+    assert execute(timed).details["compiled"]
+
+
+def test_a_fit_that_compiled_is_measured_again(faulty, tmp_path):
+    with LocalExecutor() as executor:
+        (record,) = executor.run([faulty("compile_once", note=str(tmp_path / "note"))])
+    assert (record.fit_seconds, record.details) == (1, {})
 
 
 def test_load_is_the_cpu_time_of_others_not_our_own(monkeypatch):
