@@ -114,11 +114,10 @@ def exponents(cells: Sequence[Cell]) -> Reading:
 def latencies(cells: Sequence[Cell]) -> Reading:
     own = [*grouped(cells, "case").values()][-1]
     single = min(_contenders(own) or own, key=lambda cell: cell.latency["median_microseconds"])
-    batch = fastest(own)
     return {
-        "sentence": f"With {batch.case}, {_label(single)} scored one row soonest, in "
-        f"{rough(single.latency['median_microseconds'])} µs, and {_label(batch)} scored a batch "
-        f"fastest, at {rough(batch.latency['batch_rows'] / batch.seconds)} rows a second."
+        "sentence": f"With {single.case}, {_label(single)} scored one row soonest, in "
+        f"{rough(single.latency['median_microseconds'])} µs; on "
+        f"{single.latency['batch_rows']:,.0f} rows at once, {_lead(own)}."
     }
 
 

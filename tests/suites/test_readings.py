@@ -39,6 +39,13 @@ def test_a_lead_within_noise_is_no_lead():
     assert "none was clearly the fastest" in readings.leaders(cells)["sentence"]
 
 
+def test_a_batch_that_is_scored_as_fast_within_noise_names_both_libraries():
+    latency = {"median_microseconds": 50, "batch_rows": 1000}
+    rival = cell("catboost", 2.01, wobble=WOBBLE[::-1], latency=latency)
+    cells = with_ratios([cell("xgboost", 2, latency=latency), rival])
+    assert "XGBoost and CatBoost were within noise" in readings.latencies(cells)["sentence"]
+
+
 def test_a_variation_is_set_against_the_same_librarys_baseline():
     cells = [cell(name, seconds, loss=0.5) for name, seconds in [("xgboost", 2), ("lightgbm", 8)]]
     cells += [
