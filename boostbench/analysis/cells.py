@@ -83,8 +83,17 @@ def filled(cell: Cell, records: Sequence[Record]) -> Cell:
         partitions=first.details.get("partitions", []),
         disturbed=sum(record.disturbed for record in records),
         unmatched=first.unmatched,
-        defaults=first.effective_params if first.trial["spec"] is None else {},
+        defaults=_defaults(first),
     )
+
+
+def _defaults(record: Record) -> dict[str, Any]:
+    if record.trial["spec"] is not None:
+        return {}
+    defaults = dict(record.effective_params)
+    if defaults.get("early_stopping"):  # the rounds are then a result of the fit
+        del defaults["max_iter"]
+    return defaults
 
 
 def grouped(cells: Iterable[Cell], by: str) -> dict[str, list[Cell]]:

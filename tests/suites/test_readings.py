@@ -7,8 +7,9 @@ import pytest
 
 from benchmarks import suites as asv_suites
 from boostbench.analysis import readings, releases, timing
-from boostbench.analysis.cells import Cell, with_ratios
+from boostbench.analysis.cells import Cell, filled, with_ratios
 from boostbench.suites import PROFILES, SUITES
+from boostbench.trials import Record
 
 WOBBLE = np.array([1.02, 0.98, 1.0])
 
@@ -83,6 +84,17 @@ def test_a_library_that_builds_other_trees_is_not_timed():
     )
     assert [bool(each.times) for each in cells] == [True, True, False]
     assert cells[2].reason == "its tree 2 parts the rows unlike that of reference"
+
+
+@pytest.mark.parametrize("stops_early", [True, False])
+def test_the_round_at_which_a_fit_stopped_is_no_default(stops_early):
+    record = Record(
+        key="", trial={"spec": None}, environment={}, finished="", metrics={"rmse": 1},
+        fit_seconds=1, predict_seconds=1,
+        effective_params={"early_stopping": stops_early, "max_iter": 79},
+    )  # fmt: skip
+    defaults = filled(Cell(case="a", library="sklearn-hist"), [record, record]).defaults
+    assert ("max_iter" in defaults) != stops_early
 
 
 def test_two_releases_are_compared_through_the_reference():
