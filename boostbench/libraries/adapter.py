@@ -58,6 +58,7 @@ class Adapter(Protocol):
     abilities: frozenset[str] = frozenset()  # of exact, goss, dart, sparse and cuda
     all_rounds_params: Mapping[str, Any] = {}  # with these, it never stops early by itself
     cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
+    replayable_params: Mapping[str, Any] = {}  # these turn off what an audit cannot follow
 
     @abstractmethod
     def version(self) -> str:

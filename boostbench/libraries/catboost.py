@@ -25,7 +25,9 @@ from boostbench.libraries.spec import Spec, Translation
 
 _GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
 _MOST_DEPTH = 16
-_MOST_ONE_HOT_LEVELS = 255
+# The bound of XGBoost and LightGBM. CatBoost's own, 2, lets statistics merge a few small levels;
+# a high one would take away its way with many levels, and cost it loss.
+_MOST_ONE_HOT_LEVELS = 4
 
 # CatBoost refuses a parameter that it gets under two names.
 _ALIASES = {
@@ -62,6 +64,7 @@ class CatBoost(EstimatorAdapter):
     model_format = "cbm"
     abilities = frozenset({"sparse", "cuda"})
     cuda_params = MappingProxyType({"task_type": "GPU"})
+    replayable_params = MappingProxyType({"one_hot_max_size": 255})
 
     def version(self) -> str:
         return installed_version("catboost")
@@ -98,7 +101,7 @@ class CatBoost(EstimatorAdapter):
         if train.task != "multiclass":
             params["boost_from_average"] = True
         if train.categorical:
-            # No other library builds new features from targets or from pairs of columns.
+            # No other library builds new features from pairs of columns.
             params |= {"one_hot_max_size": _MOST_ONE_HOT_LEVELS, "max_ctr_complexity": 1}
         return Translation(params, _differences(spec, train, params["depth"]))
 

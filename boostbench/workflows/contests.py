@@ -117,11 +117,26 @@ class Tournament:
 
     def _audit(self, entry: Entry, runner: Runner) -> dict[str, Any]:
         """Whether the library's first trees, on a sample, are the ones that its rules call for."""
+        trial = entry.trials[self.scheme.shown]
+        outcome = self._audit_with({}, trial, runner)
+        changes = get_adapter(trial.library).replayable_params
+        if outcome["status"] != "unsupported" or not changes:
+            return outcome
+        changed = self._audit_with(changes, trial, runner)
+        if changed["status"] == "unsupported":
+            return outcome
+        settings = ", ".join(f"{name}={value}" for name, value in changes.items())
+        note = f"Audited with {settings}, since the raced model cannot be replayed."
+        return changed | {"reason": f"{note} {changed['reason'] or ''}".strip()}
+
+    def _audit_with(
+        self, changes: Mapping[str, Any], trial: Trial, runner: Runner
+    ) -> dict[str, Any]:
         from boostbench.trials.checking import AUDIT
 
-        trial = entry.trials[self.scheme.shown]
         sample = trial.dataset.sample(AUDIT_ROWS, self.seed)
-        native = {**trial.native, get_adapter(trial.library).rounds_parameter: AUDIT_ROUNDS}
+        rounds = {get_adapter(trial.library).rounds_parameter: AUDIT_ROUNDS}
+        native = {**trial.native, **changes, **rounds}
         split = holdout(sample, sample.n_rows)
         (record,) = runner.run(
             [replace(trial, dataset=sample, split=split, native=native, patience=None, kind=AUDIT)]

@@ -57,6 +57,13 @@ def test_the_summary_has_every_library_and_its_audit(finished):
     assert text.splitlines()[-1] == f"Page: {folder / 'index.html'}"
 
 
+def test_an_audit_under_other_settings_than_the_race_says_so(command, tmp_path):
+    arguments = ("credit", "--quick", "--libraries", "catboost", "--set", "n_estimators=5")
+    (result,) = command("compare", *arguments, "--out", tmp_path, "--json").json()["results"]
+    assert result["audit"]["status"] == "pass"
+    assert "one_hot_max_size=255" in result["audit"]["reason"]
+
+
 def test_the_page_shows_the_stores_figures(finished, browser):
     summary, folder, _ = finished
     page = browser.open(folder / "index.html")

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from boostbench.data import generate, holdout
+from boostbench.data import generate, holdout, load_dataset
 from boostbench.errors import InputError
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec
 from boostbench.trials import Trial
@@ -77,6 +78,19 @@ def test_catboosts_automatic_rate_is_read_back_from_the_model():
     stated = fit("catboost", None, native={"iterations": 10, "l2_leaf_reg": 3})
     assert automatic.effective_params["learning_rate"] == 0.5
     assert stated.effective_params["learning_rate"] == 0.03
+
+
+def test_a_spec_leaves_catboost_its_way_with_many_levels():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(100, size=1500)
+    y = rng.normal(size=100)[levels] + 0.1 * rng.normal(size=1500)
+    dataset = load_dataset(pd.DataFrame({"level": [f"L{n}" for n in levels], "y": y}), "y")
+    spec = Spec(n_estimators=10, learning_rate=0.5, max_depth=3)
+    matched, one_at_a_time = (
+        fit("catboost", spec, dataset=dataset, native=native, collect=()).metrics["rmse"]
+        for native in ({}, {"one_hot_max_size": 255})
+    )
+    assert matched < 0.8 * one_at_a_time
 
 
 def test_no_default_of_catboost_switches_with_the_rounds_of_a_spec():
