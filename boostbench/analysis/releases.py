@@ -31,17 +31,13 @@ def can_be_paired(one: Summary, other: Summary) -> bool:
 
 def paired(one: Summary, other: Summary) -> dict[str, Any]:
     pairs = list(_pairs(one, other))
-    faster, slower = (
-        list(
-            dict.fromkeys(LIBRARIES[pair["library"]].label for pair in pairs if is_so(pair["time"]))
-        )
-        for is_so in (lambda time: time.high < 1, lambda time: time.low > 1)
-    )
-    moves = [
-        f"{in_words(names)} {how}"
-        for names, how in ((faster, "faster"), (slower, "slower"))
-        if names
-    ]
+    moved: dict[str, dict[str, None]] = {"faster": {}, "slower": {}}
+    for pair in pairs:
+        # Bonferroni: of a dozen intervals, one often misses 1 by chance.
+        if pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
+            how = "faster" if pair["time"].mean < 1 else "slower"
+            moved[how][LIBRARIES[pair["library"]].label] = None
+    moves = [f"{in_words(list(names))} {how}" for how, names in moved.items() if names]
     speed = (
         f"made {', and '.join(moves)}, in at least one case" if moves else "changed no time clearly"
     )
@@ -66,12 +62,14 @@ def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
             np.log(np.divide(cells[at][case, library]["times"], cells[at][case, CONTROL]["times"]))
             for at in order
         ]
-        change = stats.ttest_ind(logs[1], logs[0], equal_var=False).confidence_interval(CONFIDENCE)
+        test = stats.ttest_ind(logs[1], logs[0], equal_var=False)
+        change = test.confidence_interval(CONFIDENCE)
         yield {
             "case": case,
             "library": library,
             "versions": [versions[at] for at in order],
             "time": Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist()),
+            "p_value": float(test.pvalue),
             "fit_memory_mib": [old["fit_memory_mib"], new["fit_memory_mib"]],
             "loss": [old["loss"], new["loss"]],
             "changed_defaults": {

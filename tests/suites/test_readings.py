@@ -97,6 +97,21 @@ def test_the_round_at_which_a_fit_stopped_is_no_default(stops_early):
     assert ("max_iter" in defaults) != stops_early
 
 
+def test_unchanged_releases_seldom_read_as_changed_however_many_cases_they_have():
+    rng = np.random.default_rng(0)
+
+    def run(version):
+        cells = [
+            asdict(cell(library, 1, str(case), rng.lognormal(0, 0.1, 5)))
+            for case in range(12)
+            for library in ("reference", "xgboost")
+        ]
+        return {"cells": cells, "versions": {"xgboost": version}}
+
+    sentences = [releases.paired(run("2"), run("3"))["sentence"] for _ in range(50)]
+    assert sum("changed no time clearly" in each for each in sentences) >= 45
+
+
 def test_two_releases_are_compared_through_the_reference():
     def run(version, machine_speed, seconds, start):
         own = cell("xgboost", seconds / machine_speed, defaults={"start": start, "depth": 6})
