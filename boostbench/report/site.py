@@ -5,7 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import altair as alt
@@ -19,9 +19,14 @@ from boostbench.report.charts import INK, draw, library_colours, log_ticks
 from boostbench.report.study_charts import gap_chart
 
 Summary = Mapping[str, Any]
-Link = tuple[str, str]  # its text, and the folder that it leads to
 
 _CLEARLY_MORE = 1.1
+
+
+class Link(NamedTuple):
+    text: str
+    folder: str
+    finding: str = ""  # what the page behind it found
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         _multiples_chart(times, "Fit time"),
         "A dot is one case, and a bar the median. A lead counts only where no rival's interval "
         "reaches it. Each suite's page says where, with the loss beside the time.",
-        [(run["sentence"], folder) for folder, run in runs.items()],
+        [Link(run["suite"].replace("_", " "), at, run["sentence"]) for at, run in runs.items()],
     )
     mibs = [{cell["library"]: max(cell["fit_memory_mib"], 0.1) for cell in race} for race in races]
     memory = [{name: mib / min(own.values()) for name, mib in own.items()} for own in mibs]
@@ -136,7 +141,7 @@ def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
 
 def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     links = [
-        (f"{name.capitalize()}: {verdict['sentence']}", folder)
+        Link(f"{run['dataset']['name']}, {name}", folder, verdict["sentence"])
         for folder, run in runs.items()
         for name, verdict in run["verdicts"].items()
     ]
@@ -151,7 +156,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     contest = variables["contests"][0]
     yield Headline(
         "Which is most accurate?",
-        links[0][0] if len(links) == 1 else f"Of {len(links)} contests, {in_words(outcomes)}.",
+        f"Of {counted(len(links), 'contest')}, {in_words(outcomes)}.",
         variables["gap_chart"](contest) if contest.verdict["leader"] else None,
         f"{contest.title} on {first['dataset']['name']}, with 95% intervals.",
         links,
@@ -160,18 +165,20 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
 
 def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
     for folder, run in runs.get("crosscheck", {}).items():
-        chart, link = crosscheck.page_variables(run)["chart"], ("The matrix, case by case", folder)
+        chart = crosscheck.page_variables(run)["chart"]
+        link = Link("The matrix, case by case", folder)
         caption = "The worst error of each case, against the most that passes."
         yield Headline("Do we know what they compute?", run["sentence"], chart, caption, [link])
     for folder, run in runs.get("suite", {}).items():
         if run.get("headroom"):
-            link = ("The reference against each rival", folder)
+            link = Link("The reference against each rival", folder)
             yield Headline(run["question"], run["sentence"], suites.chart_of(run), links=[link])
     for folder, run in runs.get("study", {}).items():
-        chart, link = gap_chart(run["claims"]), ("Every claim, and its verdict", folder)
+        chart, link = gap_chart(run["claims"]), Link("Every claim, and its verdict", folder)
         caption = "Each published figure's gap. The band is its noise."
         yield Headline(run["title"], run["sentence"], chart, caption, [link])
     for folder, run in runs.get("tune", {}).items():
         sentence = f"A {run['search']} search of {len(run['candidates'])} candidates."
         heading = f"{LIBRARIES[run['library']].label}, tuned on {run['dataset']['name']}"
-        yield Headline(heading, sentence, links=[("The search, and its best candidate", folder)])
+        link = Link("The search, and its best candidate", folder)
+        yield Headline(heading, sentence, links=[link])
