@@ -6,6 +6,7 @@ loses only the trial in hand, and two runs can share a file.
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,13 +18,15 @@ from boostbench.trials.record import Record, strict_json
 FILE_NAME = "store.sqlite"
 FORMAT_VERSION = 1
 
+# Records are zlib-compressed JSON of a kilobyte or two, which would leave large pages half empty.
 _SCHEMA = f"""
+PRAGMA page_size = 512;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS records (
-    id INTEGER PRIMARY KEY, key TEXT NOT NULL, status TEXT NOT NULL, record TEXT NOT NULL
+    id INTEGER PRIMARY KEY, key TEXT NOT NULL, status TEXT NOT NULL, record BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS records_by_key ON records (key);
-CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -59,7 +62,7 @@ class Store:
             "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
             record.key,
             record.status,
-            record.to_json(),
+            zlib.compress(record.to_json().encode()),
         )
 
     def find(self, key: str) -> Record | None:
@@ -68,25 +71,30 @@ class Store:
             "SELECT record FROM records WHERE key = ? AND status = 'ok' ORDER BY id DESC LIMIT 1",
             key,
         )
-        return Record.from_json(rows[0][0]) if rows else None
+        return Record(**self._unpacked(rows[0][0])) if rows else None
 
     def records(self) -> list[Record]:
         rows = self._query("SELECT record FROM records ORDER BY id")
-        return [Record.from_json(text) for (text,) in rows]
+        return [Record(**self._unpacked(packed)) for (packed,) in rows]
 
     def add_run(self, kind: str, summary: Mapping[str, Any]) -> None:
         """Keep what a command prints with --json, which is all that its page is drawn from."""
-        self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, strict_json(summary))
+        packed = zlib.compress(strict_json(summary).encode())
+        self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, packed)
 
     def runs(self, kind: str) -> list[dict[str, Any]]:
         """The summaries of one kind of run, the latest first."""
         rows = self._query("SELECT summary FROM runs WHERE kind = ? ORDER BY id DESC", kind)
-        return [json.loads(text) for (text,) in rows]
+        return [self._unpacked(packed) for (packed,) in rows]
 
     def latest_run(self) -> tuple[str, dict[str, Any]] | None:
         """The kind and the summary of the run that finished last."""
         rows = self._query("SELECT kind, summary FROM runs ORDER BY id DESC LIMIT 1")
-        return (rows[0][0], json.loads(rows[0][1])) if rows else None
+        return (rows[0][0], self._unpacked(rows[0][1])) if rows else None
+
+    def _unpacked(self, packed: bytes) -> dict[str, Any]:
+        with self._explained():
+            return json.loads(zlib.decompress(packed))
 
     def _query(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
         with self._explained():
@@ -96,5 +104,5 @@ class Store:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.DatabaseError) as error:
+        except (OSError, sqlite3.DatabaseError, zlib.error) as error:
             raise InputError(f"cannot use the store {self._path}: {error}") from error

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -94,7 +95,7 @@ def test_another_machine_reuses_scores_but_no_times(trial, tmp_path, monkeypatch
 
 
 def test_a_store_of_format_1_still_reads(tmp_path):
-    sql(tmp_path, Path(__file__).with_name("store_format_1.sql").read_text(encoding="utf-8"))
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "store-1.sqlite", tmp_path / FILE_NAME)
     with Store(tmp_path) as store:
         fitted, failed = store.records()
         assert store.find(fitted.key) == fitted
@@ -111,6 +112,13 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     with pytest.raises(InputError, match=f"store format {FORMAT_VERSION + 1}.*upgrade boostbench"):
         Store(tmp_path)
     assert (tmp_path / FILE_NAME).read_bytes() == before
+
+
+def test_a_damaged_record_is_an_error_that_names_the_store(trial, tmp_path):
+    counts(tmp_path, [trial])
+    sql(tmp_path, "UPDATE records SET record = substr(record, 1, 100)")
+    with pytest.raises(InputError, match=f"cannot use the store .*{FILE_NAME}"):
+        counts(tmp_path, [trial])
 
 
 def test_another_kind_of_file_is_refused_and_left_alone(tmp_path):
