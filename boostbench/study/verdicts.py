@@ -19,6 +19,7 @@ from boostbench.study.waiting import together
 from boostbench.trials.trial import FIT
 
 _OF_ONE_LIBRARY = (*COSTS, "runs", "grid_fits")
+_AT_ODDS = ("differs", "contradicted")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,12 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
     models = [runs.study.models[each] for each in (claim.model, claim.minus) if each]
     libraries = [models[0].library]
     is_shared = all(REFERENCE in runs.libraries_of(model)[1:] for model in models)
+    if "oob_rounds" in (
+        claim.measure,
+        claim.minus_measure,
+    ):  # which the reference must be asked for
+        asked = models[0 if claim.measure == "oob_rounds" else -1].reference
+        is_shared &= isinstance(asked, dict) and bool(asked.get("oob_score"))
     if is_shared and claim.measure not in _OF_ONE_LIBRARY and not claim.same_after:
         # Two libraries that the reference stands in for would be the reference against itself.
         libraries += [REFERENCE] * (len({model.library for model in models}) == 1)
@@ -63,7 +70,7 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
         try:
             if change:
                 return replace(row, **repeated(runs, models[0], change))
-            return (_figure if claim.published else _statement)(row, claim, runs)
+            return _explained(row, claim, runs)
         except NotRunError as error:
             return replace(row, reason=str(error), failed=error.is_failure)
 
@@ -86,24 +93,31 @@ def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0
     return values[measure]
 
 
-def _figure(row: Row, claim: Claim, runs: Runs) -> Row:
-    model, printed = runs.study.models[claim.model], rules.Printed.of(claim.published or "")
-    row = _against(row, printed, model, row.library, claim.measure or "", runs)
-    if row.verdict != "differs" or not model.cause or row.library != model.library:
-        return row
+def _explained(row: Row, claim: Claim, runs: Runs) -> Row:
+    """The verdict and, if that is against the claim, what undoing the model's suspect gives."""
+    model, judge = runs.study.models[claim.model], _figure if claim.published else _statement
+    found = judge(row, claim, model, runs)
+    if found.verdict not in _AT_ODDS or not model.cause or row.library != model.library:
+        return found
     undone = model.model_copy(update={"params": model.params | model.cause.params})
     library = REFERENCE if model.cause.on_reference else model.library
     with suppress(NotRunError):
-        tried = _against(row, printed, undone, library, claim.measure or "", runs)
-        cause = {"text": model.cause.text, "measured": tried.measured}
-        return replace(row, cause=cause | {"isolated": tried.verdict != "differs"})
-    return row
+        tried = judge(replace(row, library=library), claim, undone, runs)
+        cause = {"text": model.cause.text, "measured": tried.measured, "verdict": tried.verdict}
+        return replace(found, cause=cause | {"explains": _share_explained(found, tried)})
+    return found
 
 
-def _against(
-    row: Row, printed: rules.Printed, model: Model, library: str, measure: str, runs: Runs
-) -> Row:
+def _share_explained(found: Row, tried: Row) -> str:
+    if tried.verdict not in (*_AT_ODDS, "inconclusive"):
+        return "all"
+    return "most" if found.gap and abs(tried.gap or 0) < abs(found.gap) / 2 else "little"
+
+
+def _figure(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
     """An exact figure needs no draws."""
+    printed, measure = rules.Printed.of(claim.published or ""), claim.measure or ""
+    library = row.library
     measured = value_of(runs, model, library, measure)
     row = replace(row, measured=measured, gap=measured - printed.value, interval=None)
     if model.search and measure != "grid_fits":
@@ -119,10 +133,10 @@ def _against(
     return replace(row, verdict=verdict, borrowed=bool(model.spread_of and row.interval))
 
 
-def _statement(row: Row, claim: Claim, runs: Runs) -> Row:
+def _statement(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
     """Paired over folds or blocks of test rows where a measure has them, and else over draws."""
     measure = claim.measure or ""
-    terms = [(runs.study.models[claim.model], measure)]
+    terms = [(model, measure)]
     if claim.minus:
         terms.append((runs.study.models[claim.minus], claim.minus_measure or measure))
     sides = [(m, REFERENCE if row.library == REFERENCE else m.library, own) for m, own in terms]
@@ -133,7 +147,7 @@ def _statement(row: Row, claim: Claim, runs: Runs) -> Row:
         estimate = corrected_estimate(_difference(samples), test_to_train)
         over = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
     else:
-        n_draws = min(model.draws for model, _ in terms)
+        n_draws = min(each.draws for each, _ in terms)
         values = together(
             partial(value_of, runs, *side, draw) for draw in range(n_draws) for side in sides
         )

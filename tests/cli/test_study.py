@@ -65,6 +65,44 @@ def test_a_quick_run_lists_every_claim_and_says_that_it_is_partial(finished, com
     assert quick["partial"]
 
 
+CAUSES = """
+title = "Causes"
+data.loans = { source = "../loans.csv", target = "Status", train_rows = 600 }
+
+[models]
+first = { data = "loans", library = "sklearn-gb", params = { n_estimators = 1 }, draws = 5 }
+bagged = { like = "first", params = { subsample = 0.5 } }
+short = { like = "bagged", reference = false }
+all = { like = "short", cause = { text = "Too few trees.", params = { n_estimators = 20 } } }
+most = { like = "short", cause = { text = "Too few trees.", params = { n_estimators = 15 } } }
+little = { like = "short", cause = { text = "Nothing." } }
+
+[claims]
+all = { text = "All", model = "all", measure = "rounds", published = "20" }
+most = { text = "Most", model = "most", measure = "rounds", published = "20" }
+little = { text = "Little", model = "little", measure = "rounds", published = "20" }
+many = { text = "Many", model = "all", measure = "rounds", above = 10 }
+oob = { text = "Out of bag", model = "bagged", measure = "oob_rounds", above = 0 }
+"""
+
+
+def test_a_cause_says_how_much_of_a_gap_it_explains(finished, command, browser):
+    (folder := finished[2] / "causes").mkdir()
+    (folder / "study.toml").write_text(CAUSES)
+    *rows, out_of_bag = command("study", folder, "--out", folder, "--json").json()["claims"]
+    assert [(row["cause"]["explains"], row["cause"]["measured"]) for row in rows] == [
+        ("all", 20),
+        ("most", 15),
+        ("little", 1),
+        ("all", 20),
+    ]
+    # The reference was not asked for its out-of-bag gains, so it has no row to fail in.
+    assert (out_of_bag["library"], out_of_bag["verdict"]) == ("sklearn-gb", "supported")
+    text = browser.open(folder / "index.html").inner_text("body")
+    assert "Most of why “Most” differs." in text
+    assert "Why “Many” fails." in text
+
+
 def test_an_unknown_study_lists_the_built_in_ones(command):
     error = command("study", "adlut", status=2).error
     assert error.endswith("adult, ames, boosting-basics, determinism")
