@@ -1,12 +1,14 @@
 """The reference estimator that stands for a library's estimator."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from packaging.version import Version
 
 from boostbench.errors import InputError
-from boostbench.libraries import UnsupportedError
+from boostbench.libraries import UnsupportedError, get_adapter
 from boostbench.libraries.importers import ImportedModel, import_model, is_fitted
 from reference_impl import BoostingClassifier, BoostingRegressor
 from reference_impl.conventions import convention_of
@@ -14,6 +16,7 @@ from reference_impl.estimators.inputs import Columns
 
 _ROUNDS = ("n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees")
 _PROBE_SHAPE = (200, 4)
+_OTHER_START = "before 3.2, XGBoost finds the first score by another rule; set base_score"
 # CatBoost chooses these from the data, unless they are set.
 _CHOSEN_BY_CATBOOST = {
     "CatBoostRegressor": ("learning_rate",),
@@ -35,8 +38,10 @@ def reference_for(estimator: Any) -> Any:
         raise InputError(f"the reference cannot build this model: {error}") from error
     if imported.missing:
         raise InputError(f"this model does not keep {', '.join(imported.missing)}")
+    if imported.taken:
+        raise InputError(_OTHER_START)
     reference = imported.estimator
-    if _takes_cuts(reference) or _starts_from_mean(reference):
+    if _library_cuts(reference) or _starts_from_mean(reference):
         kind = ClassifierWithLibraryInputs if imported.n_classes else RegressorWithLibraryInputs
         return kind(**reference.get_params())
     return reference
@@ -49,9 +54,7 @@ class _WithLibraryInputs:
 
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Any:
         stated = self.get_params()
-        if _takes_cuts(self):
-            from boostbench.libraries.importers.xgboost import quantile_cuts
-
+        if quantile_cuts := _library_cuts(self):
             columns = Columns.learn(X, self.categorical_features)
             matrix = columns.matrix(X, self)
             matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
@@ -67,21 +70,36 @@ class _WithLibraryInputs:
 
 
 class RegressorWithLibraryInputs(_WithLibraryInputs, BoostingRegressor):
-    """A BoostingRegressor that takes XGBoost's cuts, or LightGBM's start for Huber's loss."""
+    """A BoostingRegressor that takes a library's cuts, or LightGBM's start for Huber's loss."""
 
 
 class ClassifierWithLibraryInputs(_WithLibraryInputs, BoostingClassifier):
-    """A BoostingClassifier that takes XGBoost's cuts."""
+    """A BoostingClassifier that takes a library's cuts."""
 
 
-def _takes_cuts(reference: Any) -> bool:
-    is_xgboost = convention_of(reference.convention).name == "xgboost"
-    return is_xgboost and reference.split_method == "histogram" and reference.bin_edges is None
+def _library_cuts(reference: Any) -> Callable[..., Any] | None:
+    """How to get the library's bin edges, where the reference would not find the same."""
+    library = convention_of(reference.convention).name
+    if reference.bin_edges is not None:
+        return None
+    if library == "xgboost" and reference.split_method == "histogram":
+        from boostbench.libraries.importers.xgboost import quantile_cuts
+
+        return quantile_cuts
+    if library == "sklearn-hist":
+        from boostbench.libraries.importers import sklearn_hist
+
+        return sklearn_hist.quantile_cuts if sklearn_hist.HAS_OTHER_CUTS else None
+    return None
 
 
 def _starts_from_mean(reference: Any) -> bool:
     is_lightgbm = convention_of(reference.convention).name == "lightgbm"
     return is_lightgbm and reference.loss == "huber" and reference.start_score is None
+
+
+def _is_early_xgboost() -> bool:
+    return Version(get_adapter("xgboost").version()).release < (3, 2)
 
 
 def _probe(estimator: Any) -> ImportedModel:
@@ -112,4 +130,6 @@ def _probe(estimator: Any) -> ImportedModel:
         passed_on["n_estimators"] = stated[name]
     if getattr(imported.estimator, "loss", None) == "logistic":
         passed_on["loss"] = None  # the user's data may have more classes
+        if imported.library == "xgboost" and "base_score" not in stated and _is_early_xgboost():
+            raise InputError(_OTHER_START)
     return imported.with_parameters(**passed_on)

@@ -152,7 +152,8 @@ class LightGBM(EstimatorAdapter):
         from lightgbm import Booster
 
         # A booster that was loaded reports the native library's settings, not the wrapper's.
-        saved = Booster(model_str=model.booster_.model_to_string(num_iteration=1)).params
+        loaded = Booster(model_str=model.booster_.model_to_string(num_iteration=1))
+        saved = loaded._get_loaded_param()  # before 4.7, `params` is empty after loading a string
         in_force = {_usual_names().get(name, name): value for name, value in saved.items()}
         return in_force | {"n_estimators": self.n_rounds(model)}
 

@@ -26,7 +26,7 @@ _THREAD_VARIABLES = (
 _SERVE = "from boostbench.trials.serve import serve; serve()"
 _POLL_SECONDS = 0.5
 _EXIT_SECONDS = 5
-_LOG_CHARACTERS = 4000
+_LOG_CHARACTERS = 16_000  # from Python 3.14, a crash's C stack follows its Python one
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,8 @@ def test_it_resumes_after_ctrl_c_and_after_kill_9(finished, command, tmp_path):
             [sys.executable, "-m", "boostbench", *arguments],
             stderr=subprocess.PIPE,
             start_new_session=True,
+            # A shell's background job, which the tests may be, ignores Ctrl-C and hands that down.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as run:
             while len(stored()) < after:
                 assert run.poll() is None

@@ -1,11 +1,13 @@
 """boostbench.reference_for"""
 
 import pickle
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
+from packaging.version import Version
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -44,6 +46,10 @@ ESTIMATORS = {
 def test_it_builds_the_same_model(name, is_fitted):
     table = generate(600, 5, "multiclass" if "classes" in name else "regression")
     X, library = table.X.astype(np.float64), ESTIMATORS[name]().fit(table.X.astype(float), table.y)
+    if name == "xgboost-classes" and not is_fitted and Version(version("xgboost")) < Version("3.2"):
+        with pytest.raises(ValueError, match="set base_score"):
+            boostbench.reference_for(ESTIMATORS[name]())
+        return
     reference = boostbench.reference_for(library if is_fitted else ESTIMATORS[name]())
     with pytest.raises(NotFittedError):
         reference.predict(X)

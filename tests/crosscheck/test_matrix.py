@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 from boostbench.analysis.agreement import compare_seeds
 from boostbench.crosscheck.cases import CHECKED_LIBRARIES, TITLES, TREES, cases_of
@@ -17,6 +18,8 @@ from boostbench.libraries import LIBRARIES, get_adapter
 from boostbench.libraries.adapter import check_names
 from boostbench.trials import Trial
 from boostbench.trials.checking import AUDIT, CROSSCHECK, audit_trial, crosscheck_trial
+
+SMOOTHS_LOSSES = Version(get_adapter("xgboost").version()).release >= (3, 4)
 
 CASES = cases_of()
 NEED_TOOLS = ("r-gbm", "h2o")
@@ -72,6 +75,10 @@ def test_three_classes_get_a_hundred_trees(library, rounds):
 def test_a_supported_case_passes_in_its_first_trees(case):
     check_names(get_adapter(case.library), case.settings)
     details = run(case, n_trees=12 if case.name in ("goss", "dart") else 3)
+    if case.library == "xgboost" and case.name in ("absolute", "quantile") and SMOOTHS_LOSSES:
+        assert details["audit"]["status"] == "unsupported"
+        assert "smooth stand-in" in details["audit"]["reason"]
+        return
     assert (details["audit"]["status"], details["audit"]["reason"]) == ("pass", "")
     assert details["free_run"]["status"] in ("identical", "tie")
     assert bool(details["importance_errors"]) == case.importances

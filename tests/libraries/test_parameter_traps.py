@@ -10,6 +10,7 @@ from boostbench.data import generate, holdout, load_dataset
 from boostbench.errors import InputError
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec
 from boostbench.trials import Trial
+from boostbench.trials.fit import Fit
 from boostbench.trials.rounds import best_round, validation_split
 from boostbench.trials.serve import execute
 
@@ -138,7 +139,10 @@ def test_early_stopping_never_sees_the_test_rows():
 def test_a_spec_states_what_xgboosts_releases_have_changed():
     outcome = fit("xgboost")
     assert outcome.requested_params["tree_method"] == "hist"
-    start = np.ravel(outcome.effective_params["base_score"])
+    # From the model itself, since the configuration of XGBoost 3.5 leaves it out.
+    trial = Trial(DATA["regression"], holdout(DATA["regression"], 1200), "xgboost", SMALL)
+    (model := Fit(trial, trial.split)).run()
+    start = model.ensemble.start
     assert start == pytest.approx([DATA["regression"].y[:1200].mean()], rel=1e-4)
 
 

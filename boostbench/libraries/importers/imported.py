@@ -27,9 +27,9 @@ class ImportedModel:
     unsupported: tuple[str, ...] = ()  # why the training cannot be replayed
     # Parameters that the model does not keep, by the library's names, and the values assumed.
     missing: dict[str, Any] = field(default_factory=dict)
+    taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out from its data
 
-    # The rest is filled in by `given`.
-    taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out
+    # `given` adds to `taken`, and fills in the rest.
     # The library's own bin edges, to check the reference's against. None for a categorical.
     library_edges: Sequence[Floats | None] | None = None
     on_data: "Callable[[ImportedModel, Floats, Floats, Floats | None], ImportedModel] | None" = None

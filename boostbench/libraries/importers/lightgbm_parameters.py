@@ -47,7 +47,7 @@ def read_parameters(
     """
     stored = _stored(text)
     values = _defaults() | stored
-    was_loaded = stored.keys() & {"time_out", "top_k"} <= passed.keys()
+    was_loaded = not passed or stored.keys() & {"time_out", "top_k"} <= passed.keys()
     missing = {name: value for name, value in values.items() if was_loaded and _is_rounded(value)}
     if not stored:
         missing = {name: values[name] for name in ("objective", "learning_rate", "num_leaves")}

@@ -4,11 +4,15 @@ Inside, scikit-learn moves categorical columns to the front and numbers their le
 every column keeps its place, and a column of whole codes keeps its codes.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sklearn
+from packaging.version import Version
 from sklearn.base import is_classifier
+from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
 
 from boostbench.libraries.importers.imported import ImportedModel
 from boostbench.libraries.importers.sklearn_shared import (
@@ -35,6 +39,8 @@ _HARMLESS = {
     *("n_iter_no_change", "scoring", "tol", "validation_fraction", "quantile"),
 }
 _LARGEST_CODE = 2**16
+# Before 1.9 it cut at another kind of quantile than the reference's convention, and unweighted.
+HAS_OTHER_CUTS = Version(sklearn.__version__).release < (1, 9)
 
 
 def ensemble_of(fitted: Any) -> Ensemble:
@@ -97,8 +103,25 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         classes=classes,
         unsupported=(*_refusals(fitted, given), *untranslated(fitted, given, _HARMLESS)),
         library_edges=[None if i in levels else next(edges) for i in range(fitted.n_features_in_)],
-        on_data=refuse_sampled_bins,
+        on_data=_with_cuts if HAS_OTHER_CUTS else refuse_sampled_bins,
     )
+
+
+def _with_cuts(model: ImportedModel, X: Floats, y: Floats, weights: Floats | None) -> ImportedModel:
+    edges = quantile_cuts(X, weights, model.schema.categorical, model.estimator.max_bins)
+    model = replace(model.with_parameters(bin_edges=edges), taken=("scikit-learn's quantile cuts",))
+    return refuse_sampled_bins(model, X, y, weights)
+
+
+def quantile_cuts(
+    X: Floats, weights: Floats | None, categorical: Collection[int], max_bins: int
+) -> list[Floats | None]:
+    """Each numeric feature's upper bin edges, in a release that has other cuts."""
+    mapper = _BinMapper(n_bins=max_bins + 1, subsample=None, n_threads=1).fit(X)
+    return [
+        None if index in categorical else np.unique(edges)
+        for index, edges in enumerate(mapper.bin_thresholds_)
+    ]
 
 
 def _refusals(fitted: Any, given: Reader) -> Iterator[str]:

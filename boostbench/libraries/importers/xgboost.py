@@ -19,7 +19,11 @@ from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.importers.imported import ImportedModel
 from boostbench.libraries.importers.schema import Schema
 from boostbench.libraries.importers.translation import below_in_float32, boosting_estimator
-from boostbench.libraries.importers.xgboost_parameters import read_parameters, translate
+from boostbench.libraries.importers.xgboost_parameters import (
+    read_parameters,
+    takes_start,
+    translate,
+)
 from reference_impl.arrays import Floats
 from reference_impl.ensemble import Ensemble, Link
 from reference_impl.feature_view import FeatureView
@@ -50,8 +54,9 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
 
     values, missing = read_parameters(fitted, settings)
-    version = getattr(fitted, "saved_by", None) or xgboost.__version__.split(".")[:2]
-    parameters, unsupported = translate(values, ensemble.start, tuple(map(int, version)))
+    release = getattr(fitted, "saved_by", None) or xgboost.__version__.split(".")
+    version = tuple(map(int, release[:2]))
+    parameters, unsupported = translate(values, ensemble.start, version)
     parameters["n_estimators"] = booster.num_boosted_rounds()
     parameters["categorical_features"] = list(schema.categorical) or None
     if callable(getattr(fitted, "objective", None)):
@@ -65,6 +70,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         n_classes=n_classes,
         unsupported=tuple(unsupported),
         missing=missing,
+        taken=("XGBoost's first score",) * takes_start(values, version),
         on_data=partial(_with_cuts, max_bin=parameters["max_bins"]) if uses_cuts else None,
     )
 
@@ -154,12 +160,12 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
 def _schema(learner: dict[str, Any], fitted: Any) -> Schema:
     booster = learner["gradient_booster"]
     stored = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc", [])
-    missing = getattr(fitted, "missing", None)
+    missing, labels = getattr(fitted, "missing", None), map(_labels, stored)
     return Schema(
         n_features=int(learner["learner_model_param"]["num_feature"]),
         names=tuple(learner["feature_names"]),
         categorical=tuple(i for i, kind in enumerate(learner["feature_types"]) if kind == "c"),
-        levels={i: _labels(levels) for i, levels in enumerate(stored) if levels["values"]},
+        levels={index: own for index, own in enumerate(labels) if own},
         missing_value=np.nan if missing is None else missing,
         absent_is_missing=True,
     )
@@ -169,7 +175,8 @@ def _labels(stored: dict[str, Any]) -> list[Any]:
     """Numbers are stored as they are, and words as one run of bytes."""
     if "offsets" not in stored:
         return stored["values"]
-    text = bytes(byte % 256 for byte in stored["values"])
+    run = stored["utf8_bytes" if "utf8_bytes" in stored else "values"]  # by XGBoost's version
+    text = bytes(byte % 256 for byte in run)
     return [text[start:end].decode(errors="replace") for start, end in pairwise(stored["offsets"])]
 
 
@@ -178,7 +185,8 @@ def _with_cuts(
 ) -> ImportedModel:
     """Take the cuts from XGBoost, whose quantile sketch the reference does not reproduce."""
     edges = quantile_cuts(X, weights, model.schema.categorical, max_bin)
-    return replace(model.with_parameters(bin_edges=edges), taken=("XGBoost's quantile cuts",))
+    taken = (*model.taken, "XGBoost's quantile cuts")
+    return replace(model.with_parameters(bin_edges=edges), taken=taken)
 
 
 def quantile_cuts(

@@ -44,6 +44,8 @@ _NEUTRAL = {
     "opt_dense_col": 1,
     "feature_selector": "cyclic",
     "tolerance": 0,
+    "cache_opt": 1,  # these two are in XGBoost 2 only
+    "sketch_ratio": 2,
 }
 _HARMLESS = {
     *("nthread", "seed_per_iteration", "validate_parameters", "fail_on_invalid_gpu_id"),
@@ -118,13 +120,16 @@ def translate(
     rules = {"poisson_hessian_shift": given.get("poisson_max_delta_step", 0.7)}
     for since, later in _LATER_RULES.items():
         rules |= later if version >= since else {}
+    finds_start = given["boost_from_average"] and not takes_start(values, version)
+    if _LOSSES.get(objective) == "softmax" and version < (3, 1):  # every class starts at 0.5
+        finds_start = False
     parameters = {
         "convention": convention_with("xgboost", **rules),
         "loss": _LOSSES.get(objective),
         "learning_rate": given["learning_rate"],
         "reg_lambda": given["reg_lambda"],
         "reg_alpha": given["reg_alpha"],
-        "start_score": None if given["boost_from_average"] else start.tolist(),
+        "start_score": None if finds_start else start.tolist(),
         "random_state": given["seed"],
     }
     if objective == "binary:logistic":
@@ -148,6 +153,14 @@ def translate(
     neutral = _NEUTRAL | {"scale_pos_weight": 1}
     loss_settings = set() if objective in _LOSSES else set(values)
     return parameters, [*unsupported, *given.untranslated(neutral, _HARMLESS | loss_settings)]
+
+
+def takes_start(values: Mapping[str, Any], version: tuple[int, ...]) -> bool:
+    """Whether XGBoost worked the first score out, and by a rule that the reference lacks."""
+    loss = _LOSSES.get(values["objective"])
+    is_newton_step = loss in ("logistic", "poisson") and version < (3, 0)
+    is_bare_frequency = loss == "softmax" and version == (3, 1)
+    return bool(values["boost_from_average"]) and (is_newton_step or is_bare_frequency)
 
 
 def _tree_parameters(given: Reader) -> dict[str, Any]:

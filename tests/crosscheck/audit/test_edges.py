@@ -9,6 +9,7 @@ import pytest
 from boostbench.crosscheck import audit
 from boostbench.crosscheck.audit.edges import edges_of
 from boostbench.crosscheck.audit.training import Training
+from boostbench.libraries.importers.sklearn_hist import HAS_OTHER_CUTS
 
 SHARED = {
     *("arrays", "conventions", "ensemble", "feature_view", "tree"),
@@ -20,6 +21,8 @@ SHARED = {
 @pytest.mark.parametrize("library", ["catboost", "sklearn-hist"])
 def test_edges_equal_the_librarys_own(library, table, small_model):
     subject = small_model(library, table, 1)
+    if library == "sklearn-hist" and HAS_OTHER_CUTS:
+        pytest.skip("before scikit-learn 1.9, the edges are taken from it")
     training = Training.of(subject.imported, subject.X, subject.y, None)
     for column, theirs in zip(training.table.X.T, subject.imported.library_edges, strict=True):
         own = edges_of(training.rules, column, training.targets.weights)
