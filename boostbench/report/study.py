@@ -1,5 +1,6 @@
 """A study's page, and its verdicts as the terminal shows them."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -22,21 +23,33 @@ CHANGES = {
 }
 _COLOURS = {"differs": "red", "contradicted": "red", "not_run": "dim", "inconclusive": "yellow"}
 _MOST_DECIMALS = 3  # of a percentage; a fraction gets two more
-_LEAST_IN_FULL = 1e-6
+_LEAST_IN_FULL, _MOST_IN_FULL = 1e-6, 1e6
 
 
-def as_printed(value: float | None, claim: Mapping[str, Any], more_digits: int = 0) -> str:
-    """In the unit of the claim's own figure, and to its digits."""
+def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0) -> str:
+    """In the unit of the row's published figure, and to its digits."""
     if value is None:
         return MISSING
-    if not (printed := claim["published"]):
-        return f"{value:.2g}" if 0 < abs(value) < _LEAST_IN_FULL else figure(value, digits=3)
+    if not (printed := row["claim"]["published"]):
+        return _as_known(value, *(row["interval"] or (value, value)))
     if "e" in printed.lower():
+        if 1 < abs(row["published"]) < _MOST_IN_FULL:
+            return figure(value, digits=4)
         return f"{value:.3e}".replace("e+0", "e").replace("-", "−")
     decimals = len(re.sub(r"\D", "", printed.partition(".")[2]))
     unit = "%" * printed.endswith("%")
     decimals = min(decimals + more_digits * bool(decimals), _MOST_DECIMALS + 2 * (not unit))
     return f"{value * (100 if unit else 1):z,.{decimals}f}{unit}".replace("-", "−")
+
+
+def _as_known(value: float, low: float, high: float) -> str:
+    """To the second digit of its interval's width, past which all is noise."""
+    if high - low > _LEAST_IN_FULL:
+        decimals = max(1 - math.floor(math.log10(high - low)), 0)
+        return f"{value:z,.{decimals}f}".replace("-", "−")
+    if 0 < abs(value) < _LEAST_IN_FULL:
+        return f"{value:.2g}"
+    return f"{value:,.0f}" if value == round(value) else figure(value, digits=3)
 
 
 def page_variables(summary: Summary) -> dict[str, Any]:
@@ -65,8 +78,8 @@ def show_study(console: Console, summary: Summary) -> None:
         is_figure = heading in ("Published", "Measured")
         table.add_column(heading, justify="right" if is_figure else "left", overflow="fold")
     for row in summary["claims"]:
-        claim, verdict = row["claim"], row["notes"].get("state", row["verdict"]).replace("_", " ")
-        figures = (as_printed(row[name], claim) for name in ("published", "measured"))
+        verdict = row["notes"].get("state", row["verdict"]).replace("_", " ")
+        figures = (as_printed(row[name], row) for name in ("published", "measured"))
         table.add_row(
             printable(row["id"]),
             row["library"],

@@ -103,15 +103,19 @@ def _explained(row: Row, claim: Claim, runs: Runs) -> Row:
     library = REFERENCE if model.cause.on_reference else model.library
     with suppress(NotRunError):
         tried = judge(replace(row, library=library), claim, undone, runs)
-        cause = {"text": model.cause.text, "measured": tried.measured, "verdict": tried.verdict}
-        return replace(found, cause=cause | {"explains": _share_explained(found, tried)})
+        cause = {name: getattr(tried, name) for name in ("measured", "interval", "verdict")}
+        cause |= {"text": model.cause.text, "explains": _share_explained(found, tried)}
+        return replace(found, cause=cause)
     return found
 
 
 def _share_explained(found: Row, tried: Row) -> str:
-    if tried.verdict not in (*_AT_ODDS, "inconclusive"):
-        return "all"
-    return "most" if found.gap and abs(tried.gap or 0) < abs(found.gap) / 2 else "little"
+    if tried.verdict not in _AT_ODDS:
+        return "part" if tried.verdict == "inconclusive" else "all"
+    targets = (found.published, found.claim["above"], found.claim["below"])
+    target = next(each for each in targets if each is not None)
+    before, after = (abs((row.measured or 0) - target) for row in (found, tried))
+    return "most" if after < before / 2 else "little"
 
 
 def _figure(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:

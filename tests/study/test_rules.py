@@ -1,6 +1,7 @@
 """The rules of a verdict, and R's draws."""
 
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from boostbench.analysis.intervals import Estimate
 from boostbench.study import rules
 from boostbench.study.r_random import RSession
+from boostbench.study.verdicts import Row, _share_explained
 
 
 @pytest.mark.parametrize(
@@ -59,3 +61,18 @@ def test_the_samplers_draw_what_r_does(sampler):
     session = RSession(123, sampler)
     own = np.concatenate([session.sample(9, 9), session.sample(70_000, 5)]) + 1
     assert own.tolist() == list(map(int, drawn.stdout.split()))
+
+
+@pytest.mark.parametrize(
+    ("verdict", "measured", "share"),
+    [
+        ("supported", 5, "all"),
+        ("inconclusive", 10, "part"),
+        ("contradicted", 11, "most"),
+        ("contradicted", 13, "little"),
+    ],
+)
+def test_the_share_of_a_failed_statement_that_a_cause_explains(verdict, measured, share):
+    claim = {"above": None, "below": 10}
+    failed = Row(id="fast", library="lightgbm", kind="statement", claim=claim, measured=14)
+    assert _share_explained(failed, replace(failed, verdict=verdict, measured=measured)) == share

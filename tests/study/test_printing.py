@@ -1,0 +1,34 @@
+"""Figures as a study's page and the terminal print them."""
+
+import pytest
+
+from boostbench.report.study import as_printed
+from boostbench.study.rules import Printed
+
+
+@pytest.mark.parametrize(
+    ("published", "value", "text"),
+    [
+        ("87.06%", 0.856397, "85.64%"),
+        ("22252", 22378.6, "22,379"),
+        ("0.81e6", 810_000, "810,000"),
+        ("4.462965966345138E8", 451_234_567.8, "4.512e8"),
+    ],
+)
+def test_a_figure_follows_the_published_one(published, value, text):
+    row = {"claim": {"published": published}, "published": Printed.of(published).value}
+    assert as_printed(value, row) == text
+
+
+@pytest.mark.parametrize(
+    ("interval", "value", "text"),
+    [
+        ((-0.00262, 0.00274), 0.0000613, "0.0001"),
+        ((-0.00000433, 0.00277), -0.00000433, "0.0000"),
+        ((-1210.4, -157.2), -683.8, "−684"),
+        ((1, 1), 1, "1"),
+        (None, 3e-9, "3e-09"),
+    ],
+)
+def test_a_statement_has_the_digits_that_its_interval_allows(interval, value, text):
+    assert as_printed(value, {"claim": {"published": None}, "interval": interval}) == text
