@@ -80,7 +80,7 @@ class ClassifierWithLibraryInputs(_WithLibraryInputs, BoostingClassifier):
 def _library_cuts(reference: Any) -> Callable[..., Any] | None:
     """How to get the library's bin edges, where the reference would not find the same."""
     library = convention_of(reference.convention).name
-    if reference.bin_edges is not None:
+    if getattr(reference, "bin_edges", None) is not None:  # AdaBoost has no bins
         return None
     if library == "xgboost" and reference.split_method == "histogram":
         from boostbench.libraries.importers.xgboost import quantile_cuts
