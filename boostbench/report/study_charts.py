@@ -66,7 +66,7 @@ def panels_chart(exhibit: Mapping[str, Any]) -> Markup:
         x_scale = alt.Scale(
             type="log" if panel["log_x"] else "linear", zero=False, nice=False, padding=8
         )
-        ticks: Any = [10**power for power in range(6)] if panel["log_x"] else alt.Undefined
+        ticks: Any = _log_ticks(panel) if panel["log_x"] else alt.Undefined
         x_axis = alt.Axis(title=panel["x"], tickCount=4, values=ticks) if panel["x"] else None
         y_axis = alt.Axis(title=panel["y"], tickCount=4, titlePadding=6) if panel["y"] else None
         place = (
@@ -98,6 +98,13 @@ def panels_chart(exhibit: Mapping[str, Any]) -> Markup:
         return drawn(panels[0], WIDE)
     charts = Markup().join(drawn(panel, WIDE // 3 - 8) for panel in panels)
     return Markup('<div class="panels">{}</div>').format(charts)
+
+
+def _log_ticks(panel: Mapping[str, Any]) -> Any:
+    """Powers of ten, where the axis reaches at least two of them."""
+    every = [x for series in panel["series"] for x in series["x"]]
+    powers = [10**power for power in range(7) if min(every) <= 10**power <= max(every)]
+    return powers if len(powers) > 1 else alt.Undefined
 
 
 def _marked(series: Mapping[str, Any]) -> Any:
