@@ -10,6 +10,7 @@ import of this module, which takes seconds.
 
 import math
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,12 @@ def _cells(name: str) -> Cells:
     else:
         out = Path(os.environ.get("ASV_CONF_DIR", "."), "boostbench-results", "bench")
         (summary,) = Bench(out=out, profile=_PROFILE).run([name])["suites"]
-    return {(cell["case"], cell["library"]): cell for cell in summary["cells"]}
+    return {(_label(cell["case"]), cell["library"]): cell for cell in summary["cells"]}
+
+
+def _label(case: str) -> str:
+    """With capitals, or `--bench threads` would also run each suite that has a "two threads"."""
+    return re.sub(r"\b[a-z]", lambda initial: initial[0].upper(), case)
 
 
 def _track(unit: str, *keys: str) -> Callable[..., float]:
@@ -51,7 +57,7 @@ class _Suite:
         profile = PROFILES[_PROFILE]
         cases = list(SUITES[cls.__name__].cases(profile))
         libraries = dict.fromkeys(name for c in cases for name in c.libraries or profile.libraries)
-        cls.params = [[case.name for case in cases], list(libraries)]
+        cls.params = [[_label(case.name) for case in cases], list(libraries)]
         cls.version = _PROFILE  # figures of two sizes are never set against each other
 
     params: list[list[str]]
@@ -113,7 +119,7 @@ class predict(_Suite):
     track_row_latency = _track("microseconds", "latency", "median_microseconds")
     track_row_latency_p99 = _track("microseconds", "latency", "p99_microseconds")
     track_model_size = _track("bytes", "model_bytes")
-    track_predict_time = _track("seconds", "predict_seconds", "mean")
+    track_batch_time = _track("seconds", "predict_seconds", "mean")
 
     def setup_cache(self) -> Cells:
         return _cells("predict")
@@ -130,7 +136,7 @@ class same_model(_Suite):
 
 
 class speed(_Suite):
-    track_predict_time = _track("seconds", "predict_seconds", "mean")
+    track_batch_time = _track("seconds", "predict_seconds", "mean")
 
     def setup_cache(self) -> Cells:
         return _cells("speed")

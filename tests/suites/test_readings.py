@@ -131,6 +131,14 @@ def test_every_suite_has_distinct_cases_and_its_asv_class(name):
         cases = [case.name for case in SUITES[name].cases(profile)]
         assert len(set(cases)) == len(cases) > 0
         assert {case.baseline for case in SUITES[name].cases(profile)} <= {None, *cases}
-    assert getattr(asv_suites, name).params[0] == [
-        c.name for c in SUITES[name].cases(PROFILES["quick"])
+    assert [label.lower() for label in getattr(asv_suites, name).params[0]] == [
+        case.name.lower() for case in SUITES[name].cases(PROFILES["quick"])
     ]
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_asv_picks_no_other_suite_by_a_suites_name(name):
+    """`asv run --bench` searches the names of benchmarks, and their parameters too."""
+    suite = getattr(asv_suites, name)
+    searched = repr([suite.params, [each for each in dir(suite) if each.startswith("track_")]])
+    assert [other for other in [*SUITES, "Reference"] if other != name and other in searched] == []
