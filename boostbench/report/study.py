@@ -1,6 +1,5 @@
 """A study's page, and its verdicts as the terminal shows them."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -45,8 +44,7 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
 def _as_known(value: float, low: float, high: float) -> str:
     """To the second digit of its interval's width, past which all is noise."""
     if high - low > _LEAST_IN_FULL:
-        decimals = max(1 - math.floor(math.log10(high - low)), 0)
-        return f"{value:z,.{decimals}f}".replace("-", "−")
+        return figure(value, like=high - low, digits=2)
     if 0 < abs(value) < _LEAST_IN_FULL:
         return f"{value:.2g}"
     return f"{value:,.0f}" if value == round(value) else figure(value, digits=3)
