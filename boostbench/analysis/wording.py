@@ -1,9 +1,11 @@
 """Numbers as people read them, the same in sentences, pages and the terminal."""
 
 import math
+import re
 from collections.abc import Sequence
 
 MISSING = "–"
+_NAME = re.compile(r"scikit-learn|sklearn|(r-)?gbm\b|\w*_|\w+[.=]\w")
 
 
 def figure(value: float | None, like: float | None = None, digits: int = 4) -> str:
@@ -36,6 +38,11 @@ def duration(seconds: float | None) -> str:
 def in_words(names: Sequence[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sentence_case(text: str) -> str:
+    """With a capital, unless it starts with the name of a library or a parameter that has none."""
+    return text if _NAME.match(text) else text[:1].upper() + text[1:]
 
 
 def printable(text: str) -> str:

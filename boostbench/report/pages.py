@@ -52,6 +52,6 @@ def _environment() -> jinja2.Environment:
         "listed": listed,
         "in_words": wording.in_words,
         "thousands": "{:,}".format,
-        "sentence_case": lambda text: text[:1].upper() + text[1:],
+        "sentence_case": wording.sentence_case,
     }
     return environment
