@@ -23,6 +23,7 @@ from boostbench.libraries.adapter import UnsupportedError
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300
 _READY = "Cloud of size 1 formed"
+_CLEANER_PRIORITY, _NICEST = 8, 19  # Java's scale, and Linux's
 # Java's parent. Its stdin closes however our process ends, even by SIGKILL, and then it kills Java.
 _GUARD = """
 import os, shutil, signal, subprocess, sys, threading
@@ -79,7 +80,8 @@ class Server:
             "ice_root": self.folder,  # last, for the guard
         }
         flags = [word for name, value in options.items() for word in (f"-{name}", str(value))]
-        return [find_java(), "-Dsys.ai.h2o.telemetry.disabled=true", "-jar", find_jar(), *flags]
+        java = [find_java(), "-Dsys.ai.h2o.telemetry.disabled=true", *_cleaner_last()]
+        return [*java, "-jar", find_jar(), *flags]
 
     def _connect(self) -> None:
         import h2o
@@ -120,6 +122,19 @@ def find_jar() -> str:
     if spec is None or spec.origin is None:
         raise UnsupportedError("not installed; run: pip install 'boostbench[h2o]'")
     return str(Path(spec.origin).parent / "backend" / "bin" / "h2o.jar")
+
+
+def _cleaner_last() -> list[str]:
+    """Java's flags for H2O's memory cleaner to give way to the threads that work.
+
+    In a fit of thousands of trees it sweeps without pause, and takes over half of a busy core.
+    """
+    if sys.platform != "linux":
+        return []
+    usual = max(os.nice(0), 0)  # the flags take no negative niceness
+    niceness = dict.fromkeys(range(1, 11), usual) | {_CLEANER_PRIORITY: _NICEST}
+    flags = [f"-XX:JavaPriority{own}_To_OSPriority={nice}" for own, nice in niceness.items()]
+    return ["-XX:ThreadPriorityPolicy=1", *flags]
 
 
 def _free_pair_of_ports() -> int:

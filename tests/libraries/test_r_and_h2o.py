@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,19 @@ class TestH2O:
         (java,) = psutil.Process(h2o_server.server_with(1).guard.pid).children()
         addresses = {each.laddr.ip for each in java.net_connections()}
         assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="threads are read from /proc")
+    def test_its_memory_cleaner_gives_way_to_its_workers(self):
+        fit("h2o", {"ntrees": 1})
+        (java,) = psutil.Process(h2o_server.server_with(1).guard.pid).children()
+        niceness = {}
+        for thread in java.threads():
+            with suppress(psutil.NoSuchProcess):
+                task = psutil.Process(thread.id)
+                niceness[task.name()] = task.nice()
+        assert niceness["MemCleaner"] == 19
+        workers = {nice for name, nice in niceness.items() if name.startswith("FJ-")}
+        assert workers == {max(psutil.Process().nice(), 0)}
 
     def test_native_cross_validation_and_early_stopping(self):
         params = {"ntrees": 200, "nfolds": 2, "stopping_rounds": 1, "stopping_tolerance": 0.2}
