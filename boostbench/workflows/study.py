@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from boostbench.analysis.intervals import CONFIDENCE
-from boostbench.analysis.wording import in_words
+from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
 from boostbench.report.files import write_whole
@@ -176,4 +176,4 @@ def _sentence(rows: Sequence[Row], quick: bool) -> str:
         ),
     ]
     sentence = "; ".join(filter(None, clauses)) or "no claim was run"
-    return f"In this partial run, {sentence}." if quick else f"{sentence[0].upper()}{sentence[1:]}."
+    return f"In this partial run, {sentence}." if quick else f"{sentence_case(sentence)}."
