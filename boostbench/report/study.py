@@ -22,6 +22,7 @@ CHANGES = {
 }
 _COLOURS = {"differs": "red", "contradicted": "red", "not_run": "dim", "inconclusive": "yellow"}
 _MOST_DECIMALS = 3  # of a percentage; a fraction gets two more
+_FEW_DIGITS = 100  # in units of the last printed one
 _LEAST_IN_FULL, _MOST_IN_FULL = 1e-6, 1e6
 
 
@@ -37,8 +38,11 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
         return f"{value:.3e}".replace("e+0", "e").replace("-", "−")
     decimals = len(re.sub(r"\D", "", printed.partition(".")[2]))
     unit = "%" * printed.endswith("%")
-    decimals = min(decimals + more_digits * bool(decimals), _MOST_DECIMALS + 2 * (not unit))
-    return f"{value * (100 if unit else 1):z,.{decimals}f}{unit}".replace("-", "−")
+    value *= 100 if unit else 1
+    if decimals and abs(value) * 10**decimals < _FEW_DIGITS:
+        decimals += more_digits
+    decimals = min(decimals, _MOST_DECIMALS + 2 * (not unit))
+    return f"{value:z,.{decimals}f}{unit}".replace("-", "−")
 
 
 def _as_known(value: float, low: float, high: float) -> str:

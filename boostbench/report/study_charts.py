@@ -33,7 +33,8 @@ def gap_chart(claims: Sequence[Mapping[str, Any]]) -> Markup:
         colour, shape = library_marks(list(dict.fromkeys(row["library"] for row in shown)), width)
         scale = alt.Scale(domain=[-_FARTHEST, _FARTHEST], clamp=True)
         title = ["Measured minus published,", "in half-widths of the interval"]
-        x = alt.X("gap:Q", scale=scale, title=" ".join(title) if width == WIDE else title)
+        axis = alt.Axis(title=" ".join(title) if width == WIDE else title, tickMinStep=1)
+        x = alt.X("gap:Q", scale=scale, axis=axis)
         band = alt.Chart(alt.Data(values=[{"gap": -1, "end": 1}])).mark_rect(
             color=RULE, opacity=0.7
         )
@@ -126,9 +127,8 @@ def _marked(series: Mapping[str, Any]) -> Any:
 def spread_chart(exhibit: Mapping[str, Any]) -> Markup:
     def chart(width: int) -> Any:
         points = alt.Chart(alt.Data(values=exhibit["items"])).mark_circle(size=110, color=MUTED)
-        x = alt.X(
-            "value:Q", scale=alt.Scale(zero=False, padding=12), title=exhibit["measure"].upper()
-        )
+        axis = alt.Axis(title=exhibit["measure"].upper(), tickCount=5)
+        x = alt.X("value:Q", scale=alt.Scale(zero=False, padding=12), axis=axis)
         y = alt.Y("row:N", sort=None, title=None, axis=alt.Axis(labelColor=INK))
         return points.encode(x, y).properties(height=130)
 

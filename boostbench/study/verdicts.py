@@ -110,11 +110,14 @@ def _explained(row: Row, claim: Claim, runs: Runs) -> Row:
 
 
 def _share_explained(found: Row, tried: Row) -> str:
-    if tried.verdict not in _AT_ODDS:
-        return "part" if tried.verdict == "inconclusive" else "all"
     targets = (found.published, found.claim["above"], found.claim["below"])
     target = next(each for each in targets if each is not None)
     before, after = (abs((row.measured or 0) - target) for row in (found, tried))
+    # An interval can take in the published figure by widening, which explains nothing.
+    if tried.verdict in ("within_noise", "inconclusive") and after >= before:
+        return "little"
+    if tried.verdict not in _AT_ODDS:
+        return "part" if tried.verdict == "inconclusive" else "all"
     return "most" if after < before / 2 else "little"
 
 

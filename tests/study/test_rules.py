@@ -68,6 +68,7 @@ def test_the_samplers_draw_what_r_does(sampler):
     [
         ("supported", 5, "all"),
         ("inconclusive", 10, "part"),
+        ("inconclusive", 15, "little"),
         ("contradicted", 11, "most"),
         ("contradicted", 13, "little"),
     ],
@@ -76,3 +77,13 @@ def test_the_share_of_a_failed_statement_that_a_cause_explains(verdict, measured
     claim = {"above": None, "below": 10}
     failed = Row(id="fast", library="lightgbm", kind="statement", claim=claim, measured=14)
     assert _share_explained(failed, replace(failed, verdict=verdict, measured=measured)) == share
+
+
+@pytest.mark.parametrize(("measured", "share"), [(20_900, "all"), (21_910, "little")])
+def test_a_cause_explains_a_figure_only_if_it_brings_it_nearer(measured, share):
+    claim = {"above": None, "below": None}
+    found = Row(
+        id="rmse", library="xgboost", kind="figure", claim=claim, published=20_488, measured=21_344
+    )
+    tried = replace(found, verdict="within_noise", measured=measured)
+    assert _share_explained(found, tried) == share
