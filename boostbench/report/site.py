@@ -14,7 +14,8 @@ from markupsafe import Markup
 from boostbench.analysis.wording import in_words
 from boostbench.data.findings import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report import comparison, crosscheck, suites
+from boostbench.report import crosscheck, suites
+from boostbench.report.band_chart import Mark, band_chart, in_half_widths
 from boostbench.report.charts import INK, draw, library_colours, log_ticks
 from boostbench.report.study_charts import gap_chart
 
@@ -105,10 +106,13 @@ def _leads(unbeaten: Sequence[Sequence[str]], did: str) -> str:
     cases = counted(len(unbeaten), "benchmark case")
     if not wins:
         return f"Over {cases}, no library clearly {did}."
-    (first, n_first), *others = wins.most_common()
-    leads = in_words([f"{first} {did} in {n_first}", *(f"{name} in {n}" for name, n in others)])
-    n_close = len(unbeaten) - wins.total()
+    leads, n_close = _counts(wins, did), len(unbeaten) - wins.total()
     return f"Of {cases}, {leads}{f', with {n_close} too close to call' if n_close else ''}."
+
+
+def _counts(by_library: Counter[str], did: str) -> str:
+    (first, n_first), *others = by_library.most_common()
+    return in_words([f"{first} {did} in {n_first}", *(f"{name} in {n}" for name, n in others)])
 
 
 def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
@@ -140,27 +144,39 @@ def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
 
 
 def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
-    links = [
-        Link(f"{run['dataset']['name']}, {name}", folder, verdict["sentence"])
+    contests = [
+        (Link(f"{run['dataset']['name']}, {name}", folder, verdict["sentence"]), verdict)
         for folder, run in runs.items()
         for name, verdict in run["verdicts"].items()
     ]
-    if not links:
+    if not contests:
         return
-    winners = Counter(winner for run in runs.values() for winner in run["winners"].values())
-    n_open = winners.pop(None, 0)
-    outcomes = [f"{LIBRARIES[name].label} won {count}" for name, count in winners.most_common()]
-    outcomes += [f"{n_open} had no clear winner"] * bool(n_open)
-    first = next(iter(runs.values()))
-    variables = comparison.page_variables(first)
-    contest = variables["contests"][0]
+    marks = [
+        Mark(link.text, gap["library"], abs(in_half_widths(*gap["interval"])))
+        for link, verdict in contests
+        for gap in verdict["gaps"]
+        if LIBRARIES[gap["library"]].role == "contender"
+    ]
+    description = "How far each library is behind the leader of each contest"
     yield Headline(
         "Which is most accurate?",
-        f"Of {counted(len(links), 'contest')}, {in_words(outcomes)}.",
-        variables["gap_chart"](contest) if contest.verdict["leader"] else None,
-        f"{contest.title} on {first['dataset']['name']}, with 95% intervals.",
-        links,
+        _standing([verdict for _, verdict in contests]),
+        band_chart(marks, "Behind the leader", description, signed=False) if marks else None,
+        "Inside the band, a library is within noise of the leader, at 95%. Outside it, the library "
+        "is surely behind, though perhaps by little: each contest's page says by how much.",
+        [link for link, _ in contests],
     )
+
+
+def _standing(verdicts: Sequence[Summary]) -> str:
+    """Who was never or seldom beaten, and who won outright."""
+    contests = counted(len(verdicts), "contest")
+    unbeaten = Counter(LIBRARIES[name].label for each in verdicts for name in each["unbeaten"])
+    if not unbeaten:
+        return f"Of {contests}, none had a library that finished."
+    wins = Counter(LIBRARIES[each["winner"]].label for each in verdicts if each["winner"])
+    won = in_words([f"{name} won {count}" for name, count in wins.most_common()] or ["None won"])
+    return f"Of {contests}, {_counts(unbeaten, 'was best or within noise of it')}. {won} outright."
 
 
 def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:

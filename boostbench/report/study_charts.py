@@ -7,49 +7,26 @@ import altair as alt
 from markupsafe import Markup
 
 from boostbench.analysis.wording import printable
-from boostbench.libraries import LIBRARIES
-from boostbench.report.charts import INK, MUTED, RULE, WIDE, draw, library_marks
+from boostbench.report.band_chart import Mark, band_chart, in_half_widths
+from boostbench.report.charts import INK, MUTED, WIDE, draw
 
-_FARTHEST = 4  # half-widths; a larger gap is drawn at the edge
 # Paul Tol's muted colours that no library has, for series that are not libraries.
 _SERIES = ("#44AA99", "#CC6677", "#6699CC", "#997700", "#AA4499", "#117733")
 _BACKGROUND = ("Rows", "Loss", "Branches")
 
 
 def gap_chart(claims: Sequence[Mapping[str, Any]]) -> Markup:
-    """1 is the edge of a figure's prediction interval."""
-    shown = [row for row in claims if row["kind"] == "figure" and row["measured"] is not None]
-    if not shown:
-        return Markup()
-    rows = []
-    for row in shown:
-        low, high = row["interval"] or (0, 0)
-        gap = (low + high - 2 * row["published"]) / (high - low) if high > low else 0
-        section, library = printable(row["claim"]["section"]), LIBRARIES[row["library"]].label
-        rows.append({"section": section, "library": library, "gap": gap})
-    sections = list(dict.fromkeys(row["section"] for row in rows))
-
-    def chart(width: int) -> Any:
-        colour, shape = library_marks(list(dict.fromkeys(row["library"] for row in shown)), width)
-        scale = alt.Scale(domain=[-_FARTHEST, _FARTHEST], clamp=True)
-        title = ["Measured minus published,", "in half-widths of the interval"]
-        axis = alt.Axis(title=" ".join(title) if width == WIDE else title, tickMinStep=1)
-        x = alt.X("gap:Q", scale=scale, axis=axis)
-        band = alt.Chart(alt.Data(values=[{"gap": -1, "end": 1}])).mark_rect(
-            color=RULE, opacity=0.7
+    marks = [
+        Mark(
+            row["claim"]["section"],
+            row["library"],
+            in_half_widths(*(row["interval"] or (0, 0)), origin=row["published"]),
         )
-        labels = alt.Axis(labelColor=INK, labelLimit=width // 3, tickBand="extent", grid=True)
-        points = alt.Chart(alt.Data(values=rows)).mark_point(size=80, filled=True, opacity=0.75)
-        points = points.transform_calculate(side="datum.library == 'Reference'").encode(
-            x,
-            alt.Y("section:N", sort=sections, title=None, axis=labels),
-            colour,
-            shape,
-            yOffset="side:N",
-        )
-        return (band.encode(x, x2="end:Q") + points).properties(height=40 * len(sections))
-
-    return draw(chart, "Each figure’s gap from the published one; the band is its noise")
+        for row in claims
+        if row["kind"] == "figure" and row["measured"] is not None
+    ]
+    description = "Each figure’s gap from the published one; the band is its noise"
+    return band_chart(marks, "Measured minus published", description) if marks else Markup()
 
 
 def panels_chart(exhibit: Mapping[str, Any]) -> Markup:

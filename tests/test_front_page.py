@@ -1,0 +1,40 @@
+"""What the front page makes of several contests."""
+
+import pytest
+
+from boostbench.report.band_chart import in_half_widths
+from boostbench.report.site import page_variables
+
+
+def contest(*unbeaten, winner=None):
+    gaps = [{"library": name, "interval": (-1, 1)} for name in (*unbeaten, "constant")]
+    verdict = {"sentence": "", "winner": winner, "unbeaten": unbeaten, "gaps": gaps}
+    return {"dataset": {"name": "loans"}, "verdicts": {"matched": verdict}}
+
+
+@pytest.mark.parametrize(
+    ("runs", "sentence"),
+    [
+        (
+            [contest("xgboost", "catboost"), contest("catboost", winner="catboost")],
+            "Of 2 contests, CatBoost was best or within noise of it in 2 and XGBoost in 1. "
+            "CatBoost won 1 outright.",
+        ),
+        (
+            [contest("lightgbm")],
+            "Of 1 contest, LightGBM was best or within noise of it in 1. None won outright.",
+        ),
+        ([contest()], "Of 1 contest, none had a library that finished."),
+    ],
+)
+def test_the_sentence_counts_who_stood_and_who_won(runs, sentence):
+    summary = {"runs": {"compare": {str(at): run for at, run in enumerate(runs)}}}
+    (headline,) = page_variables(summary)["headlines"]
+    assert headline.sentence == sentence
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "origin", "distance"), [(0, 4, 0, 1), (-5, -3, 0, -4), (9, 13, 10, 0.5)]
+)
+def test_an_interval_that_ends_at_the_origin_lies_at_the_edge(low, high, origin, distance):
+    assert in_half_widths(low, high, origin) == distance
