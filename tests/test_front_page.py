@@ -3,7 +3,7 @@
 import pytest
 
 from boostbench.report.band_chart import in_half_widths
-from boostbench.report.site import page_variables
+from boostbench.report.site import Link, _where, page_variables
 
 
 def contest(*unbeaten, winner=None):
@@ -37,4 +37,13 @@ def test_the_sentence_counts_who_stood_and_who_won(runs, sentence):
     ("low", "high", "origin", "distance"), [(0, 4, 0, 1), (-5, -3, 0, -4), (9, 13, 10, 0.5)]
 )
 def test_an_interval_that_ends_at_the_origin_lies_at_the_edge(low, high, origin, distance):
-    assert in_half_widths(low, high, origin) == distance
+    assert in_half_widths((low, high), origin) == distance
+
+
+def test_a_lead_is_placed_in_its_suite_and_a_tie_is_not():
+    rows, sparse = Link("rows", "bench/rows"), Link("sparse", "bench/sparse")
+    unbeaten = [["xgboost"], ["xgboost", "lightgbm"], ["xgboost"], ["lightgbm"]]
+    assert _where([rows, rows, rows, sparse], unbeaten) == {
+        "XGBoost": [Link("rows", "bench/rows", "2 of 3")],
+        "LightGBM": [Link("sparse", "bench/sparse", "1 of 1")],
+    }

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import altair as alt
 from markupsafe import Markup
 
+from boostbench.analysis.intervals import Range
 from boostbench.analysis.wording import printable
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, RULE, WIDE, draw, library_marks
@@ -19,8 +20,9 @@ class Mark(NamedTuple):
     gap: float  # 1 is the edge of the band
 
 
-def in_half_widths(low: float, high: float, origin: float = 0) -> float:
+def in_half_widths(interval: Range, origin: float = 0) -> float:
     """How far an interval's centre lies from the origin."""
+    low, high = interval
     return (low + high - 2 * origin) / (high - low) if high > low else 0
 
 

@@ -18,7 +18,8 @@ INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
 _SHAPES = (
     *("circle", "square", "triangle-up", "cross", "diamond", "triangle-right"),
     "M-1 -1H1L-1 1H1Z",  # an hourglass
-    *("triangle-down", "triangle-left"),
+    *("triangle-down", "triangle-left", "wedge", "arrow"),
+    "M-1 -.3H1V.3H-1Z",  # a dash
 )
 _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {

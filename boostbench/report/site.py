@@ -14,7 +14,7 @@ from markupsafe import Markup
 from boostbench.analysis.wording import in_words
 from boostbench.data.findings import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report import crosscheck, suites
+from boostbench.report import crosscheck, suites, tuning
 from boostbench.report.band_chart import Mark, band_chart, in_half_widths
 from boostbench.report.charts import INK, draw, library_colours, log_ticks
 from boostbench.report.study_charts import gap_chart
@@ -37,6 +37,7 @@ class Headline:
     chart: Markup | None = None
     caption: str = ""
     links: Sequence[Link] = field(default_factory=list)
+    leads: Mapping[str, Sequence[Link]] = field(default_factory=dict)  # each library's suites
 
 
 def site_summary(runs: Mapping[str, tuple[str, Summary]], name: str) -> dict[str, Any]:
@@ -65,8 +66,10 @@ def page_variables(summary: Summary) -> dict[str, Any]:
 
 def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     """Over every case of every suite in which contenders met."""
-    if not (races := [race for run in runs.values() for race in _races(run)]):
+    held = [(_suite_link(at, run), race) for at, run in runs.items() for race in _races(run)]
+    if not held:
         return
+    places, races = zip(*held, strict=True)
     times = [{cell["library"]: cell["ratio"]["mean"] for cell in race} for race in races]
     quickest = [[cell["library"] for cell in race if cell["ratio"]["low"] <= 1] for race in races]
     yield Headline(
@@ -74,8 +77,9 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         _leads(quickest, "fitted fastest"),
         _multiples_chart(times, "Fit time"),
         "A dot is one case, and a bar the median. A lead counts only where no rival's interval "
-        "reaches it. Each suite's page says where, with the loss beside the time.",
-        [Link(run["suite"].replace("_", " "), at, run["sentence"]) for at, run in runs.items()],
+        "reaches it. Each suite's page gives the loss beside the time.",
+        [_suite_link(at, run) for at, run in runs.items()],
+        _where(places, quickest),
     )
     mibs = [{cell["library"]: max(cell["fit_memory_mib"], 0.1) for cell in race} for race in races]
     memory = [{name: mib / min(own.values()) for name, mib in own.items()} for own in mibs]
@@ -84,8 +88,25 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         "Which is leanest?",
         _leads(leanest, "took least memory"),
         _multiples_chart(memory, "Fit memory"),
-        f"Memory is read once, so a lead counts only from {_CLEARLY_MORE - 1:.0%} on.",
+        f"Memory is read once, so a lead counts only from {_CLEARLY_MORE - 1:.0%} on. "
+        "The slowest libraries run only the smaller cases.",
+        leads=_where(places, leanest),
     )
+
+
+def _suite_link(folder: str, run: Summary) -> Link:
+    return Link(run["suite"].replace("_", " "), folder, run["sentence"])
+
+
+def _where(places: Sequence[Link], unbeaten: Sequence[Sequence[str]]) -> dict[str, list[Link]]:
+    """For each library, the suites in which it alone led, and in how many of their cases."""
+    n_cases, leads = Counter(places), dict[str, list[Link]]()
+    wins = Counter((own[0], at) for at, own in zip(places, unbeaten, strict=True) if len(own) == 1)
+    for (library, place), n_won in wins.most_common():
+        link = place._replace(finding=f"{n_won} of {n_cases[place]}")
+        leads.setdefault(LIBRARIES[library].label, []).append(link)
+    totals = Counter(LIBRARIES[library].label for library, _ in wins.elements())
+    return {label: leads[label] for label, _ in totals.most_common()}
 
 
 def _races(run: Summary) -> Iterator[list[Summary]]:
@@ -152,7 +173,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     if not contests:
         return
     marks = [
-        Mark(link.text, gap["library"], abs(in_half_widths(*gap["interval"])))
+        Mark(link.text, gap["library"], abs(in_half_widths(gap["interval"])))
         for link, verdict in contests
         for gap in verdict["gaps"]
         if LIBRARIES[gap["library"]].role == "contender"
@@ -163,7 +184,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         _standing([verdict for _, verdict in contests]),
         band_chart(marks, "Behind the leader", description, signed=False) if marks else None,
         "Inside the band, a library is within noise of the leader, at 95%. Outside it, the library "
-        "is surely behind, though perhaps by little: each contest's page says by how much.",
+        "is clearly behind, though perhaps by little: each contest's page says by how much.",
         [link for link, _ in contests],
     )
 
@@ -184,6 +205,8 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
         chart = crosscheck.page_variables(run)["chart"]
         link = Link("The matrix, case by case", folder)
         caption = "The worst error of each case, against the most that passes."
+        if departures := [each["title"] for each in run["findings"] if each["reproduced"]]:
+            caption += f" Known departures are listed apart: {'; '.join(departures)}."
         yield Headline("Do we know what they compute?", run["sentence"], chart, caption, [link])
     for folder, run in runs.get("suite", {}).items():
         if run.get("headroom"):
@@ -194,7 +217,6 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
         caption = "Each published figure's gap. The band is its noise."
         yield Headline(run["title"], run["sentence"], chart, caption, [link])
     for folder, run in runs.get("tune", {}).items():
-        sentence = f"A {run['search']} search of {len(run['candidates'])} candidates."
         heading = f"{LIBRARIES[run['library']].label}, tuned on {run['dataset']['name']}"
         link = Link("The search, and its best candidate", folder)
-        yield Headline(heading, sentence, links=[link])
+        yield Headline(heading, tuning.answer(run), links=[link])

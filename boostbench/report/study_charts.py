@@ -20,7 +20,7 @@ def gap_chart(claims: Sequence[Mapping[str, Any]]) -> Markup:
         Mark(
             row["claim"]["section"],
             row["library"],
-            in_half_widths(*(row["interval"] or (0, 0)), origin=row["published"]),
+            in_half_widths(row["interval"] or (0, 0), row["published"]),
         )
         for row in claims
         if row["kind"] == "figure" and row["measured"] is not None

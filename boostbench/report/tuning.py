@@ -38,7 +38,7 @@ def page_variables(run: Summary) -> dict[str, Any]:
 
     scored = [each for each in run["candidates"] if each["status"] == "ok"]
     return {
-        "sentence": _answer(run),
+        "sentence": answer(run),
         "course": _course(run),
         "metric": METRICS[run["metric"]],
         "ranked": sorted(scored, key=lambda each: each["score"], reverse=run["higher_is_better"]),
@@ -51,7 +51,7 @@ def page_variables(run: Summary) -> dict[str, Any]:
 
 def show_tuning(console: Console, run: Summary) -> None:
     console.print(f"\n{_course(run)}", style="dim")
-    console.print(printable(_answer(run)), style="bold")
+    console.print(printable(answer(run)), style="bold")
     if run["best_params"]:
         shares = {each["name"]: f"{each['share']:.0%}" for each in run["importances"]}
         headings = ["Parameter", "Best value", *["Importance"] * bool(shares)]
@@ -69,7 +69,7 @@ def show_tuning(console: Console, run: Summary) -> None:
     console.print(f"{run['trials_run']} trials run, {run['trials_reused']} reused.")
 
 
-def _answer(run: Summary) -> str:
+def answer(run: Summary) -> str:
     library, metric = LIBRARIES[run["library"]].label, METRICS[run["metric"]].label
     if run["best_params"] is None:
         return f"No candidate of {library} finished on {run['dataset']['name']}."

@@ -176,6 +176,6 @@ def _sentence(rows: Sequence[Row], quick: bool) -> str:
         ),
     ]
     if any(clauses) and (n_left := sum(row.verdict == "not_run" for row in rows)):
-        clauses.append(f"{n_left} more {'was' if n_left == 1 else 'were'} not run")
+        clauses.append(f"{n_left} more {'claim was' if n_left == 1 else 'claims were'} not run")
     sentence = "; ".join(filter(None, clauses)) or "no claim was run"
     return f"In this partial run, {sentence}." if quick else f"{sentence_case(sentence)}."
