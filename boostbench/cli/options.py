@@ -18,7 +18,7 @@ DATA_HELP = (
     "ames, credit, flights, grants, breast_cancer, diabetes, digits, wine."
 )
 
-Data = Annotated[str, typer.Argument(metavar="[DATA]", help=DATA_HELP)]
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 Target = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="What to predict: a name, a number, or last.")
 ]

@@ -10,7 +10,7 @@ from boostbench.cli import options
 
 def report(
     folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="A run's --out folder, or a folder of them.")
+        Path, typer.Argument(metavar="DIR", help="A run's --out folder, or a folder of them.")
     ] = options.RESULTS_FOLDER,
 ) -> None:
     """Draw the pages again from their stores, without fitting anything."""

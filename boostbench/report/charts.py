@@ -18,8 +18,10 @@ INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
 _SHAPES = (
     *("circle", "square", "triangle-up", "cross", "diamond", "triangle-right"),
     "M-1 -1H1L-1 1H1Z",  # an hourglass
-    *("triangle-down", "triangle-left", "wedge", "arrow"),
-    "M-1 -.3H1V.3H-1Z",  # a dash
+    *("triangle-down", "triangle-left"),
+    "M-1 -1V1L1 -1V1Z",  # a bow tie
+    "M-.4 -1.2H.4V1.2H-.4Z",  # an upright bar
+    "M-1.2 -.4H1.2V.4H-1.2Z",  # a dash
 )
 _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {
