@@ -26,7 +26,6 @@ class Column:
 
     name: str
     levels: tuple[str, ...] | None = None
-    is_date: bool = False  # as seconds since 1970, UTC
     is_recentred: bool = False  # float32 would merge its values, so `encode` moves them to zero
     has_infinities: bool = False
 
@@ -53,7 +52,6 @@ def code_feature(name: str, values: pd.Series) -> tuple[NDArray[np.floating], Co
         numbers = as_numbers(values)
         return numbers, Column(
             name,
-            is_date=values.dtype.kind == "M",
             is_recentred=_blurs_in_float32(numbers),
             has_infinities=bool((np.abs(numbers) > LARGEST).any()),
         )
