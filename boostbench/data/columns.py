@@ -1,18 +1,12 @@
-"""One column of a frame as numbers: a feature's values or level codes, and a target's."""
+"""One column of a frame as numbers: a feature's values, or the codes of its levels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from boostbench.data.findings import examples
-from boostbench.errors import InputError
-
-# A target of whole numbers with more distinct values than this is taken for a quantity.
-MOST_INTEGER_CLASSES = 20
 # XGBoost, CatBoost and scikit-learn's trees work in float32, where anything larger is infinite.
 LARGEST = float(np.finfo(np.float32).max) / 8
 
@@ -59,38 +53,6 @@ def code_feature(name: str, values: pd.Series) -> tuple[NDArray[np.floating], Co
         values = values.astype("string").astype("category")
     codes = values.cat.codes.to_numpy()
     return np.where(codes < 0, np.nan, codes), Column(name, tuple(map(str, values.cat.categories)))
-
-
-def code_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tuple[str, ...]]:
-    """Values with no classes, or codes with the names of the classes."""
-    name, n_distinct = values.name, values.nunique()
-    if n_distinct < 2:
-        held = f"holds only {examples(values[:1])}" if n_distinct else "is empty"
-        raise InputError(f"the target {name!r} {held}; it needs two or more distinct values")
-    if task == "binary" and n_distinct > 2:
-        raise InputError(f"the target {name!r} has {n_distinct:,} values: it is not binary")
-    if values.dtype.kind == "M":
-        raise InputError(f"the target {name!r} holds dates; predict a duration or a number")
-
-    is_numeric = values.dtype.kind in "iufm"
-    if task is None and is_numeric and n_distinct > 2:
-        is_few = n_distinct <= min(MOST_INTEGER_CLASSES, len(values) / 2)
-        is_labels = is_few and values.dtype.kind != "m" and (values % 1 == 0).all()
-        task = "classification" if is_labels else "regression"
-    if task != "regression":
-        labels = values.astype("category").cat.remove_unused_categories().cat
-        names = [str(label).removesuffix(".0" * is_numeric) for label in labels.categories]
-        return labels.codes.to_numpy(np.int64), tuple(names)
-
-    if not is_numeric:
-        numbers = pd.to_numeric(values.astype(object), errors="coerce")
-        if numbers.isna().any():
-            raise InputError(
-                f"regression needs numbers, and the target {name!r} holds "
-                f"{examples(values[numbers.isna()].unique())}; --missing names codes for missing"
-            )
-        values = numbers
-    return as_numbers(values), ()
 
 
 def _blurs_in_float32(numbers: NDArray[np.float64]) -> bool:

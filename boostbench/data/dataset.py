@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import Column, code_feature, code_target, matrix_dtype
+from boostbench.data.columns import Column, code_feature, matrix_dtype
 from boostbench.data.findings import Finding
 from boostbench.data.limits import check_size
 from boostbench.data.options import find_column
+from boostbench.data.target import code_target
 from boostbench.errors import InputError
 
 Task = Literal["binary", "multiclass", "regression"]

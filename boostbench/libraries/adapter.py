@@ -59,6 +59,9 @@ class Adapter(Protocol):
     all_rounds_params: Mapping[str, Any] = {}  # with these, it never stops early by itself
     cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
     replayable_params: Mapping[str, Any] = {}  # these turn off what an audit cannot follow
+    loss_parameter: str = ""  # the library's name for the loss
+    # Under squared error: a parameter → the power of the target's unit that its values are in.
+    target_unit_powers: Mapping[str, int] = {}
 
     @abstractmethod
     def version(self) -> str:

@@ -65,6 +65,7 @@ class CatBoost(EstimatorAdapter):
     abilities = frozenset({"sparse", "cuda"})
     cuda_params = MappingProxyType({"task_type": "GPU"})
     replayable_params = MappingProxyType({"one_hot_max_size": 255})
+    loss_parameter = "loss_function"
 
     def version(self) -> str:
         return installed_version("catboost")

@@ -32,6 +32,7 @@ _forgotten: list[str] = []  # models that Python has let go, and the server stil
 
 class H2O(Adapter):
     rounds_parameter = "ntrees"
+    loss_parameter = "distribution"
     model_format = "H2O binary"
     fits_in_child_process = True
 

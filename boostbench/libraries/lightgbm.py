@@ -38,6 +38,10 @@ class LightGBM(EstimatorAdapter):
     model_format = "text"
     abilities = frozenset({"goss", "dart", "sparse", "cuda"})
     cuda_params = MappingProxyType({"device_type": "cuda"})
+    loss_parameter = "objective"
+    target_unit_powers = MappingProxyType(
+        {"min_split_gain": 2, "reg_alpha": 1, "max_delta_step": 1}
+    )
 
     def version(self) -> str:
         return installed_version("lightgbm")

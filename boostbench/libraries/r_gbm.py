@@ -47,6 +47,7 @@ class GbmModel:
 
 class RGbm(Adapter):
     rounds_parameter = "n.trees"
+    loss_parameter = "distribution"
     model_format = "RDS"
     fits_in_child_process = True
     abilities = frozenset({"exact"})

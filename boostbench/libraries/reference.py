@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import MappingProxyType
 from typing import Any
 
 from boostbench.data import Matrix
@@ -24,6 +25,10 @@ _ESTIMATORS = ("BoostingClassifier", "BoostingRegressor", "AdaBoostClassifier", 
 class Reference(EstimatorAdapter):
     model_format = "JSON"
     abilities = frozenset({"exact", "goss", "dart", "sparse"})
+    loss_parameter = "loss"
+    target_unit_powers = MappingProxyType(
+        {"min_split_gain": 2, "reg_alpha": 1, "max_delta_step": 1}
+    )
 
     def version(self) -> str:
         return f"{installed_version('boostbench')}+{source_digest('reference_impl')}"

@@ -12,6 +12,8 @@ from boostbench.libraries.spec import Spec, Translation
 
 
 class SklearnGB(CartBooster, EstimatorAdapter):
+    loss_parameter = "loss"
+
     def parameter_names(self) -> Collection[str]:
         return _estimator(0)().get_params() | _estimator(2)().get_params()
 

@@ -26,6 +26,7 @@ for index in map(columns.index, categorical):  # keep a column's {_MOST_BINS} co
 class SklearnHist(EstimatorAdapter):
     rounds_parameter = "max_iter"
     model_format = "pickle"
+    loss_parameter = "loss"
     # Above 10,000 rows it would hold out a tenth of them.
     all_rounds_params = MappingProxyType({"early_stopping": False})
 

@@ -34,6 +34,8 @@ class XGBoost(EstimatorAdapter):
     model_format = "UBJSON"
     abilities = frozenset({"exact", "dart", "sparse", "cuda"})
     cuda_params = MappingProxyType({"device": "cuda"})
+    loss_parameter = "objective"
+    target_unit_powers = MappingProxyType({"gamma": 2, "reg_alpha": 1, "max_delta_step": 1})
 
     def version(self) -> str:
         return installed_version("xgboost", "xgboost-cpu")

@@ -62,7 +62,9 @@ def _balanced_accuracy(y: Array, probabilities: Array, weights: Array) -> float:
 
 
 def _rmse(y: Array, values: Array, weights: Array) -> float:
-    return np.sqrt(np.average((y - values) ** 2, weights=weights))
+    errors = y - values
+    largest = np.abs(errors).max() or 1  # squares of 1e200 overflow, and those of 1e-200 vanish
+    return largest * np.sqrt(np.average((errors / largest) ** 2, weights=weights))
 
 
 def _mae(y: Array, values: Array, weights: Array) -> float:

@@ -8,6 +8,7 @@ from boostbench.data.dataset import Dataset
 from boostbench.data.findings import Finding, counted, examples, gravest_first
 from boostbench.data.splits import Split
 from boostbench.data.vetting.leaks import find_leaks
+from boostbench.data.vetting.precision import beyond_float32
 
 _RARE = 10  # rows of a class: with fewer, one of ten folds has none to score
 
@@ -21,7 +22,7 @@ def examine(dataset: Dataset, splits: Sequence[Split]) -> list[Finding]:
             *_rare_classes(dataset),
             *_shared_groups(dataset, splits),
             *_unseen(dataset, splits),
-            *_beyond_float32(dataset),
+            *beyond_float32(dataset),
         ]
     )
 
@@ -74,15 +75,3 @@ def _unseen(dataset: Dataset, splits: Sequence[Split]) -> Iterator[Finding]:
                 message = f"In {counted(n_new, 'test row')} its level is new to the model."
                 action = "Given to every library as missing."
                 yield Finding("unseen_level", column.name, message, action)
-
-
-def _beyond_float32(dataset: Dataset) -> Iterator[Finding]:
-    for column in dataset.columns:
-        if column.has_infinities:
-            message = "It holds infinities, or values too large for float32."
-            action = "Replaced by a value just beyond the training rows’ range."
-            yield Finding("infinite", column.name, message, action)
-        if column.is_recentred:
-            message = "Its values are so close together that some libraries would merge them."
-            action = "The training rows’ median is subtracted."
-            yield Finding("precision", column.name, message, action)
