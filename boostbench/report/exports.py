@@ -8,6 +8,7 @@ from boostbench.report.files import write_csv
 
 Rows = list[dict[str, Any]]
 
+EXPORT_NAMES = ("results.csv", "folds.csv", "importances.csv")
 _COSTS = (
     "fit_seconds", "predict_microseconds", "fit_memory_mib", "model_bytes", "n_trees", "n_leaves",
 )  # fmt: skip
@@ -37,9 +38,8 @@ def export_comparison(folder: Path, summary: Mapping[str, Any]) -> None:
         for result in everyone
         for name, each in result["importances"].get("columns", {}).items()
     ]
-    write_csv(folder / "results.csv", result_rows(everyone))
-    write_csv(folder / "folds.csv", folds)
-    write_csv(folder / "importances.csv", importances)
+    for name, rows in zip(EXPORT_NAMES, (result_rows(everyone), folds, importances), strict=True):
+        write_csv(folder / name, rows)
 
 
 def _identity(result: Mapping[str, Any]) -> dict[str, Any]:

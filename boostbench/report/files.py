@@ -1,8 +1,10 @@
-"""Files that a run leaves beside its store."""
+"""Files that a run leaves beside its store. None replaces a file that boostbench did not write."""
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,9 +14,48 @@ from boostbench.errors import InputError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
+# A file that runs write → how it starts, as every release has written it.
+_OWN_STARTS = {
+    "index.html": r'\s*<!DOCTYPE html>\s+<html lang="en">.*<title>[^<]* · boostbench</title>',
+    "results.csv": "\ufeffcontest,library,status,score,score_low,score_high,",
+    "folds.csv": r"\ufeff(contest,library,split,[^,\n]+\n|\n\Z)",
+    "importances.csv": r"\ufeff(contest,library,column,measure,share\n|\n\Z)",
+    "period.json": r'\{\n  "versions": \{[^}]*\},\n  "values": \{',
+}
+_START_CHARACTERS = 2**13
+
+
+def check_outputs(folder: Path | None, names: Iterable[str], inputs: Iterable[object] = ()) -> None:
+    """Refuse a folder in which one of these names is taken by an input or by a user's own file.
+
+    Call it before any fit. Inputs that are not paths, such as frames, are passed over.
+    """
+    if folder is None:
+        return
+    read = [Path(each).expanduser() for each in inputs if isinstance(each, str | Path)]
+    for path in filter(os.path.lexists, (folder / name for name in names)):
+        if not _is_own(path):
+            raise InputError(
+                f"{path} would be replaced, and boostbench did not write it; "
+                "move it, or use another folder (--out)"
+            )
+        if any(each.exists() and each.samefile(path) for each in read):
+            raise InputError(
+                f"{path} is an input, and this run would replace it; give another --out"
+            )
+
+
+def _is_own(path: Path) -> bool:
+    if path.name not in _OWN_STARTS or path.is_symlink() or not path.is_file():
+        return False
+    with suppress(OSError), path.open(encoding="utf-8", errors="replace") as text:
+        return bool(re.match(_OWN_STARTS[path.name], text.read(_START_CHARACTERS), re.DOTALL))
+    return False
+
 
 def write_whole(path: Path, text: str) -> None:
     """Put in place at once, so that a full disk or a second run never leaves half a file."""
+    check_outputs(path.parent, [path.name])
     draft = path.with_name(f".{path.name}.{uuid4().hex}")
     try:
         draft.write_text(text, encoding="utf-8", newline="")

@@ -30,6 +30,7 @@ CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, sum
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_COLUMNS = "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
 _LOCK_SECONDS = 60
 
 
@@ -41,20 +42,39 @@ class Store:
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
             self._db = sqlite3.connect(self._path, timeout=_LOCK_SECONDS, isolation_level=None)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version == 0:
-                self._db.executescript(_SCHEMA)
-        if version > FORMAT_VERSION:
-            self._db.close()
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+
+    def _prepare(self) -> None:
+        """Make the tables in a new file. Leave alone any other file that is not a known store."""
+        self._db.execute("BEGIN")  # so that another run cannot make the tables meanwhile
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        columns = self._db.execute(_COLUMNS).fetchall()
+        is_new = isinstance(self._path, str) or self._path.stat().st_size == 0
+        self._db.execute("COMMIT")
+        if is_new:
+            self._db.executescript(_SCHEMA)
+        elif version > FORMAT_VERSION:
             raise InputError(
                 f"{self._path} has store format {version}, and this boostbench reads up to "
-                f"{FORMAT_VERSION}; upgrade boostbench"
+                f"{FORMAT_VERSION}; upgrade boostbench, or use another folder (--out)"
+            )
+        elif not {("records", "record"), ("runs", "summary")} <= set(columns):
+            raise InputError(
+                f"{self._path} is not a store of boostbench's; "
+                "move it, or use another folder (--out)"
             )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._db.close()
 
     def add(self, record: Record) -> None:

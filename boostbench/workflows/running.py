@@ -1,12 +1,12 @@
 """What every workflow shares: a runner on a folder's store, and the page that a run leaves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from boostbench.errors import InputError
-from boostbench.report.files import write_whole
+from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.report.site import site_summary
@@ -35,6 +35,7 @@ def open_runner(
     """
     if not timeout > 0:
         raise InputError(f"--timeout must be above 0, not {timeout:g}")
+    check_outputs(out, [PAGE_NAME])
     limits = Limits(seconds=timeout)
     local = SideBySide(limits, threads_each) if threads_each else LocalExecutor(limits)
     with (
@@ -43,6 +44,14 @@ def open_runner(
         progress_bar() if progress else nullcontext() as report,
     ):
         yield Runner(store, executor, report)
+
+
+def check_folders(folders: Iterable[Path]) -> None:
+    """For a command that writes to several folders: refuse any of them before the first fit."""
+    for folder in folders:
+        check_outputs(folder, [PAGE_NAME])
+        if (folder / FILE_NAME).exists() or folder.is_file():
+            Store(folder).close()
 
 
 def choose_threads(threads: int | None) -> int:
@@ -71,6 +80,7 @@ def rebuild_pages(folder: Path) -> list[Path]:
     stores = sorted(folder.rglob(FILE_NAME))
     if not stores:
         raise InputError(f"no {FILE_NAME} in or under {str(folder)!r}; name a run's --out folder")
+    check_folders([folder, *(store.parent for store in stores)])
     runs = {store.parent: run for store in stores if (run := _write_page(store.parent))}
     if not runs:
         raise InputError(f"no run in {str(folder)!r} has finished; repeat its command to resume it")
