@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ class Finding:
     # The models that it can touch, by the reference's parameters.
     when: dict[str, Any]
     unless: dict[str, Any]
+    # The departure as a rule that the audit can follow, where the control suits only this input.
+    details: dict[str, Any] = field(default_factory=dict)
 
     def touches(self, model: ImportedModel) -> bool:
         def has(parameters: dict[str, Any]) -> bool:

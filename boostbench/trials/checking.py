@@ -1,14 +1,15 @@
 """The trials of the cross-check: fit a library's model, and hold it against the reference."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import combinations
 from typing import Any
 
 from boostbench.crosscheck import importances
 from boostbench.crosscheck.audit import AuditResult, audit_model
 from boostbench.crosscheck.audit.rules import epsilon_of
-from boostbench.crosscheck.findings import known_causes
+from boostbench.crosscheck.findings import FINDINGS, Finding
 from boostbench.crosscheck.free_run import FreeRunResult, free_run
 from boostbench.crosscheck.outline import outline
 from boostbench.crosscheck.subject import Subject
@@ -21,7 +22,8 @@ from boostbench.trials.trial import Kind, Trial
 from reference_impl.conventions import CONVENTIONS
 
 _SOURCES = ("boostbench.crosscheck", "boostbench.libraries", "reference_impl")
-# `details` has "audit": the fields of an AuditResult.
+# `details` has "audit": the fields of an AuditResult, and "known_finding": the name of the finding
+# that is proven to cause its failure, or None.
 AUDIT = Kind("audit", f"{__name__}:audit_trial", _SOURCES)
 # Its options are "weights" and "importances", and "seeds" for a model that cannot be replayed.
 CROSSCHECK = Kind("crosscheck", f"{__name__}:crosscheck_trial", _SOURCES)
@@ -32,9 +34,37 @@ def audit_trial(trial: Trial) -> Outcome:
     params = configure(get_adapter(trial.library), train, trial.spec, trial.native).params
     subject = Subject.fit(trial.library, train, params, seed=trial.seed, threads=trial.threads)
     result = audit_model(subject.imported, subject.X, subject.y, subject.weights)
+    causes: Sequence[Finding] = ()
     if result.status == "fail" and not trial.options.get("is_finding"):
-        result = replace(result, reason=result.reason + known_causes(subject.imported))
-    return Outcome(requested_params=params, details={"audit": asdict(result)})
+        causes = _proven_causes(trial, train, params, subject)
+        notes = "".join(f" This is a known finding: {finding.title}." for finding in causes)
+        result = replace(result, reason=result.reason + notes)
+    audit = asdict(result) | {"known_finding": causes[0].name if causes else None}
+    return Outcome(requested_params=params, details={"audit": audit})
+
+
+def _proven_causes(
+    trial: Trial, train: Matrix, params: Mapping[str, Any], subject: Subject
+) -> Sequence[Finding]:
+    """The fewest findings that account for a failed audit: without their departures, it passes."""
+    suspects = [finding for finding in FINDINGS if finding.touches(subject.imported)]
+    for count in range(1, len(suspects) + 1):
+        for causes in combinations(suspects, count):
+            control = {k: v for each in causes if not each.details for k, v in each.control.items()}
+            details = {k: v for each in causes for k, v in each.details.items()}
+            fitted = subject
+            if control:
+                fitted = Subject.fit(
+                    trial.library,
+                    train,
+                    {**params, **control},
+                    seed=trial.seed,
+                    threads=trial.threads,
+                )
+            imported = fitted.imported.with_details(**details)
+            if audit_model(imported, fitted.X, fitted.y, fitted.weights).status == "pass":
+                return causes
+    return ()
 
 
 def crosscheck_trial(trial: Trial) -> Outcome:

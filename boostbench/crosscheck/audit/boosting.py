@@ -149,7 +149,7 @@ class BoostingReplay:
         rules, rows = self.rules, problem.rows
         extra_l2 = np.zeros((len(tree.feature), 1))
         for node in tree.categories:
-            if self.table.is_sorted[tree.feature[node]] and rules.smooths_categories:
+            if self.table.is_sorted[tree.feature[node]]:
                 extra_l2[[tree.left[node], tree.right[node]]] = rules.given.category_l2
         leaves = Leaves(
             rules=rules,

@@ -113,7 +113,8 @@ def _ends(
     slots = slots[:, : max(reach.max(), 0)]
     sums = np.cumsum(histogram.sums[:, np.arange(len(slots))[:, None], slots], axis=2)
     offered = np.arange(slots.shape[1]) < reach[:, None]
-    if rules.smooths_categories:
+    # A step of one row is no limit, unless rows are estimated.
+    if rules.given.min_samples_category_step > (rules.convention.leaf_counts != "from_hessians"):
         offered &= _steps_far_enough(rules, sums, total)
     at, last = np.nonzero(offered)
     yield Candidates(
@@ -121,7 +122,7 @@ def _ends(
         side=sums[:, at, last],
         bins_of=lambda i: slots[at[i], : last[i] + 1],
         certain=certain[at, last] & (sums[DOUBT, at, last] == 0),
-        extra_l2=rules.given.category_l2 if rules.smooths_categories else 0.0,
+        extra_l2=rules.given.category_l2,
     )
 
 

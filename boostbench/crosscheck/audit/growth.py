@@ -83,8 +83,8 @@ def _obstacle(problem: Problem, node: Node) -> str | None:
     if node.depth >= rules.max_depth:
         return f"the depth is {node.depth}"
     match rules.convention.leaf_counts:
-        case "parent_only":
-            least = max(least, rules.given.min_samples_leaf)
+        case "parent_only":  # a child may be empty, so one row is enough for a split
+            least = max(least if least > 2 else 1, rules.given.min_samples_leaf)
         case "rows" | "from_hessians":
             least = max(least, 2 * rules.given.min_samples_leaf)
     if len(node.rows) < least:

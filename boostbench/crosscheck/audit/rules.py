@@ -1,11 +1,12 @@
 """The rules of one audit: a model's parameters and convention, with every open choice settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from boostbench.libraries.importers.imported import FitDetails
 from reference_impl import losses
 from reference_impl.arrays import Floats
 from reference_impl.conventions import Convention
@@ -29,6 +30,7 @@ class Rules:
     convention: Convention
     n_classes: int = 0  # 0 in regression
     mean_weight: float = 1.0
+    details: FitDetails = field(default_factory=FitDetails)
 
     @cached_property
     def epsilon(self) -> float:
@@ -109,11 +111,6 @@ class Rules:
     def has_full_hessian(self) -> bool:
         """Whether a leaf's Newton step moves all classes together."""
         return self.convention.vector_leaves and self.loss.link == "softmax"
-
-    @cached_property
-    def smooths_categories(self) -> bool:
-        """Whether sorted categorical splits have a penalty, and a least step, of their own."""
-        return self.convention.category_order == "smoothed"
 
     @cached_property
     def outputs_by_tree(self) -> list[slice]:

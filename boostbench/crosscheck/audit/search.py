@@ -82,6 +82,7 @@ def search(problem: Problem, node: Node, taken: tuple[int, Flags] | None = None)
 
     children = score_of(rules, [side, rest], extra_l2)
     is_scored = node.depth > 0 or not rules.convention.root_score_is_zero
+    is_scored &= rules.details.scores_unsplit_nodes
     gain = children - is_scored * score_of(rules, [total[:, None]])
     uncancelled = divide(np.abs(terms[GRADIENTS]).sum() ** 2, total[MASS] + rules.l2)
     scale = np.maximum(np.abs(children), max(float(NOISE * uncancelled), sys.float_info.min))
@@ -90,7 +91,8 @@ def search(problem: Problem, node: Node, taken: tuple[int, Flags] | None = None)
     if rules.convention.leaf_counts == "parent_only":
         # Only the least gain bars an empty child, and a large score's last bits can exceed that.
         is_idle = np.minimum(side[TAG], rest[TAG]) == 0
-        possible |= is_idle & (LAST_BITS * scale > rules.least_gain)
+        may_gain = LAST_BITS * scale > rules.least_gain
+        possible |= is_idle & (may_gain | (not rules.details.scores_unsplit_nodes))
     if rules.convention.stopping == "purity":
         impurity, mean_square = _impurity(terms, total)
         sure &= impurity > rules.epsilon * mean_square

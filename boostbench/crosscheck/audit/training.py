@@ -63,7 +63,7 @@ class Training:
         """The rules that the model is held to."""
         given = self._cart_parameters() if self.is_adaboost else self.model.estimator
         convention, weights = convention_of(given.convention), self.sample_weight
-        rules = Rules(given, convention, self.model.n_classes)
+        rules = Rules(given, convention, self.model.n_classes, details=self.model.details)
         mean_weight = targets_of(rules, self.y, weights, scaled=True).weights.mean()
         return replace(rules, mean_weight=float(mean_weight))
 

@@ -15,6 +15,13 @@ from reference_impl.ensemble import Ensemble
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class FitDetails:
+    """What a library's fit can do beyond the reference's parameters. The audit replays it."""
+
+    scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ImportedModel:
     """A model, and the unfitted reference estimator that should build it again."""
 
@@ -28,6 +35,7 @@ class ImportedModel:
     # Parameters that the model does not keep, by the library's names, and the values assumed.
     missing: dict[str, Any] = field(default_factory=dict)
     taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out from its data
+    details: FitDetails = field(default_factory=FitDetails)
 
     # `given` adds to `taken`, and fills in the rest.
     # The library's own bin edges, to check the reference's against. None for a categorical.
@@ -48,6 +56,10 @@ class ImportedModel:
         estimator = copy(self.estimator)
         vars(estimator).update(parameters)
         return replace(self, estimator=estimator)
+
+    def with_details(self, **details: Any) -> Self:
+        """The same trees, claimed to come from a fit with other details."""
+        return replace(self, details=replace(self.details, **details))
 
     def refusing(self, reason: str) -> Self:
         """The same model, with one more reason why its training cannot be replayed."""

@@ -209,3 +209,13 @@ def test_data_of_the_wrong_shape_are_refused(small_model):
     ]:
         with pytest.raises(InputError, match=cause):
             audit_model(imported, *arguments)
+
+
+@pytest.mark.parametrize("convention", ["reference", "xgboost"])
+@pytest.mark.parametrize("rule", [{"category_l2": 5.0}, {"min_samples_category_step": 120}])
+def test_the_rules_of_sorted_categories_hold_in_every_convention(convention, rule, small_model):
+    subject = small_model("reference", "generated+levels", convention=convention, **rule)
+    assert audit(subject).status == "pass"
+    assert (
+        audit(subject, subject.imported.with_parameters(**dict.fromkeys(rule, 1))).status == "fail"
+    )

@@ -1,0 +1,44 @@
+"""A failed audit is laid at a finding's door only where that is proven."""
+
+from dataclasses import replace
+
+import pytest
+
+from boostbench.crosscheck.tables import load_case_table
+from boostbench.trials import Trial, checking
+
+PLAIN = {"iterations": 4, "depth": 5, "bootstrap_type": "No", "random_strength": 0}
+DEPTHWISE = PLAIN | {"grow_policy": "Depthwise", "score_function": "L2"}
+IDLE, LEAST_ROWS = "catboost-multiclass-idle-splits", "catboost-depthwise-least-rows"
+
+
+def audited(table, native):
+    trial = Trial(*load_case_table(table), "catboost", native=native, kind=checking.AUDIT)
+    return checking.audit_trial(trial).details["audit"]
+
+
+@pytest.mark.parametrize(
+    ("table", "native", "finding"),
+    [
+        ("wine", DEPTHWISE, IDLE),
+        ("wine", DEPTHWISE | {"score_function": "Cosine"}, IDLE),
+        ("wine", DEPTHWISE | {"grow_policy": "Lossguide", "max_leaves": 12}, IDLE),
+        ("diabetes", DEPTHWISE | {"min_data_in_leaf": 40}, LEAST_ROWS),
+        ("wine", PLAIN, None),
+    ],
+)
+def test_a_known_finding_is_named(table, native, finding):
+    audit = audited(table, native)
+    assert (audit["status"], audit["known_finding"]) == ("fail" if finding else "pass", finding)
+
+
+def test_another_fault_in_a_model_that_a_finding_touches_is_not_excused(monkeypatch):
+    fit = checking.Subject.fit
+
+    def with_wrong_penalty(*arguments, **options):
+        subject = fit(*arguments, **options)
+        return replace(subject, imported=subject.imported.with_parameters(reg_lambda=3.1))
+
+    monkeypatch.setattr(checking.Subject, "fit", with_wrong_penalty)
+    audit = audited("wine", DEPTHWISE | {"min_data_in_leaf": 20})
+    assert (audit["status"], audit["known_finding"]) == ("fail", None)
