@@ -24,6 +24,10 @@ def study(
         Path | None,
         typer.Option(metavar="PATH", help="An old Python with the libraries of the study's day."),
     ] = None,
+    period_script: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The script that it runs, for a study of your own."),
+    ] = None,
     threads: Annotated[int, typer.Option(help="Threads for each fit.")] = 1,
     seed: Annotated[int, typer.Option(help="Moves the draws, but never a declared seed.")] = 0,
     timeout: options.Timeout = 3600,
@@ -43,6 +47,7 @@ def study(
         out=out,
         quick=quick,
         period_python=period_python,
+        period_script=period_script,
         threads=threads,
         seed=seed,
         timeout=timeout,

@@ -37,10 +37,15 @@ class Data(Part):
     source: str  # a file beside the study, a bundled data set, or one of `tables.PREPARED`
     target: str | None = None
     test: str | None = None  # a file of test rows
-    train_rows: Count | None = None  # so many at the top train, and the rest test
+    train_rows: Count | None = None  # so many at the top, or the earliest, train; the rest test
     rsample: RSample | None = None
     codes: bool = False  # levels count as numbers, in their order
     options: dict[str, Any] = {}  # the other flags of `compare` that say how to read a table
+
+    @property
+    def role(self) -> str | None:
+        """Whether the options name a `time` or a `group` column, which every split must respect."""
+        return next((role for role in ("time", "group") if role in self.options), None)
 
 
 class Folds(Part):
@@ -122,8 +127,15 @@ class Exhibit(Part):
 
 class Period(Part):
     label: str
-    script: str  # stands alone, and runs under the old Python
+    script: str  # stands alone, and runs under the old Python; a user's own must be named again
     recorded: str  # its results, for those who have no such Python
+
+
+class PeriodFigures(Part):
+    """What the old libraries gave."""
+
+    versions: dict[str, str] = {}
+    values: dict[str, float | None] = {}  # by claim
 
 
 class Study(Part):

@@ -1,22 +1,33 @@
 """Reading a study file. A fault is named by its file, its claim or model, and its key."""
 
+import re
 import tomllib
 from collections.abc import Iterator
+from dataclasses import fields
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from boostbench.data.options import TableOptions
 from boostbench.errors import InputError, listed, unknown
 from boostbench.libraries import LIBRARIES
-from boostbench.study.definition import FORMAT_VERSION, Claim, Model, Study
+from boostbench.study.definition import FORMAT_VERSION, Claim, Model, PeriodFigures, Study
 from boostbench.study.lessons import LESSONS
 from boostbench.study.measures import MEASURES, is_measure
+from boostbench.study.parameters import parameter_faults
 from boostbench.trials.metrics import METRICS
+from boostbench.tuning.plan import Genetics
 
 FILE_NAME = "study.toml"
 _SINGULAR = {"claims": "claim", "models": "model", "exhibits": "exhibit"}
+_MOST_DEPTH = 20
+_TOO_DEEP = f"its tables or lists are nested more than {_MOST_DEPTH} deep"
+# tomllib's time and memory grow with the square of a dotted key's parts, so it never sees many.
+_LONG_DOTTED_KEY = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}"""
+)
 
 Fault = tuple[tuple[Any, ...], str]  # where, and what
 
@@ -41,7 +52,7 @@ def find_study(name_or_path: str) -> Path:
 
 def load_study(path: Path) -> Study:
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        content = _parsed(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
     if isinstance(version := content.get("format"), int) and version > FORMAT_VERSION:
@@ -62,6 +73,17 @@ def load_study(path: Path) -> Study:
     return study
 
 
+def load_period_figures(path: Path) -> PeriodFigures:
+    """The recorded run that a study names. No other JSON file can be drawn into its page."""
+    try:
+        return PeriodFigures.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise InputError(f"{path} is not what --period-python writes: {cause}") from error
+
+
 def study_error(path: Path, place: tuple[Any, ...], message: str) -> InputError:
     where = f"key {'.'.join(map(str, place))!r}"
     if len(place) > 1 and place[0] in (*_SINGULAR, "data"):
@@ -69,6 +91,22 @@ def study_error(path: Path, place: tuple[Any, ...], message: str) -> InputError:
         key = f", key {'.'.join(map(str, place[2:]))!r}" if place[2:] else ""
         where = f"{_SINGULAR.get(place[0], 'data')} {name}{key}"
     return InputError(f"{path}: {where}: {message}")
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if _LONG_DOTTED_KEY.search(text):
+        raise ValueError(_TOO_DEEP)
+    try:
+        content = tomllib.loads(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    level: list[Any] = [content]
+    for _ in range(_MOST_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+    if level:
+        raise ValueError(_TOO_DEEP)
+    return content
 
 
 def _in_words(error: Any) -> str:
@@ -88,7 +126,7 @@ def _inherit(models: Any) -> Iterator[Fault]:
             yield ("models", name, "like"), str(unknown("earlier model", str(like), done))
         elif like is not None:
             its_own = ("cause", "quick", "skip", "search", "period")
-            base = {key: value for key, value in done[like].items() if key not in its_own}
+            base = {key: value for key, value in done[str(like)].items() if key not in its_own}
             if all(isinstance(each.get("params"), dict) for each in (base, own)):
                 own["params"] = base["params"] | own["params"]
             own.update(base | own)
@@ -100,6 +138,11 @@ def _faults_of(study: Study) -> Iterator[Fault]:
         if name is not None and name not in among:
             yield place, str(unknown(what, name, among))
 
+    for name, data in study.data.items():
+        for key in data.options:
+            yield from named(("data", name, "options"), "option", key, TableOptions.__annotations__)
+        if data.rsample and (role := data.role):
+            yield ("data", name, "rsample"), f"it ignores the {role} column; give train_rows"
     for name, model in study.models.items():
         yield from named(("models", name, "data"), "data", model.data, study.data)
         yield from named(("models", name, "library"), "library", model.library, LIBRARIES)
@@ -107,6 +150,9 @@ def _faults_of(study: Study) -> Iterator[Fault]:
         for key in ("rounds", "search"):
             if part := getattr(model, key):
                 yield from named(("models", name, f"{key}.metric"), "metric", part.metric, METRICS)
+        for key in model.search.genetics if model.search else ():
+            settings = [each.name for each in fields(Genetics)]
+            yield from named(("models", name, "search.genetics"), "setting", key, settings)
         yield from ((("models", name, key), fault) for key, fault in _model_faults(model, study))
     for name, claim in study.claims.items():
         for key in ("model", "minus"):
@@ -123,6 +169,8 @@ def _faults_of(study: Study) -> Iterator[Fault]:
             yield from named(("exhibits", at, "data"), "data", exhibit.data or "", study.data)
         elif not exhibit.models:
             yield ("exhibits", at, "models"), "it is missing"
+        elif exhibit.splits and _role_of(study.models.get(exhibit.models[0]), study) == "time":
+            yield ("exhibits", at, "splits"), "random splits would train on the future"
         if exhibit.kind == "spread" and not is_measure(exhibit.measure or ""):
             yield (
                 ("exhibits", at, "measure"),
@@ -140,6 +188,15 @@ def _model_faults(model: Model, study: Study) -> Iterator[tuple[str, str]]:
         yield "spread_of", "a search runs once, so it needs a model whose spread it borrows"
     if model.period and not study.period:
         yield "period", "the study has no [period]"
+    role = _role_of(model, study)
+    if role and model.folds and model.folds.scheme not in ("shuffled", "in_order"):
+        yield "folds.scheme", f"{model.folds.scheme}'s folds ignore the {role} column; remove it"
+    if model.library in LIBRARIES and not model.skip:
+        yield from parameter_faults(model)
+
+
+def _role_of(model: Model | None, study: Study) -> str | None:
+    return study.data[model.data].role if model and model.data in study.data else None
 
 
 def _claim_faults(claim: Claim, study: Study) -> Iterator[tuple[str, str]]:

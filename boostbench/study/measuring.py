@@ -19,7 +19,7 @@ from boostbench.study.counterparts import reference_parameters
 from boostbench.study.definition import Folds, Rounds
 from boostbench.study.measures import scores_of
 from boostbench.study.period import PeriodFit
-from boostbench.study.validation import folds_of
+from boostbench.study.validation import folds_of, held_out_ratio
 from boostbench.trials import Kind, Outcome, Trial
 from boostbench.trials.fit import Fit
 from boostbench.trials.metrics import METRICS
@@ -94,7 +94,7 @@ def _cross_validated(trial: Trial, plan: Folds) -> dict[str, Any]:
     parts = folds_of(
         dataset, trial.split, plan, trial.seed, options["fold_seed"], options["sampler"]
     )
-    details: dict[str, Any] = {"values": {}, "test_to_train": 1 / (plan.count - 1)}
+    details: dict[str, Any] = {"values": {}, "test_to_train": held_out_ratio(parts)}
     if options["rounds"]:
         rule = Rounds(**options["rounds"])
         fits, curve, best = _with_best_round(trial, parts, rule, plan.pooled)

@@ -10,7 +10,7 @@ from boostbench.data import Dataset, Split
 from boostbench.libraries import LIBRARIES, get_adapter
 from boostbench.study.definition import Model, Study
 from boostbench.study.measuring import MEASURE
-from boostbench.study.validation import folds_of
+from boostbench.study.validation import folds_of, held_out_ratio
 from boostbench.study.waiting import Result, WaitingError, together
 from boostbench.trials import Record, Runner, Trial
 from boostbench.trials.trial import library_version
@@ -140,7 +140,7 @@ class Runs:
         return {
             "values": {search.metric: found.best.score, "rounds": found.best.rounds},
             "samples": {search.metric: found.best.fold_scores},
-            "test_to_train": 1 / (model.folds.count - 1),
+            "test_to_train": held_out_ratio(parts),
             "search": {"best_params": found.best.params, "candidates": len(found.candidates)},
         }
 

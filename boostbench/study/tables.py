@@ -66,7 +66,22 @@ def load_data(data: Data, folder: Path) -> tuple[Dataset, Split]:
         return dataset, _rsample_split(dataset, data.rsample)
     if (data.train_rows or 0) >= dataset.n_rows:
         raise InputError(f"train_rows leaves no test row of {dataset.n_rows:,}")
-    return dataset, holdout(dataset, data.train_rows or dataset.n_rows - dataset.n_test)
+    if data.train_rows:
+        return dataset, _cut(dataset, np.arange(dataset.n_rows), data.train_rows, "holdout")
+    return dataset, holdout(dataset, dataset.n_rows - dataset.n_test)
+
+
+def _cut(dataset: Dataset, order: np.ndarray, n_train: int, name: str) -> Split:
+    """The first rows of this order train, or the earliest. A named group is never parted."""
+    if dataset.times is not None:
+        order = np.argsort(dataset.times, kind="stable")
+    elif dataset.groups is not None and "group" in dataset.roles:
+        by_first_row = pd.factorize(dataset.groups[order])[0]
+        order = order[np.argsort(by_first_row, kind="stable")]
+        n_train = int(np.sum(by_first_row < np.sort(by_first_row)[n_train]))
+        if not n_train:
+            raise InputError("train_rows is less than the rows of one group")
+    return Split(name, np.sort(order[:n_train]), np.sort(order[n_train:]))
 
 
 def _read(data: Data, folder: Path) -> Dataset:
@@ -79,8 +94,10 @@ def resplit(dataset: Dataset, split: Split, data: Data, seed: int) -> Split:
     """Another split of the same kind and size."""
     if data.rsample:
         return _rsample_split(dataset, data.rsample.model_copy(update={"seed": seed}))
+    if not len(split.test):
+        return replace(split, name="redrawn")
     rows = np.random.default_rng(seed).permutation(dataset.n_rows)
-    return Split("redrawn", np.sort(rows[: len(split.train)]), np.sort(rows[len(split.train) :]))
+    return _cut(dataset, rows, len(split.train), "redrawn")
 
 
 def _rsample_split(dataset: Dataset, plan: RSample) -> Split:

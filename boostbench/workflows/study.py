@@ -15,9 +15,15 @@ from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
 from boostbench.report.files import write_whole
-from boostbench.study.definition import Claim, Study
+from boostbench.study.definition import Claim, PeriodFigures, Study
 from boostbench.study.exhibits import exhibit_of
-from boostbench.study.loading import find_study, load_study, study_error
+from boostbench.study.loading import (
+    built_in_studies,
+    find_study,
+    load_period_figures,
+    load_study,
+    study_error,
+)
 from boostbench.study.period import period_versions
 from boostbench.study.rules import Printed
 from boostbench.study.runs import PERIOD, NotRunError, Runs
@@ -28,6 +34,8 @@ from boostbench.trials.machine import describe_machine
 from boostbench.trials.trial import library_version
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
 
+PERIOD_FILE = "period.json"
+
 
 def study(
     name_or_path: str,
@@ -35,6 +43,7 @@ def study(
     out: Path,
     quick: bool = False,
     period_python: Path | None = None,
+    period_script: Path | None = None,
     threads: int = 1,
     seed: int = 0,
     timeout: float = Limits.seconds,
@@ -45,12 +54,14 @@ def study(
     path, threads = find_study(name_or_path), choose_threads(threads)
     check_seed(seed)
     stated = load_study(path)
+    versions, recorded = None, PeriodFigures()
+    if period_python:
+        versions = period_versions(period_python, _period_script(stated, path, period_script))
+    elif period_script:
+        raise InputError("--period-script needs --period-python")
+    elif stated.period and (file := path.parent / stated.period.recorded).is_file():
+        recorded = load_period_figures(file)
     tables = _tables(stated, path)
-    if period_python and not stated.period:
-        raise InputError(f"--period-python needs a [period] in {path}")
-    versions = None
-    if period_python and stated.period:
-        versions = period_versions(period_python, path.parent / stated.period.script)
 
     with open_runner(
         out, timeout=timeout, progress=progress, scheduler=scheduler, threads_each=threads
@@ -67,7 +78,7 @@ def study(
         by_claim = runs.settle(partial(rows_of, *each, runs) for each in stated.claims.items())
         rows = [row for own in by_claim for row in own]
         exhibits = runs.settle(partial(exhibit_of, exhibit, runs) for exhibit in stated.exhibits)
-        period = _period(runs, path, out)
+        period = _period(runs, recorded, out)
 
     own = list({row.id: row for row in reversed(rows)}.values())  # the author's library's
     words = ["--quick"] * quick + ["--threads", str(threads), "--seed", str(seed)]
@@ -110,24 +121,35 @@ def _tables(stated: Study, path: Path) -> dict[str, tuple[Dataset, Split]]:
     return tables
 
 
-def _period(runs: Runs, path: Path, out: Path) -> dict[str, Any] | None:
+def _period_script(stated: Study, path: Path, named: Path | None) -> Path:
+    """Code runs only if it came with boostbench, or the user names it: never on a study's word."""
+    if not stated.period:
+        raise InputError(f"--period-python needs a [period] in {path}")
+    script = path.parent / stated.period.script
+    if not named and path.resolve() not in map(Path.resolve, built_in_studies().values()):
+        raise InputError(
+            f"{path} asks to run the script {str(script)!r}; if you trust that code, name it "
+            "with --period-script"
+        )
+    return (named or script).expanduser().resolve()
+
+
+def _period(runs: Runs, recorded: PeriodFigures, out: Path) -> dict[str, Any] | None:
     """The figures under the old libraries: measured now if they can run, or else as recorded."""
     period = runs.study.period
     if period is None:
         return None
-    recorded = path.parent / period.recorded
-    found: dict[str, Any] = {"versions": runs.period or {}, "values": {}}
+    found = recorded.model_dump()
     if runs.period:
+        found["versions"] = runs.period
         claims = runs.study.claims
         values = runs.settle(partial(_period_value, runs, claim) for claim in claims.values())
         found["values"] = {k: v for k, v in zip(claims, values, strict=True) if v is not None}
-        write_whole(out / recorded.name, strict_json(found, indent=2) + "\n")
-    elif recorded.exists():
-        found = json.loads(recorded.read_bytes())
+        write_whole(out / PERIOD_FILE, strict_json(found, indent=2) + "\n")
     exact = [
         name
         for name, claim in runs.study.claims.items()
-        if name in found["values"]
+        if found["values"].get(name) is not None
         and Printed.of(claim.published or "0").is_met_by(found["values"][name])
     ]
     return found | {"label": period.label, "is_recorded": not runs.period, "exact": exact}
