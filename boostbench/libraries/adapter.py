@@ -26,6 +26,8 @@ from boostbench.libraries.spec import Spec, Translation
 
 Predictions = NDArray[np.floating]
 
+_MOST_ONE_HOT_LEVELS = 3
+
 # What only some libraries can do, and why a trial is skipped in the others.
 _LACKS = {
     "exact": "has no exact split search",
@@ -86,8 +88,9 @@ class Adapter(Protocol):
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         """The features in a form that the library accepts. This is off the clock.
 
-        It only undoes the harness's own coding. Binning and the library's containers (DMatrix,
-        Dataset, Pool) belong in `fit`, where they are timed.
+        It only undoes the harness's own coding, and lays the values out by row or by column, as
+        the library is quickest with. Binning and the library's containers (DMatrix, Dataset, Pool)
+        belong in `fit`, where they are timed.
         """
         return rows.X
 
@@ -181,6 +184,16 @@ def check_names(adapter: Adapter, native: Collection[str]) -> None:
     for name in native:
         if name not in (known := adapter.parameter_names()):
             raise unknown("parameter", name, sorted(known))
+
+
+def by_column(X: Any) -> Any:
+    """In Fortran order or, if sparse, as CSC."""
+    return X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+
+
+def splits_sets_of_levels(train: Matrix) -> bool:
+    """Whether a column has too many levels for XGBoost's and LightGBM's one-hot splits."""
+    return any((train.X[:, index] >= _MOST_ONE_HOT_LEVELS).any() for index in train.categorical)
 
 
 def as_predictions(values: NDArray[np.floating], *, is_classifier: bool) -> Predictions:

@@ -9,24 +9,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from boostbench.data import Matrix
 from boostbench.libraries.adapter import (
     Predictions,
     UnsupportedError,
     Watch,
+    by_column,
     installed_version,
     saved_bytes,
     stages_at,
 )
 from boostbench.libraries.construction import Construction
 from boostbench.libraries.estimator import EstimatorAdapter
-from boostbench.libraries.spec import Spec, Translation
+from boostbench.libraries.spec import Spec, Translation, holding
 
 _GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
 _MOST_DEPTH = 16
-# The bound of XGBoost and LightGBM. CatBoost's own, 2, lets statistics merge a few small levels;
-# a high one would take away its way with many levels, and cost it loss.
+# The 3 levels that XGBoost and LightGBM split one-hot, and the missing one. Its own bound, 2, lets
+# statistics merge a few small levels; a high one would take away its way with many levels.
 _MOST_ONE_HOT_LEVELS = 4
 
 # CatBoost refuses a parameter that it gets under two names.
@@ -80,22 +82,25 @@ class CatBoost(EstimatorAdapter):
         return _ALIASES.get(name, name)
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
+        policy = "symmetric" if spec.grow_policy == "auto" else spec.grow_policy
         depth = spec.max_depth or _MOST_DEPTH
-        if spec.grow_policy != "leafwise":  # no bound on leaves here: keep the levels that fit
-            depth = min(depth, spec.most_leaves.bit_length() - 1)
+        if policy != "leafwise":
+            # No bound on leaves here: keep the levels that fit. By custom, 63 leaves stand for 64.
+            depth = min(depth, (spec.most_leaves + (spec.grow_policy == "auto")).bit_length() - 1)
+        mean_weight = 1.0 if train.weights is None else float(train.weights.mean())
         params: dict[str, Any] = {
             "iterations": spec.n_estimators,
             "learning_rate": spec.learning_rate,
-            "grow_policy": _GROW_POLICIES[spec.grow_policy],
+            "grow_policy": _GROW_POLICIES[policy],
             "depth": min(depth, _MOST_DEPTH),
-            "l2_leaf_reg": spec.reg_lambda,
+            "l2_leaf_reg": spec.reg_lambda / mean_weight,  # it multiplies L2 by that
             "border_count": spec.max_bins - 1,
             "rsm": spec.colsample_bytree,
             **_PLAIN_NEWTON_BOOSTING,
         }
-        if spec.grow_policy == "leafwise":
+        if policy == "leafwise":
             params["max_leaves"] = spec.most_leaves
-        if spec.grow_policy != "symmetric":
+        if policy != "symmetric":
             params["min_data_in_leaf"] = spec.min_samples_leaf
         if spec.subsample < 1:
             params |= {"bootstrap_type": "Bernoulli", "subsample": spec.subsample}
@@ -107,20 +112,26 @@ class CatBoost(EstimatorAdapter):
         return Translation(params, _differences(spec, train, params["depth"]))
 
     def caveats(self, train: Matrix) -> dict[str, str]:
-        if not train.categorical:
-            return {}
-        return {
-            "categoricals": "Cannot split a set of levels. It splits off one at a time in columns "
-            "of up to one_hot_max_size levels, and turns the others into target statistics."
-        }
+        caveats = {}
+        if train.categorical:
+            caveats["categoricals"] = (
+                "Cannot split a set of levels. It splits off one at a time in columns of up to "
+                "one_hot_max_size levels, and turns the others into target statistics."
+            )
+        if not sparse.issparse(train.X):
+            has_missing = np.isnan(train.X.min(axis=0))
+            if np.delete(has_missing, list(train.categorical)).any():
+                caveats["missing"] = "Ranks a missing number below all others, in every split."
+        return caveats
 
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
+        X = by_column(rows.X)  # given rows, it would first copy them into columns
         if not rows.categorical:
-            return rows.X
+            return X
         # It refuses floats and NaN as levels. pandas' categories are its fastest way in.
-        frame = pd.DataFrame(rows.X)
+        frame = pd.DataFrame(X)
         for index in rows.categorical:
-            frame[index] = pd.Categorical(np.nan_to_num(rows.X[:, index], nan=-1).astype(np.int32))
+            frame[index] = pd.Categorical(np.nan_to_num(X[:, index], nan=-1).astype(np.int32))
         return frame
 
     def construction(
@@ -189,6 +200,11 @@ class CatBoost(EstimatorAdapter):
 def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
     is_leafwise = spec.grow_policy == "leafwise"
     differences = {
+        "grow_policy": (
+            spec.grow_policy == "auto",
+            "Keeps its own symmetric trees, in which all nodes of a level share one split. They "
+            "are quicker to fit and to score, and each is weaker.",
+        ),
         "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
         "trees": (
             train.task == "multiclass",
@@ -205,16 +221,21 @@ def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
         "min_samples_leaf": (
             spec.min_samples_leaf > 1,
             "Has no least leaf size in symmetric trees."
-            if spec.grow_policy == "symmetric"
+            if spec.grow_policy in ("auto", "symmetric")
             else "Bounds the rows of the node that it splits, not of its children.",
         ),
         "min_child_weight": (
-            spec.min_child_weight > (0 if train.n_classes else 1),
+            spec.least_hessian > (0 if train.n_classes else 1),
             "Has no bound on a leaf's hessian.",
         ),
-        "reg_lambda": (train.weights is not None, "Multiplies L2 by the mean row weight."),
         "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
         "min_split_gain": (spec.min_split_gain > 0, "Has no least gain."),
         "colsample_bytree": (spec.colsample_bytree < 1, "Samples columns at every level."),
+        "subsample": (spec.subsample < 1, "Samples rows for the splits; its leaves use them all."),
+        "one_hot_max_size": (
+            bool(train.categorical),
+            f"Splits one-hot up to {_MOST_ONE_HOT_LEVELS} levels, of which missing is one; XGBoost "
+            "and LightGBM do up to 3. Its statistics take one column each, not combinations.",
+        ),
     }
-    return {name: how for name, (holds, how) in differences.items() if holds}
+    return holding(differences)

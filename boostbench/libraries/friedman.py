@@ -1,7 +1,7 @@
 """How Friedman's boosters (scikit-learn's classic one, gbm and H2O) depart from a Spec."""
 
 from boostbench.data import Matrix
-from boostbench.libraries.spec import Spec
+from boostbench.libraries.spec import Spec, holding
 
 
 def differences_from_newton(spec: Spec, train: Matrix) -> dict[str, str]:
@@ -9,14 +9,14 @@ def differences_from_newton(spec: Spec, train: Matrix) -> dict[str, str]:
     differences = {
         "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
         "min_child_weight": (
-            spec.min_child_weight > (0 if train.n_classes else 1),
+            spec.least_hessian > (0 if train.n_classes else 1),
             "Has no bound on a leaf's hessian.",
         ),
         "reg_lambda": (spec.reg_lambda > 0, "Has no L2 penalty."),
         "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
         "min_split_gain": (spec.min_split_gain > 0, "Has no least gain in these units."),
     }
-    return {name: how for name, (holds, how) in differences.items() if holds}
+    return holding(differences)
 
 
 def softmax_scale(train: Matrix) -> float:

@@ -63,6 +63,8 @@ class H2O(Adapter):
         }
         unmatched = differences_from_newton(spec, train)
         unmatched["max_bins"] = "Lays bins of equal width anew at each node, not quantiles."
+        if spec.learning_rate * softmax_scale(train) > 1:
+            unmatched["learning_rate"] = "Shrinks a softmax leaf by (K − 1)/K or more."
         if spec.leaves_bind:
             unmatched["max_leaves"] = f"Grows level by level; depth {depth} allows {2**depth}."
         return Translation(params, unmatched)

@@ -18,12 +18,15 @@ from boostbench.libraries.adapter import (
     Watch,
     as_predictions,
     installed_version,
+    splits_sets_of_levels,
 )
 from boostbench.libraries.construction import Construction
 from boostbench.libraries.estimator import EstimatorAdapter
-from boostbench.libraries.spec import Spec, Translation
+from boostbench.libraries.spec import Spec, Translation, goss_warm_up
 
 _MOST_LEAVES = 131_072
+# Its default. On a small table that would forbid most sets of levels, and under 200 rows, all.
+_MIN_DATA_PER_GROUP, _LEAST_GROUPS = 100, 20
 _LOSSES = {"binary": "binary_logloss", "multiclass": "multi_logloss", "regression": "l2"}
 # By the objective's line in a saved model.
 _INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
@@ -64,7 +67,7 @@ class LightGBM(EstimatorAdapter):
             "num_leaves": min(spec.most_leaves, _MOST_LEAVES),  # unset, it would stay at 31
             # Rows are estimated from hessians, so a bound of 1 would refuse leaves that have some.
             "min_child_samples": 0 if spec.min_samples_leaf == 1 else spec.min_samples_leaf,
-            "min_child_weight": spec.min_child_weight * scale,
+            "min_child_weight": spec.least_hessian * scale,
             "reg_lambda": spec.reg_lambda * scale,
             "reg_alpha": spec.reg_alpha,
             "min_split_gain": spec.min_split_gain / scale,
@@ -74,9 +77,15 @@ class LightGBM(EstimatorAdapter):
             "subsample_freq": int(spec.subsample < 1),  # at 0, subsample has no effect
             "colsample_bytree": spec.colsample_bytree,
         }
-        if train.categorical:
-            # Categorical splits have an L2 and a least leaf size of their own, on top of those.
-            params |= {"cat_l2": 0.0, "min_data_per_group": spec.min_samples_leaf}
+        unmatched = goss_warm_up(spec, params["learning_rate"])
+        if splits_sets_of_levels(train):
+            least_rows = max(min(_MIN_DATA_PER_GROUP, len(train.y) // _LEAST_GROUPS), 1)
+            params["min_data_per_group"] = least_rows
+            unmatched["categorical splits"] = (
+                "Keeps its own guards on a set of levels: an extra L2 penalty (cat_l2, 10), and a "
+                f"least number of rows (min_data_per_group: {_MIN_DATA_PER_GROUP}, or a twentieth "
+                "of a smaller table)."
+            )
         if spec.sampling == "goss":
             top_rate, other_rate = spec.goss_rates
             params |= {"subsample": 1.0, "subsample_freq": 0, "data_sample_strategy": "goss"}
@@ -84,20 +93,22 @@ class LightGBM(EstimatorAdapter):
         if spec.drop_rate:
             params |= {"boosting_type": "dart", "drop_rate": spec.drop_rate, "skip_drop": 0.0}
             params |= {"uniform_drop": True, "max_drop": -1}
-
-        unmatched = {}
-        if spec.grow_policy == "depthwise" and spec.leaves_bind:
+            unmatched["drop_rate"] = "Keeps its base score in the first tree, and drops it with it."
+        if spec.growth == "depthwise" and spec.leaves_bind:
             unmatched["grow_policy"] = "Spends its leaves on the best gains, not level by level."
         if spec.min_samples_leaf > 1 and (train.n_classes or train.weights is not None):
             unmatched["min_samples_leaf"] = "Estimates a leaf's rows from its hessians."
+        if spec.most_leaves > _MOST_LEAVES:
+            unmatched["max_leaves"] = f"Grows {_MOST_LEAVES:,} leaves at most."
         return Translation(params, unmatched)
 
     def caveats(self, train: Matrix) -> dict[str, str]:
         if not train.categorical:
             return {}
         return {
-            "categoricals": "Orders a node's levels by gradient, smoothed by cat_smooth (10), "
-            "leaves out rarer ones, and splits off at most max_cat_threshold (32) of them."
+            "categoricals": "Splits one-hot below max_cat_to_onehot (4) levels. Otherwise orders a "
+            "node's levels by gradient, smoothed by cat_smooth (10), leaves out rarer ones, and "
+            "splits off at most max_cat_threshold (32) of them."
         }
 
     def construction(

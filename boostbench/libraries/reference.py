@@ -13,11 +13,16 @@ from types import MappingProxyType
 from typing import Any
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Watch, installed_version, saved_bytes
+from boostbench.libraries.adapter import (
+    Watch,
+    installed_version,
+    saved_bytes,
+    splits_sets_of_levels,
+)
 from boostbench.libraries.construction import Construction
 from boostbench.libraries.digest import source_digest
 from boostbench.libraries.estimator import EstimatorAdapter
-from boostbench.libraries.spec import Spec, Translation
+from boostbench.libraries.spec import Spec, Translation, goss_warm_up
 
 _ESTIMATORS = ("BoostingClassifier", "BoostingRegressor", "AdaBoostClassifier", "AdaBoostRegressor")
 
@@ -37,17 +42,23 @@ class Reference(EstimatorAdapter):
         return {name for each in _ESTIMATORS for name in _declared(each)} - {"n_jobs"}
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
-        params = asdict(spec)
+        params = asdict(spec) | {"grow_policy": spec.growth, "min_child_weight": spec.least_hessian}
         del params["sampling"], params["drop_rate"]
         if spec.sampling == "goss":
             params |= {"subsample": 1.0, "goss": spec.goss_rates}
         if spec.drop_rate:
             params |= {"booster": "dart", "drop_rate": spec.drop_rate, "skip_drop": 0.0}
             params["max_drop"] = spec.n_estimators
-        if train.categorical:
-            # Categorical splits have an L2 and a least leaf size of their own, on top of those.
-            params |= {"category_l2": 0.0, "min_samples_category_step": spec.min_samples_leaf}
-        return Translation(params)
+        return Translation(params, goss_warm_up(spec, spec.learning_rate))
+
+    def caveats(self, train: Matrix) -> dict[str, str]:
+        if not splits_sets_of_levels(train):
+            return {}
+        return {
+            "categoricals": "Above max_one_hot (3) levels, orders a node's levels by gradient, "
+            "smoothed by category_smoothing (10), leaves out rarer ones, and splits off at most "
+            "max_category_set (32) of them."
+        }
 
     def construction(
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int

@@ -49,7 +49,7 @@ def tree_parameters(spec: Spec) -> tuple[dict[str, Any], dict[str, str]]:
         "min_samples_leaf": spec.min_samples_leaf,
     }
     unmatched = {} if spec.split_method == "exact" else {"split_method": "Tries every threshold."}
-    if spec.grow_policy == "depthwise" and spec.leaves_bind:
+    if spec.growth == "depthwise" and spec.leaves_bind:
         unmatched["grow_policy"] = "Spends its leaves on the best gains, not level by level."
     if spec.colsample_bytree < 1:
         params["max_features"] = float(spec.colsample_bytree)

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import UnsupportedError, Watch, installed_version
+from boostbench.libraries.adapter import UnsupportedError, Watch, by_column, installed_version
 from boostbench.libraries.construction import Construction
 from boostbench.libraries.estimator import EstimatorAdapter
-from boostbench.libraries.spec import Spec, Translation
+from boostbench.libraries.spec import LEAST_HESSIAN, Spec, Translation, holding
 
 _MOST_BINS = 255  # and so the most levels
-_FIXED_MIN_CHILD_WEIGHT = 1e-3
 
 _PREPARATION = f"""\
 for index in map(columns.index, categorical):  # keep a column's {_MOST_BINS} commonest levels
@@ -52,12 +51,12 @@ class SklearnHist(EstimatorAdapter):
         }
         differences = {
             "grow_policy": (
-                spec.grow_policy == "depthwise" and spec.leaves_bind,
+                spec.growth == "depthwise" and spec.leaves_bind,
                 "Spends its leaves on the best gains, not level by level.",
             ),
             "min_child_weight": (
-                spec.min_child_weight != _FIXED_MIN_CHILD_WEIGHT,
-                f"A leaf's least hessian is fixed at {_FIXED_MIN_CHILD_WEIGHT}.",
+                spec.least_hessian != LEAST_HESSIAN,
+                f"A leaf's least hessian is fixed at {LEAST_HESSIAN}.",
             ),
             "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
             "min_split_gain": (spec.min_split_gain > 0, "Takes any split that gains."),
@@ -65,9 +64,7 @@ class SklearnHist(EstimatorAdapter):
             "subsample": (spec.subsample < 1, "Does not sample rows."),
             "colsample_bytree": (spec.colsample_bytree < 1, "Samples columns at every split."),
         }
-        return Translation(
-            params, {name: how for name, (holds, how) in differences.items() if holds}
-        )
+        return Translation(params, holding(differences))
 
     def caveats(self, train: Matrix) -> dict[str, str]:
         if not train.categorical:
@@ -86,8 +83,8 @@ class SklearnHist(EstimatorAdapter):
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         # At prediction the model itself reads a level that it never saw as missing.
         if not training or not (crowded := _crowded_columns(rows)):
-            return rows.X
-        X = rows.X.copy()
+            return by_column(rows.X)  # it bins and predicts quicker so
+        X = rows.X.copy(order="F")
         for index in crowded:
             column = X[:, index]
             counts = np.bincount(column[~np.isnan(column)].astype(np.intp))

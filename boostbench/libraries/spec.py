@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 
 from boostbench.errors import InputError, unknown
 
-GrowPolicy = Literal["depthwise", "leafwise", "symmetric"]
+GrowPolicy = Literal["auto", "depthwise", "leafwise", "symmetric"]
 SplitMethod = Literal["histogram", "exact"]
 Sampling = Literal["uniform", "goss"]
 
@@ -17,11 +17,14 @@ _LEAST_WHOLE_NUMBER = {
     "n_estimators": 1, "max_depth": 1, "max_leaves": 2, "min_samples_leaf": 1, "max_bins": 2,
 }  # fmt: skip
 _FRACTIONS = ("learning_rate", "subsample", "colsample_bytree")
+_UNBOUNDED = ("max_depth", "max_leaves", "min_child_weight")  # None is no bound
+# scikit-learn's bound, which it does not let a user change. It only keeps a leaf's value finite.
+LEAST_HESSIAN = 1e-3
 
 
 @dataclass(frozen=True)
 class Spec:
-    """A plain Newton booster, with nothing left to a library's defaults.
+    """A plain Newton booster. A library keeps only its kind of tree and its guards on categories.
 
     With G and H a leaf's sums of gradients and hessians (p(1 − p) for the logistic and softmax
     losses), a leaf is −learning_rate · G / (H + reg_lambda), and a split's gain is the rise in
@@ -30,11 +33,11 @@ class Spec:
 
     n_estimators: int = 200
     learning_rate: float = 0.1
-    grow_policy: GrowPolicy = "depthwise"
+    grow_policy: GrowPolicy = "auto"  # symmetric in CatBoost; elsewhere see `growth`
     max_depth: int | None = 6  # None: no bound
     max_leaves: int | None = None  # None: no bound
     min_samples_leaf: int = 1
-    min_child_weight: float = 1e-3
+    min_child_weight: float | None = None  # None: no bound, unless it is a guard on categories
     reg_lambda: float = 1.0
     reg_alpha: float = 0.0
     min_split_gain: float = 0.0
@@ -65,6 +68,17 @@ class Spec:
         return cls(**settings)
 
     @property
+    def growth(self) -> GrowPolicy:
+        """The growth policy of a library whose own trees are not symmetric."""
+        if self.grow_policy != "auto":
+            return self.grow_policy
+        return "leafwise" if self.max_depth is None else "depthwise"
+
+    @property
+    def least_hessian(self) -> float:
+        return LEAST_HESSIAN if self.min_child_weight is None else self.min_child_weight
+
+    @property
     def most_leaves(self) -> int:
         """The most leaves that the two bounds allow a tree."""
         by_depth = None if self.max_depth is None else 2**self.max_depth
@@ -90,12 +104,25 @@ class Translation:
     unmatched: dict[str, str] = field(default_factory=dict)
 
 
+def holding(differences: Mapping[str, tuple[bool, str]]) -> dict[str, str]:
+    """Of topic → (whether it holds, sentence), the entries for a Translation's `unmatched`."""
+    return {topic: how for topic, (holds, how) in differences.items() if holds}
+
+
+def goss_warm_up(spec: Spec, learning_rate: float) -> dict[str, str]:
+    """For `unmatched`: these rounds cost as much as those of a fit without GOSS."""
+    if spec.sampling != "goss":
+        return {}
+    rounds = min(int(1 / learning_rate), spec.n_estimators)
+    return {"sampling": f"Uses all rows in its first 1 / learning_rate rounds: here {rounds}."}
+
+
 def _check(name: str, value: Any) -> None:
     if name in _CHOICES:
         if value not in get_args(_CHOICES[name]):
             raise unknown(name, str(value), get_args(_CHOICES[name]))
         return
-    if value is None and name in ("max_depth", "max_leaves"):
+    if value is None and name in _UNBOUNDED:
         return
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if name in _LEAST_WHOLE_NUMBER:

@@ -7,6 +7,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
 from packaging.version import Version
 from scipy import sparse
 
@@ -17,6 +18,7 @@ from boostbench.libraries.adapter import (
     Watch,
     as_predictions,
     installed_version,
+    splits_sets_of_levels,
 )
 from boostbench.libraries.construction import Construction
 from boostbench.libraries.estimator import EstimatorAdapter
@@ -28,6 +30,7 @@ _UNDECLARED = {
     "top_k", "updater", "huber_slope", "quantile_alpha", "tweedie_variance_power",
 }  # fmt: skip
 _LOSSES = {"binary": "logloss", "multiclass": "mlogloss", "regression": "rmse"}
+_MIN_CHILD_WEIGHT = 1.0  # its default
 
 
 class XGBoost(EstimatorAdapter):
@@ -55,10 +58,10 @@ class XGBoost(EstimatorAdapter):
             "n_estimators": spec.n_estimators,
             "learning_rate": spec.learning_rate * scale,
             "tree_method": "hist",
-            "grow_policy": "lossguide" if spec.grow_policy == "leafwise" else "depthwise",
+            "grow_policy": "lossguide" if spec.growth == "leafwise" else "depthwise",
             "max_depth": spec.max_depth or 0,
             "max_leaves": spec.max_leaves or 0,
-            "min_child_weight": spec.min_child_weight * scale,
+            "min_child_weight": spec.least_hessian * scale,
             "reg_lambda": spec.reg_lambda * scale,
             "reg_alpha": spec.reg_alpha,
             "gamma": spec.min_split_gain / scale,
@@ -69,18 +72,40 @@ class XGBoost(EstimatorAdapter):
         unmatched = {}
         if train.task == "multiclass" and not is_doubled:
             unmatched["hessian"] = "Takes |p − y| for a class's hessian, not p(1 − p)."
+        is_hessian_one = train.task == "regression" and train.weights is None  # in every row
+        if spec.min_child_weight is None and splits_sets_of_levels(train) and not is_hessian_one:
+            params["min_child_weight"] = _MIN_CHILD_WEIGHT
+            unmatched["min_child_weight"] = (
+                f"Keeps its own least hessian of a leaf, {_MIN_CHILD_WEIGHT:g}, which is its only "
+                "guard against rare levels."
+            )
+        n_columns = train.X.shape[1]
+        drawn = max(int(n_columns * spec.colsample_bytree + 0.5), 1)
+        if max(int(np.float32(n_columns) * np.float32(spec.colsample_bytree)), 1) < drawn:
+            params["colsample_bytree"] = min((drawn + 0.5) / n_columns, 1.0)
+            unmatched["colsample_bytree"] = (
+                "Rounds a share of columns down, so it got a larger share, to draw the nearest "
+                f"number: {drawn} of {n_columns}."
+            )
         if spec.split_method == "exact":
             if spec.leaves_bind or train.categorical:
                 raise UnsupportedError(
                     "XGBoost's exact method takes no bound on leaves, and no categorical column"
                 )
             params |= {"tree_method": "exact", "grow_policy": "depthwise", "max_leaves": 0}
+            if spec.min_split_gain:
+                unmatched["min_split_gain"] = "Grows the whole tree, then prunes from its leaves."
         if spec.drop_rate:
             params |= {"booster": "dart", "rate_drop": spec.drop_rate, "skip_drop": 0.0}
             unmatched["drop_rate"] = "With k trees dropped, weighs the new one 1 / (k + rate)."
+            if train.task == "multiclass":
+                unmatched["drop_rate"] = (
+                    "Drops each class's trees one by one, not whole rounds. With k trees dropped, "
+                    "weighs the new ones 1 / (k + rate / classes)."
+                )
         if spec.min_samples_leaf > 1:
-            if train.task == "regression" and train.weights is None:  # each row's hessian is 1
-                params["min_child_weight"] = max(spec.min_child_weight, spec.min_samples_leaf)
+            if is_hessian_one:
+                params["min_child_weight"] = max(spec.least_hessian, spec.min_samples_leaf)
             else:
                 unmatched["min_samples_leaf"] = "Bounds a leaf's hessian only, not its rows."
         return Translation(params, unmatched)
@@ -91,8 +116,9 @@ class XGBoost(EstimatorAdapter):
         if not train.categorical:
             return {}
         return {
-            "categoricals": "Orders a node's levels by leaf value, without smoothing, and splits "
-            "off fewer than max_cat_threshold (64) of them."
+            "categoricals": "Splits one-hot below max_cat_to_onehot (4) levels. Otherwise orders a "
+            "node's levels by leaf value, without smoothing, and splits off fewer than "
+            "max_cat_threshold (64) of them."
         }
 
     def construction(

@@ -33,8 +33,8 @@ _EXCUSED: dict[tuple[str, ...], dict[str, str]] = {
 _ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
 
 
-def _variations(profile: Profile, changes: dict[str, dict[str, Any]]) -> Iterator[Case]:
-    table, spec = tables.numeric(profile.rows, 14), Spec(n_estimators=profile.trees)
+def _variations(profile: Profile, base: Spec, changes: dict[str, dict[str, Any]]) -> Iterator[Case]:
+    table, spec = tables.numeric(profile.rows, 14), replace(base, n_estimators=profile.trees)
     for name, change in changes.items():
         yield Case(
             name,
@@ -74,13 +74,13 @@ SUITES = (
     Suite(
         name="growth",
         question="What do the ways of growing a tree cost, and give?",
-        cases=lambda profile: _variations(profile, _GROWTH),
+        cases=lambda profile: _variations(profile, Spec(grow_policy="depthwise"), _GROWTH),
         reading=readings.effects,
     ),
     Suite(
         name="sampling",
         question="What does sampling save, and lose?",
-        cases=lambda profile: _variations(profile, _SAMPLING),
+        cases=lambda profile: _variations(profile, Spec(), _SAMPLING),
         reading=readings.effects,
     ),
     Suite(

@@ -10,7 +10,8 @@ from boostbench.trials.machine import available_cores
 
 
 def leafwise(profile: Profile) -> Spec:
-    return Spec(n_estimators=profile.trees, grow_policy="leafwise", max_depth=None, max_leaves=63)
+    """CatBoost keeps its symmetric trees, at 64 leaves."""
+    return Spec(n_estimators=profile.trees, max_depth=None, max_leaves=63)
 
 
 def _threads(profile: Profile) -> Iterator[Case]:
