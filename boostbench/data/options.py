@@ -15,11 +15,12 @@ class TableOptions(TypedDict, total=False):
 
     task: str | None
     drop: Names | None
-    keep: Names | None  # though they look like identifiers
+    keep: Names | None  # as they are, though vetting would drop or doubt them
     categorical: Names | None
     group: str | None
     time: str | None
     weight: str | None
+    duplicates: str | None
     test: Any  # a second table, which holds the test rows
     encoding: str | None
     separator: str | None
@@ -32,6 +33,7 @@ class TableOptions(TypedDict, total=False):
 
 _CHOICES = {
     "task": ("classification", "binary", "multiclass", "regression"),
+    "duplicates": ("drop", "keep"),
     "decimal": (".", ","),
     "dates": ("dmy", "mdy"),
 }
