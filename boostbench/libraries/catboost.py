@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import MappingProxyType
@@ -36,7 +37,7 @@ _ALIASES = {
     "n_estimators": "iterations", "num_boost_round": "iterations", "num_trees": "iterations",
     "eta": "learning_rate", "max_depth": "depth", "num_leaves": "max_leaves",
     "min_child_samples": "min_data_in_leaf", "reg_lambda": "l2_leaf_reg", "max_bin": "border_count",
-    "colsample_bylevel": "rsm", "random_state": "random_seed",
+    "colsample_bylevel": "rsm", "random_state": "random_seed", "objective": "loss_function",
 }  # fmt: skip
 
 # Left alone, it samples rows, adds noise to split scores and takes up to ten steps a leaf, and
@@ -171,7 +172,11 @@ class CatBoost(EstimatorAdapter):
         return model.tree_count_
 
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
-        staged = getattr(model, "staged_predict_proba", model.staged_predict)
+        # Unlike `predict`, `staged_predict` leaves out the log link unless it is asked.
+        has_log_link = model.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+        kind = "Exponent" if has_log_link else "RawFormulaVal"
+        values = partial(model.staged_predict, prediction_type=kind)
+        staged = getattr(model, "staged_predict_proba", values)
         stages = staged(features, thread_count=model.get_param("thread_count"))
         return stages_at(stages, rounds)
 

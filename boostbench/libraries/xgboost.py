@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from packaging.version import Version
-from scipy import sparse
+from scipy import sparse, special
 
 from boostbench.data import Matrix
 from boostbench.libraries.adapter import (
@@ -152,8 +152,11 @@ class XGBoost(EstimatorAdapter):
         booster = model.get_booster()
         # The booster caches a DMatrix's scores, so each call adds the new rounds only.
         rows = DMatrix(features, feature_types=booster.feature_types, enable_categorical=True)
+        gives_labels = model.objective == "multi:softmax"
         for count in rounds:
-            values = booster.predict(rows, iteration_range=(0, count))
+            values = booster.predict(rows, iteration_range=(0, count), output_margin=gives_labels)
+            if gives_labels:
+                values = special.softmax(values, axis=1)
             yield as_predictions(values, is_classifier=isinstance(model, XGBClassifier))
 
     def row_predictor(self, model: Any) -> Callable[[Any], object]:

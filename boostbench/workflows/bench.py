@@ -21,7 +21,13 @@ from boostbench.trials import Limits, Record, Runner, Store, Trial, strict_json
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.store import FILE_NAME
 from boostbench.trials.trial import Device, library_version
-from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+from boostbench.workflows.running import (
+    check_folders,
+    check_seed,
+    choose_threads,
+    open_runner,
+    publish,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +66,7 @@ class Bench:
     def run(self, names: Sequence[str] = ()) -> dict[str, Any]:
         """Measure these suites, or all. The summary covers every suite that the folder holds."""
         chosen = choose_suites(names)
+        check_folders([self.out, *(self.out / suite.name for suite in chosen)])
         measured = [self.measure(suite) for suite in chosen]
         found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
         answer = ("suite", "question", "sentence", "passed")
