@@ -1,14 +1,16 @@
 """A Cell sums up one library's repeats in one case of a benchmark suite."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from boostbench.analysis import timing
 from boostbench.analysis.intervals import Estimate
 from boostbench.libraries import LIBRARIES
 from boostbench.trials import Record
+
+CLEARLY_MORE_MEMORY = 1.1  # it is read once, so it has no interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +35,16 @@ class Cell:
     n_leaves: int | None = None
     model_bytes: int | None = None
     latency: dict[str, float] = field(default_factory=dict)  # medians over the repeats
+    row_seconds: list[float] = field(default_factory=list)  # each repeat's median for one row
     partitions: list[str] = field(default_factory=list)
     disturbed: int = 0  # repeats that lacked a free core for each thread
     unmatched: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, Any] = field(default_factory=dict)  # in force, where none was set
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        estimates = ("fit_seconds", "predict_seconds", "ratio")
+        return cls(**{**stored, **{n: stored[n] and Estimate(**stored[n]) for n in estimates}})
 
     @property
     def seconds(self) -> float:
@@ -65,6 +73,7 @@ def filled(cell: Cell, records: Sequence[Record]) -> Cell:
         for name in ("fit_seconds", "predict_seconds")
     }
     accuracy = metrics.get("accuracy")
+    latencies = [record.details["latency"] for record in records if "latency" in record.details]
     return replace(
         cell,
         times=times[cell.figure],
@@ -77,9 +86,10 @@ def filled(cell: Cell, records: Sequence[Record]) -> Cell:
         n_leaves=first.n_leaves,
         model_bytes=first.model_bytes,
         latency={
-            name: statistics.median(record.details["latency"][name] for record in records)
+            name: statistics.median(each[name] for each in latencies)
             for name in first.details.get("latency", ())
         },
+        row_seconds=[each["median_microseconds"] / 1e6 for each in latencies],
         partitions=first.details.get("partitions", []),
         disturbed=sum(record.disturbed for record in records),
         unmatched=first.unmatched,
@@ -108,6 +118,30 @@ def grouped(cells: Iterable[Cell], by: str) -> dict[str, list[Cell]]:
 def fastest(cells: Iterable[Cell]) -> Cell:
     """The fastest contender; the reference only where it ran alone."""
     return min(cells, key=lambda cell: (not cell.is_contender, cell.seconds))
+
+
+def is_disturbed(race: Iterable[Cell]) -> bool:
+    return any(cell.disturbed for cell in race)
+
+
+def quickest(race: Sequence[Cell]) -> list[Cell]:
+    """Those within noise of the best time. Where a fit was disturbed, none is: that is no race."""
+    if is_disturbed(race):
+        return []
+    best = fastest(race)
+    return [cell for cell in race if timing.ratio(cell.times, best.times).low <= 1]
+
+
+def memory_multiples(race: Sequence[Cell]) -> dict[str, float]:
+    """Each library's memory, as a multiple of the least."""
+    mibs = {cell.library: max(cell.fit_memory_mib or 0, 0.1) for cell in race}
+    return {library: mib / min(mibs.values()) for library, mib in mibs.items()}
+
+
+def leanest(race: Sequence[Cell]) -> list[Cell]:
+    """Those that did not take clearly more memory than the least."""
+    multiples = memory_multiples(race)
+    return [cell for cell in race if multiples[cell.library] < CLEARLY_MORE_MEMORY]
 
 
 def with_ratios(cells: Sequence[Cell]) -> list[Cell]:

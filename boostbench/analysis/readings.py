@@ -2,37 +2,50 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from boostbench.analysis import timing
-from boostbench.analysis.cells import Cell, fastest, grouped
-from boostbench.analysis.wording import difference, duration, figure, in_words, rough
+from boostbench.analysis.cells import Cell, fastest, grouped, is_disturbed, leanest, quickest
+from boostbench.analysis.wording import difference, duration, figure, in_words, rough, sentence_case
+from boostbench.data.findings import counted
 from boostbench.libraries import LIBRARIES
 
 Reading = dict[str, Any]
 
 _NOTABLE_GAP = 0.005  # of a loss
+_WIDEST_EXPONENT = 1  # a wider interval cannot tell linear growth from quadratic
+_BUSY = "the machine was too busy to name the fastest"
 
 
 def leaders(cells: Sequence[Cell]) -> Reading:
-    """A library leads a case only if every other contender's interval lies above it."""
     cases = [_contenders(own) for own in grouped(cells, "case").values()]
     races = [own for own in cases if len(own) > 1]
     if not races:
         return {"sentence": "No two contenders finished the same case, so there is no race."}
-    quickest = Counter(_label(fastest(own)) for own in races if _has_clear_leader(own))
-    leanest = Counter(_label(min(own, key=lambda c: c.fit_memory_mib or 0)) for own in races)
-    ((lean, n_lean),) = leanest.most_common(1)
-    of_all = "the one case" if len(races) == 1 else f"the {len(races)} cases"
-    leads = in_words([f"{name} in {count}" for name, count in quickest.most_common()])
-    speed = f"the fastest was {leads}" if quickest else "none was clearly the fastest"
-    if quickest and (n_close := len(races) - quickest.total()):
-        speed += f", with {n_close} too close to call"
-    return {"sentence": f"Of {of_all} with rivals, {speed}; {lean} took least memory in {n_lean}."}
+    speed = tally([quickest(race) for race in races], "finished first")
+    memory = tally([leanest(race) for race in races], "took least memory")
+    return {"sentence": f"Of {counted(len(races), 'case')} with rivals, {speed}; {memory}."}
+
+
+def tally(unbeaten: Sequence[Sequence[Cell]], did: str) -> str:
+    """Who led how many cases. A library leads one only if it alone is unbeaten in it."""
+    wins = Counter(_label(own[0]) for own in unbeaten if len(own) == 1)
+    undecided = {
+        "too close to call": sum(len(own) > 1 for own in unbeaten),
+        "timed on a busy machine": sum(not own for own in unbeaten),
+    }
+    rest = in_words([f"{count} {why}" for why, count in undecided.items() if count])
+    leads = counts(wins, did) if wins else f"no library clearly {did}"
+    return f"{leads}, with {rest}" if rest else leads
+
+
+def counts(by_library: Counter[str], did: str) -> str:
+    (first, n_first), *others = by_library.most_common()
+    return in_words([f"{first} {did} in {n_first}", *(f"{name} in {n}" for name, n in others)])
 
 
 def effects(cells: Sequence[Cell]) -> Reading:
@@ -84,6 +97,9 @@ def speed_ups(cells: Sequence[Cell]) -> Reading:
     )
     if len(ranked) < 2:
         return leaders(cells) | {"speed_ups": rows}
+    if is_disturbed(cell for cell in _contenders(cells) if cell.x in (1, most)):
+        sentence = f"The machine was too busy to tell how much {most} threads help."
+        return {"sentence": sentence, "speed_ups": rows}
     low, high = (
         f"{row['gain'].mean:.1f}× ({LIBRARIES[row['library']].label})"
         for row in (ranked[0], ranked[-1])
@@ -94,35 +110,43 @@ def speed_ups(cells: Sequence[Cell]) -> Reading:
 def exponents(cells: Sequence[Cell]) -> Reading:
     rows: list[dict[str, Any]] = []
     for library, own in grouped(cells, "library").items():
-        if len(own) < 2:
+        if len(own) < 3:
             continue
-        sizes, times = zip(*((c.x or 1, time) for c in own for time in c.times), strict=True)
-        memory = np.log([[cell.x or 1, max(cell.fit_memory_mib or 0, 0.1)] for cell in own]).T
-        of_time, of_memory = timing.exponent(sizes, times), np.polyfit(memory[0], memory[1], 1)[0]
-        rows.append({"library": library, "time": of_time, "memory": float(of_memory)})
-    powers = [row["time"].mean for row in rows if _is_contender(row["library"])]
+        sizes = [cell.x or 1 for cell in own]
+        of_time, fixed = timing.growth(sizes, [cell.times for cell in own])
+        of_memory, _ = timing.growth(sizes, [[max(c.fit_memory_mib or 0, 0.1)] for c in own])
+        rows.append(
+            {"library": library, "time": of_time, "fixed_seconds": fixed, "memory": of_memory.mean}
+        )
+    powers = [row["time"] for row in rows if _is_contender(row["library"])]
     if len(powers) < 2:
         return leaders(cells) | {"exponents": rows}
-    largest = max(grouped(cells, "case").values(), key=lambda own: own[0].x or 0)
-    sentence = (
-        f"Fit time grows as the size to the power of {min(powers):.2f} to {max(powers):.2f}; "
-        f"at {largest[0].case}, {_lead(largest)}."
+    least, most = min(each.mean for each in powers), max(each.mean for each in powers)
+    growth = (
+        f"Beyond a fixed cost, fit time grows as the size to the power of {least:.2f} to {most:.2f}"
     )
-    return {"sentence": sentence, "exponents": rows}
+    if any(each.high - each.low > _WIDEST_EXPONENT for each in powers):
+        growth = "The times are too noisy to tell how every library’s grows with the size"
+    largest = max(grouped(cells, "case").values(), key=lambda own: own[0].x or 0)
+    return {"sentence": f"{growth}; at {largest[0].case}, {_lead(largest)}.", "exponents": rows}
 
 
 def latencies(cells: Sequence[Cell]) -> Reading:
     own = [*grouped(cells, "case").values()][-1]
-    single = min(_contenders(own) or own, key=lambda cell: cell.latency["median_microseconds"])
+    race = _contenders(own) or own
+    medians = sorted(cell.latency["median_microseconds"] for cell in race)
+    single = f"one row took {' to '.join(dict.fromkeys(map(rough, (medians[0], medians[-1]))))} µs"
+    if all(cell.row_seconds for cell in race) and not is_disturbed(race):
+        by_row = [replace(cell, times=cell.row_seconds) for cell in race]
+        single = f"on one row, {_lead(by_row, lambda seconds: f'{rough(1e6 * seconds)} µs')}"
     return {
-        "sentence": f"With {single.case}, {_label(single)} scored one row soonest, in "
-        f"{rough(single.latency['median_microseconds'])} µs; on "
-        f"{single.latency['batch_rows']:,.0f} rows at once, {_lead(own)}."
+        "sentence": f"With {own[0].case}, {single}; on {own[0].latency['batch_rows']:,.0f} rows "
+        f"at once, {_lead(own)}."
     }
 
 
 def time_to_quality(cells: Sequence[Cell]) -> Reading:
-    """The goal is the lowest loss that every library reaches. Times are interpolated to it.
+    """The goal is the lowest loss that every library reaches. Each repeat is interpolated to it.
 
     A library that ran only the shorter fits would drag the goal down, and is left out.
     """
@@ -130,20 +154,30 @@ def time_to_quality(cells: Sequence[Cell]) -> Reading:
     longest = max(map(len, curves.values()))
     curves = {library: own for library, own in curves.items() if len(own) == longest}
     goal = max(min(cell.loss or 0 for cell in own) for own in curves.values())
-    rows: list[dict[str, Any]] = []
-    for library, own in curves.items():
-        first = next(at for at, cell in enumerate(own) if (cell.loss or 0) <= goal)
-        around = own[max(first - 1, 0) : first + 1][::-1]
-        logs = np.interp(goal, [c.loss or 0 for c in around], np.log([c.seconds for c in around]))
-        rows.append({"library": library, "seconds": float(np.exp(logs))})
-    rows.sort(key=lambda row: row["seconds"])
-    ranked = [row for row in rows if _is_contender(row["library"])] or rows
-    first_one, *others = (
-        f"{LIBRARIES[r['library']].label} {duration(r['seconds'])}" for r in ranked
-    )
-    listed = in_words([first_one, *others[:2]])
-    sentence = f"The quickest to a held-out loss of {figure(goal)}: {listed}."
+    race = sorted((_at_loss(own, goal) for own in curves.values()), key=lambda cell: cell.seconds)
+    best = fastest(race)
+    rows = [
+        {
+            "library": cell.library,
+            "seconds": cell.seconds,
+            "time": timing.typical(cell.times),
+            "ratio": timing.ratio(cell.times, best.times),
+        }
+        for cell in race
+    ]
+    time = timing.typical(best.times)
+    lead = _lead(race, lambda mean: f"{duration(mean)} ({rough(time.low)} to {rough(time.high)})")
+    sentence = f"To a held-out loss of {figure(goal)}, {lead}."
     return {"sentence": sentence, "goal": goal, "times_to_goal": rows}
+
+
+def _at_loss(curve: Sequence[Cell], goal: float) -> Cell:
+    """A cell between the first fit that reaches the goal and the one before it."""
+    first = next(at for at, cell in enumerate(curve) if (cell.loss or 0) <= goal)
+    around = curve[max(first - 1, 0) : first + 1][::-1]
+    losses, repeats = [cell.loss or 0 for cell in around], np.log([c.times for c in around]).T
+    times = [float(np.exp(np.interp(goal, losses, logs))) for logs in repeats]
+    return replace(around[0], times=times, disturbed=sum(cell.disturbed for cell in around))
 
 
 def only_same_models(cells: Sequence[Cell]) -> list[Cell]:
@@ -178,25 +212,30 @@ def headroom(cells: Sequence[Cell]) -> Reading:
                 rows.append({"case": case, "rival": rival.library, "lead": lead, "loss_gap": gap})
     if not rows:
         return leaders(cells)
-    leads = [row["lead"].mean for row in rows]
+    busy = {cell.case for cell in cells if cell.disturbed}
+    leads = [row["lead"] for row in rows if row["case"] not in busy]
+    if not leads:
+        return {"sentence": f"{sentence_case(_BUSY)}.", "headroom": rows}
+    means, n_busy = [lead.mean for lead in leads], len(rows) - len(leads)
+    rest = f", with {n_busy} more timed on a busy machine" if n_busy else ""
     sentence = (
-        f"The reference ran {min(leads):.1f} to {max(leads):.1f} times as fast as its fastest "
-        f"rival, and was clearly ahead in {sum(row['lead'].low > 1 for row in rows)} of "
-        f"{len(rows)} cases."
+        f"The reference ran {min(means):.1f} to {max(means):.1f} times as fast as its fastest "
+        f"rival, and was clearly ahead in {sum(lead.low > 1 for lead in leads)} of "
+        f"{counted(len(leads), 'case')}{rest}."
     )
     return {"sentence": sentence, "headroom": rows}
 
 
-def _lead(own: Sequence[Cell]) -> str:
-    best = fastest(own)
-    close = [_label(cell) for cell in _contenders(own) if cell.ratio and cell.ratio.low <= 1]
+def _lead(own: Sequence[Cell], in_units: Callable[[float], str] = duration) -> str:
+    race = _contenders(own) or own
+    close, best = list(map(_label, quickest(race))), in_units(fastest(race).seconds)
+    if not close:
+        return _BUSY
+    if len(race) == 1:
+        return f"{close[0]} had no rival, and took {best}"
     if len(close) > 1:
-        return f"{in_words(close)} were within noise of the best time, {duration(best.seconds)}"
-    return f"{_label(best)} was the fastest contender, in {duration(best.seconds)}"
-
-
-def _has_clear_leader(own: Sequence[Cell]) -> bool:
-    return sum(cell.ratio is not None and cell.ratio.low <= 1 for cell in own) == 1
+        return f"{in_words(close)} were within noise of the best time, {best}"
+    return f"{close[0]} was the fastest contender, in {best}"
 
 
 def _loss_gap(cell: Cell, other: Cell) -> float:

@@ -3,7 +3,8 @@
 The runs cannot be interleaved, so each time counts as a multiple of the reference's in its own run.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,17 @@ def can_be_paired(one: Summary, other: Summary) -> bool:
 
 
 def paired(one: Summary, other: Summary) -> dict[str, Any]:
-    pairs = list(_pairs(one, other))
+    return read_pairs(list(_pairs(one, other)))
+
+
+def read_pairs(found: Sequence[Summary]) -> dict[str, Any]:
+    """The reading of pairs that were just made, or stored."""
+    pairs = [{**pair, "changed_defaults": _changes(pair["changed_defaults"])} for pair in found]
     moved: dict[str, dict[str, None]] = {"faster": {}, "slower": {}}
     for pair in pairs:
         # Bonferroni: of a dozen intervals, one often misses 1 by chance.
-        if pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
-            how = "faster" if pair["time"].mean < 1 else "slower"
+        if not pair.get("disturbed") and pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
+            how = "faster" if pair["time"]["mean"] < 1 else "slower"
             moved[how][LIBRARIES[pair["library"]].label] = None
     moves = [f"{in_words(list(names))} {how}" for how, names in moved.items() if names]
     speed = (
@@ -44,6 +50,17 @@ def paired(one: Summary, other: Summary) -> dict[str, Any]:
     n_changed = sum(len(pair["changed_defaults"]) for pair in pairs)
     defaults = f"{n_changed or 'no'} default{'s' * (n_changed != 1)} changed"
     return {"sentence": f"The newer releases {speed}; {defaults}.", "releases": pairs}
+
+
+def _changes(read_back: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
+    """Since 2.0, XGBoost estimates its intercept from the target: the value is then no default."""
+    changes = {name: list(values) for name, values in read_back.items()}
+    if "base_score" in changes:
+        changes["base_score"] = [
+            0.5 if np.ravel(value).tolist() == [0.5] else "estimated"
+            for value in changes["base_score"]
+        ]
+    return {name: [old, new] for name, (old, new) in changes.items() if old != new}
 
 
 def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
@@ -68,7 +85,10 @@ def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
             "case": case,
             "library": library,
             "versions": [versions[at] for at in order],
-            "time": Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist()),
+            "time": asdict(Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist())),
+            "disturbed": any(
+                c[case, name]["disturbed"] for c in cells for name in (library, CONTROL)
+            ),
             "p_value": float(test.pvalue),
             "fit_memory_mib": [old["fit_memory_mib"], new["fit_memory_mib"]],
             "loss": [old["loss"], new["loss"]],

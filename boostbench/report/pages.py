@@ -15,7 +15,7 @@ from boostbench.trials.metrics import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
-    "bench": None,
+    "bench": "boostbench.report.suites:index_variables",
     "suite": "boostbench.report.suites:page_variables",
     "site": "boostbench.report.site:page_variables",
     "study": "boostbench.report.study:page_variables",
@@ -29,7 +29,7 @@ def render(kind: str, summary: Mapping[str, Any]) -> str:
     """The template extends base.html, and has the summary as `run`."""
     if kind not in PAGES:
         raise InputError(f"this boostbench has no page for a {kind!r} run; upgrade it")
-    variables = pkgutil.resolve_name(name)(summary) if (name := PAGES[kind]) else {}
+    variables = pkgutil.resolve_name(PAGES[kind])(summary)
     return _environment().get_template(f"{kind}.html").render(run=summary, kind=kind, **variables)
 
 

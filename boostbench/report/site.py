@@ -1,16 +1,29 @@
 """The front page of a folder of runs: each finding is a sentence, its chart, and its evidence."""
 
+import math
 import shlex
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import altair as alt
 from markupsafe import Markup
 
+from boostbench.analysis.cells import (
+    CLEARLY_MORE_MEMORY,
+    Cell,
+    fastest,
+    grouped,
+    is_disturbed,
+    leanest,
+    memory_multiples,
+    quickest,
+)
+from boostbench.analysis.readings import counts, tally
+from boostbench.analysis.verdict import FLOOR
 from boostbench.analysis.wording import in_words
 from boostbench.data.findings import counted
 from boostbench.libraries import LIBRARIES
@@ -20,8 +33,6 @@ from boostbench.report.charts import INK, draw, library_colours, log_ticks
 from boostbench.report.study_charts import gap_chart
 
 Summary = Mapping[str, Any]
-
-_CLEARLY_MORE = 1.1
 
 
 class Link(NamedTuple):
@@ -38,6 +49,7 @@ class Headline:
     caption: str = ""
     links: Sequence[Link] = field(default_factory=list)
     leads: Mapping[str, Sequence[Link]] = field(default_factory=dict)  # each library's suites
+    caveat: str = ""
 
 
 def site_summary(runs: Mapping[str, tuple[str, Summary]], name: str) -> dict[str, Any]:
@@ -61,47 +73,60 @@ def page_variables(summary: Summary) -> dict[str, Any]:
         *_accuracy(runs.get("compare", {})),
         *_evidence(runs),
     ]
-    return {"headlines": headlines}
+    # A bench run only lists suites, each of which has its own machine.
+    named = {unquote(at): run for kind in runs if kind != "bench" for at, run in runs[kind].items()}
+    return {"headlines": headlines, "machines": suites.machines(named)}
 
 
 def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     """Over every case of every suite in which contenders met."""
-    held = [(_suite_link(at, run), race) for at, run in runs.items() for race in _races(run)]
+    links = {
+        at: Link(run["suite"].replace("_", " "), at, suites.read(run)["sentence"])
+        for at, run in runs.items()
+    }
+    held = [(links[at], race) for at, run in runs.items() for race in _races(run)]
     if not held:
         return
     places, races = zip(*held, strict=True)
-    times = [{cell["library"]: cell["ratio"]["mean"] for cell in race} for race in races]
-    quickest = [[cell["library"] for cell in race if cell["ratio"]["low"] <= 1] for race in races]
+    cases = counted(len(races), "benchmark case")
+    times = [
+        {cell.library: cell.seconds / fastest(race).seconds for cell in race}
+        for race in races
+        if not is_disturbed(race)
+    ]
+    by_time, by_memory = list(map(quickest, races)), list(map(leanest, races))
+    handicapped = [links[at].text for at, run in runs.items() if suites.handicaps(run)]
+    caveat = (
+        f"In {in_words(handicapped)}, CatBoost was made to grow other trees than its own, quicker "
+        "symmetric ones, or XGBoost and LightGBM lacked their guards against rare levels. Each "
+        "suite’s page says which."
+    )
     yield Headline(
         "Which is fastest?",
-        _leads(quickest, "fitted fastest"),
-        _multiples_chart(times, "Fit time"),
+        f"Of {cases}, {tally(by_time, 'fitted fastest')}.",
+        _multiples_chart(times, "Fit time") if times else None,
         "A dot is one case, and a bar the median. A lead counts only where no rival's interval "
-        "reaches it. Each suite's page gives the loss beside the time.",
-        [_suite_link(at, run) for at, run in runs.items()],
-        _where(places, quickest),
+        "reaches it, and no fit was disturbed. Each suite's page gives the loss beside the time.",
+        list(links.values()),
+        _where(places, by_time),
+        caveat if handicapped else "",
     )
-    mibs = [{cell["library"]: max(cell["fit_memory_mib"], 0.1) for cell in race} for race in races]
-    memory = [{name: mib / min(own.values()) for name, mib in own.items()} for own in mibs]
-    leanest = [[name for name in own if own[name] < _CLEARLY_MORE] for own in memory]
     yield Headline(
         "Which is leanest?",
-        _leads(leanest, "took least memory"),
-        _multiples_chart(memory, "Fit memory"),
-        f"Memory is read once, so a lead counts only from {_CLEARLY_MORE - 1:.0%} on. "
+        f"Of {cases}, {tally(by_memory, 'took least memory')}.",
+        _multiples_chart(list(map(memory_multiples, races)), "Fit memory"),
+        f"Memory is read once, so a lead counts only from {CLEARLY_MORE_MEMORY - 1:.0%} on. "
         "The slowest libraries run only the smaller cases.",
-        leads=_where(places, leanest),
+        leads=_where(places, by_memory),
     )
 
 
-def _suite_link(folder: str, run: Summary) -> Link:
-    return Link(run["suite"].replace("_", " "), folder, run["sentence"])
-
-
-def _where(places: Sequence[Link], unbeaten: Sequence[Sequence[str]]) -> dict[str, list[Link]]:
+def _where(places: Sequence[Link], unbeaten: Sequence[Sequence[Cell]]) -> dict[str, list[Link]]:
     """For each library, the suites in which it alone led, and in how many of their cases."""
     n_cases, leads = Counter(places), dict[str, list[Link]]()
-    wins = Counter((own[0], at) for at, own in zip(places, unbeaten, strict=True) if len(own) == 1)
+    wins = Counter(
+        (own[0].library, at) for at, own in zip(places, unbeaten, strict=True) if len(own) == 1
+    )
     for (library, place), n_won in wins.most_common():
         link = place._replace(finding=f"{n_won} of {n_cases[place]}")
         leads.setdefault(LIBRARIES[library].label, []).append(link)
@@ -109,31 +134,13 @@ def _where(places: Sequence[Link], unbeaten: Sequence[Sequence[str]]) -> dict[st
     return {label: leads[label] for label, _ in totals.most_common()}
 
 
-def _races(run: Summary) -> Iterator[list[Summary]]:
+def _races(run: Summary) -> Iterator[list[Cell]]:
     """The contenders' cells, case by case. A library's defaults build a model of their own."""
+    by_case = grouped(suites.cells_of(run), "case")
     for case in run["cases"]:
-        cells = [
-            cell
-            for cell in run["cells"]
-            if cell["case"] == case["name"] and cell["times"]
-            if LIBRARIES[cell["library"]].role == "contender"
-        ]
-        if len(cells) > 1 and case["spec"] and case["figure"] == "fit_seconds":
-            yield cells
-
-
-def _leads(unbeaten: Sequence[Sequence[str]], did: str) -> str:
-    wins = Counter(LIBRARIES[own[0]].label for own in unbeaten if len(own) == 1)
-    cases = counted(len(unbeaten), "benchmark case")
-    if not wins:
-        return f"Over {cases}, no library clearly {did}."
-    leads, n_close = _counts(wins, did), len(unbeaten) - wins.total()
-    return f"Of {cases}, {leads}{f', with {n_close} too close to call' if n_close else ''}."
-
-
-def _counts(by_library: Counter[str], did: str) -> str:
-    (first, n_first), *others = by_library.most_common()
-    return in_words([f"{first} {did} in {n_first}", *(f"{name} in {n}" for name, n in others)])
+        race = [cell for cell in by_case.get(case["name"], ()) if cell.is_contender]
+        if len(race) > 1 and case["spec"] and case["figure"] == "fit_seconds":
+            yield race
 
 
 def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
@@ -166,7 +173,7 @@ def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
 
 def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     contests = [
-        (Link(f"{run['dataset']['name']}, {name}", folder, verdict["sentence"]), verdict)
+        (Link(f"{run['dataset']['name']}, {name}", folder, verdict["sentence"]), verdict, run)
         for folder, run in runs.items()
         for name, verdict in run["verdicts"].items()
     ]
@@ -174,30 +181,58 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         return
     marks = [
         Mark(link.text, gap["library"], abs(in_half_widths(gap["interval"])))
-        for link, verdict in contests
+        for link, verdict, _ in contests
         for gap in verdict["gaps"]
-        if LIBRARIES[gap["library"]].role == "contender"
+        if verdict["recommended"] and LIBRARIES[gap["library"]].role == "contender"
     ]
     description = "How far each library is behind the leader of each contest"
+    handicapped = [
+        run["dataset"]["name"]
+        for run in runs.values()
+        if run["spec"] and run["spec"]["grow_policy"] not in suites.OWN_TREES
+        if any(result["library"] == "catboost" for result in run["results"])
+    ]
+    caveat = (
+        f"In the matched contest on {in_words(list(dict.fromkeys(handicapped)))}, CatBoost was "
+        "made to grow other trees than its own symmetric ones."
+    )
     yield Headline(
         "Which is most accurate?",
-        _standing([verdict for _, verdict in contests]),
+        _standing(
+            [_best(verdict, run["higher_is_better"]) for _, verdict, run in contests],
+            [verdict["winner"] for _, verdict, _ in contests if verdict["winner"]],
+        ),
         band_chart(marks, "Behind the leader", description, signed=False) if marks else None,
         "Inside the band, a library is within noise of the leader, at 95%. Outside it, the library "
         "is clearly behind, though perhaps by little: each contest's page says by how much.",
-        [link for link, _ in contests],
+        [link for link, _, _ in contests],
+        caveat=caveat if handicapped else "",
     )
 
 
-def _standing(verdicts: Sequence[Summary]) -> str:
+def _best(verdict: Summary, higher_is_better: bool) -> list[str]:
+    """The unbeaten that scored better than the constant; none, if it was not clearly beaten."""
+    if not verdict["recommended"]:
+        return []
+    sign = 1 if higher_is_better else -1
+    scores = {gap["library"]: sign * gap["difference"] for gap in verdict["gaps"]}
+    return [name for name in verdict["unbeaten"] if scores[name] > scores.get(FLOOR, -math.inf)]
+
+
+def _standing(best: Sequence[Sequence[str]], winners: Sequence[str]) -> str:
     """Who was never or seldom beaten, and who won outright."""
-    contests = counted(len(verdicts), "contest")
-    unbeaten = Counter(LIBRARIES[name].label for each in verdicts for name in each["unbeaten"])
+    contests = counted(len(best), "contest")
+    unbeaten = Counter(LIBRARIES[name].label for own in best for name in own)
     if not unbeaten:
-        return f"Of {contests}, none had a library that finished."
-    wins = Counter(LIBRARIES[each["winner"]].label for each in verdicts if each["winner"])
+        return f"Of {contests}, none had a contender that clearly beat a constant prediction."
+    wins = Counter(LIBRARIES[name].label for name in winners)
     won = in_words([f"{name} won {count}" for name, count in wins.most_common()] or ["None won"])
-    return f"Of {contests}, {_counts(unbeaten, 'was best or within noise of it')}. {won} outright."
+    sentence = (
+        f"Of {contests}, {counts(unbeaten, 'was best or within noise of it')}. {won} outright."
+    )
+    if n_void := sum(not own for own in best):
+        sentence += f" In {n_void}, no contender clearly beat a constant prediction."
+    return sentence
 
 
 def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
@@ -211,7 +246,9 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
     for folder, run in runs.get("suite", {}).items():
         if run.get("headroom"):
             link = Link("The reference against each rival", folder)
-            yield Headline(run["question"], run["sentence"], suites.chart_of(run), links=[link])
+            yield Headline(
+                run["question"], suites.read(run)["sentence"], suites.chart_of(run), links=[link]
+            )
     for folder, run in runs.get("study", {}).items():
         chart, link = gap_chart(run["claims"]), Link("Every claim, and its verdict", folder)
         caption = "Each published figure's gap. The band is its noise."

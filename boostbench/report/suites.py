@@ -1,24 +1,91 @@
 """A benchmark suite's page and chart, and the suites as the terminal shows them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import altair as alt
 from markupsafe import Markup
 from rich.console import Console
 
-from boostbench.analysis.wording import figure, rough
+from boostbench.analysis import releases
+from boostbench.analysis.cells import Cell
+from boostbench.analysis.wording import figure, in_words, rough
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, WIDE, draw, library_marks, log_ticks
 from boostbench.report.terminal import plain_table
+from boostbench.suites import SUITES
 
 Summary = Mapping[str, Any]
 
+OWN_TREES = {"auto", "symmetric"}  # the growth policies that leave CatBoost its own trees
 _TIMES = {"fit_seconds": "Fit time", "predict_seconds": "Time to predict"}
 
 
 def page_variables(summary: Summary) -> dict[str, Any]:
-    return {"chart": chart_of(summary)}
+    return {"chart": chart_of(summary), "found": read(summary), "handicaps": handicaps(summary)}
+
+
+def index_variables(summary: Summary) -> dict[str, Any]:
+    return {"machines": machines({each["suite"]: each for each in summary["suites"]})}
+
+
+def brief(summary: Summary) -> dict[str, Any]:
+    """What the list of a folder's suites shows of one."""
+    kept = ("suite", "question", "passed", "profile", "seconds", "finished", "environment")
+    found = {"sentence": read(summary)["sentence"], "handicaps": handicaps(summary)}
+    return {key: summary[key] for key in kept} | found
+
+
+def refreshed(index: Summary, suites: Iterable[Summary]) -> dict[str, Any]:
+    """A folder's list of suites, saying what their own pages say."""
+    briefs = {each["suite"]: brief(each) for each in suites}
+    return {**index, "suites": [briefs.get(each["suite"], each) for each in index["suites"]]}
+
+
+def read(summary: Summary) -> dict[str, Any]:
+    """From the stored cells, so that a run of an earlier release is judged by today's rules."""
+    if summary.get("releases"):
+        return releases.read_pairs(summary["releases"])
+    return SUITES[summary["suite"]].read(cells_of(summary))
+
+
+def cells_of(summary: Summary) -> list[Cell]:
+    return list(map(Cell.from_stored, summary["cells"]))
+
+
+def handicaps(summary: Summary) -> list[str]:
+    """What the cases took from a library, where the run does not also show it with that."""
+    specs = {case["name"]: case["spec"] for case in summary["cases"] if case["spec"]}
+    raced = [(c, specs[c.case]) for c in cells_of(summary) if c.times and c.case in specs]
+    policies = {spec["grow_policy"] for cell, spec in raced if cell.library == "catboost"}
+    unguarded = {
+        LIBRARIES[cell.library].label
+        for cell, spec in raced
+        if cell.library in ("xgboost", "lightgbm") and "categoricals" in cell.unmatched
+        if spec["min_child_weight"] is not None
+    }
+    found = []
+    if policies and not policies & OWN_TREES:
+        found.append(
+            f"CatBoost was made to grow {in_words(sorted(policies))} trees. It fits and predicts "
+            "quicker with its own symmetric ones, so do not quote these times as its best."
+        )
+    if unguarded:
+        found.append(
+            f"{in_words(sorted(unguarded))} ran without the default guards against rare levels, "
+            "which can cost loss on categorical columns."
+        )
+    return found
+
+
+def machines(runs: Mapping[str, Summary]) -> list[tuple[Summary, list[str]]]:
+    """Each machine, with the names of the runs that it made."""
+    found: dict[tuple[Any, ...], tuple[Summary, list[str]]] = {}
+    for name, run in runs.items():
+        machine = run["environment"]
+        key = tuple(machine[part] for part in ("cpu", "cores", "memory_gib", "system"))
+        found.setdefault(key, (machine, []))[1].append(name)
+    return list(found.values())
 
 
 def chart_of(summary: Summary) -> Markup:

@@ -92,3 +92,7 @@ class Suite:
     cases: Callable[[Profile], Iterable[Case]]
     reading: Reading
     axis: str | None = None  # what a case's `x` counts
+
+    def read(self, cells: Sequence[Cell]) -> dict[str, Any]:
+        has_figures = any(cell.times for cell in cells)
+        return self.reading(cells) if has_figures else {"sentence": "No library finished."}

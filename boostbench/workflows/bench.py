@@ -14,6 +14,7 @@ from boostbench.analysis.cells import Cell, filled, with_ratios
 from boostbench.analysis.readings import only_same_models
 from boostbench.errors import InputError, unknown
 from boostbench.libraries import choose_libraries
+from boostbench.report.suites import brief
 from boostbench.suites import PROFILES, SUITES, Case, Suite
 from boostbench.suites.suite import SLOW_LIBRARIES
 from boostbench.suites.tables import fold_of
@@ -69,11 +70,9 @@ class Bench:
         check_folders([self.out, *(self.out / suite.name for suite in chosen)])
         measured = [self.measure(suite) for suite in chosen]
         found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
-        answer = ("suite", "question", "sentence", "passed")
-        brief = (*answer, "profile", "seconds", "finished", "environment")
         summary = {
             "passed": all(each["passed"] for each in measured),
-            "suites": [{key: each[key] for key in brief} for each in found],
+            "suites": list(map(brief, found)),
             **self._closing([suite.name for suite in chosen] if names else []),
         }
         publish(self.out, "bench", summary)
@@ -95,11 +94,10 @@ class Bench:
             records = interleaved(runner, races, repeats, rotating=rotating)
         cells = [filled(cell, records[t]) if t else cell for own in planned for cell, t in own]
         cells = with_ratios(only_same_models(cells))
-        has_figures = any(cell.times for cell in cells)
         summary = {
             "suite": suite.name,
             "question": suite.question,
-            **(suite.reading(cells) if has_figures else {"sentence": "No library finished."}),
+            **suite.read(cells),
             "passed": all(cell.status in ("ok", "skipped") for cell in cells),
             "axis": suite.axis,
             "cases": list(map(self._described, cases)),
@@ -248,6 +246,7 @@ def _disturbance(cells: Sequence[Cell], repeats: int) -> list[str]:
     )
     warning = (
         f"{n_disturbed} of {n_fits} fits lacked a free core for each thread: the machine was "
-        "busy, or threads exceed its cores. Their times are too long, and the intervals wider."
+        "busy, or threads exceed its cores. Their times are too long, so their cases name "
+        "nobody as fastest."
     )
     return [warning] if n_disturbed else []

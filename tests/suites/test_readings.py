@@ -1,5 +1,6 @@
 """What is read from a suite's cells, on times whose truth is known."""
 
+import re
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -31,13 +32,13 @@ def test_a_ratios_interval_holds_the_truth_whatever_slows_both_alike():
 def test_the_reference_is_neither_the_base_of_a_ratio_nor_a_leader():
     cells = with_ratios([cell("reference", 1), cell("xgboost", 2), cell("lightgbm", 3)])
     assert [each.ratio.mean for each in cells] == pytest.approx([0.5, 1, 1.5])
-    assert "the fastest was XGBoost in 1" in readings.leaders(cells)["sentence"]
+    assert "XGBoost finished first in 1" in readings.leaders(cells)["sentence"]
     assert readings.headroom(cells)["headroom"][0]["lead"].mean == pytest.approx(2)
 
 
 def test_a_lead_within_noise_is_no_lead():
     cells = with_ratios([cell("xgboost", 2), cell("lightgbm", 2.01, wobble=WOBBLE[::-1])])
-    assert "none was clearly the fastest" in readings.leaders(cells)["sentence"]
+    assert "no library clearly finished first" in readings.leaders(cells)["sentence"]
 
 
 def test_a_batch_that_is_scored_as_fast_within_noise_names_both_libraries():
@@ -62,11 +63,69 @@ def test_a_variation_is_set_against_the_same_librarys_baseline():
     )
 
 
-def test_speed_up_and_exponents():
-    cells = [cell("xgboost", x**-0.5, str(x), x=x, fit_memory_mib=x**2) for x in (1, 2, 4)]
+def test_speed_up():
+    cells = [cell("xgboost", x**-0.5, str(x), x=x) for x in (1, 2, 4)]
     assert readings.speed_ups(cells)["speed_ups"][-1]["efficiency"] == pytest.approx(0.5)
-    (row,) = readings.exponents(cells)["exponents"]
-    assert (row["time"].mean, row["memory"]) == pytest.approx((-0.5, 2))
+
+
+def test_an_exponent_leaves_the_fixed_cost_out():
+    cells = [
+        cell(library, fixed + x / 1e5, str(x), x=x, fit_memory_mib=20 + x**0.5)
+        for library, fixed in [("xgboost", 0.6), ("lightgbm", 0)]
+        for x in (1e4, 1e5, 1e6)
+    ]
+    found = readings.exponents(cells)
+    assert "to the power of 1.00 to 1.00" in found["sentence"]
+    row = found["exponents"][0]
+    assert (row["fixed_seconds"], row["memory"]) == pytest.approx((0.6, 0.5), abs=0.01)
+    assert readings.exponents(cells[:2])["exponents"] == []
+
+
+def test_an_exponents_interval_holds_the_truth():
+    rng, sizes = np.random.default_rng(0), np.array([1e4, 1e5, 1e6])
+    runs = (0.5 + (sizes[:, None] / 1e5) ** 1.2) * rng.lognormal(0, 0.05, (60, 3, 5))
+    estimates = [timing.growth(sizes, times)[0] for times in runs]
+    assert np.mean([each.low <= 1.2 <= each.high for each in estimates]) >= 0.9
+    assert max(each.high - each.low for each in estimates) < 0.2
+
+
+def test_times_that_hardly_grow_give_no_exponent_in_the_headline():
+    cells = [cell(name, 1, str(x), x=x) for name in ("xgboost", "lightgbm") for x in (1, 2, 4)]
+    assert "too noisy" in readings.exponents(cells)["sentence"]
+
+
+@pytest.mark.parametrize(("mib", "words"), [(101, "no library clearly"), (120, "XGBoost")])
+def test_a_lead_in_memory_needs_a_margin(mib, words):
+    cells = [cell("xgboost", 1, fit_memory_mib=100), cell("lightgbm", 2, fit_memory_mib=mib)]
+    assert f"{words} took least memory" in readings.leaders(cells)["sentence"]
+
+
+@pytest.mark.parametrize("name", [n for n in SUITES if SUITES[n].reading != readings.effects])
+def test_no_headline_names_a_library_for_its_speed_from_disturbed_fits(name):
+    def sentence(disturbed):
+        shared = {"latency": {"median_microseconds": 9, "batch_rows": 9}, "disturbed": disturbed}
+        cells = [
+            cell(library, x * seconds, str(x), x=x, loss=1 / x, row_seconds=[seconds] * 3, **shared)
+            for library, seconds in [("reference", 1), ("xgboost", 2), ("lightgbm", 5)]
+            for x in (1, 2, 4)
+        ]
+        return SUITES[name].read(with_ratios(cells))["sentence"]
+
+    assert re.search("XGBoost|clearly ahead", sentence(0))
+    assert "busy" in sentence(1)
+    assert not re.search("XGBoost|LightGBM|clearly ahead", sentence(1))
+
+
+def test_one_rows_latency_has_no_leader_within_noise():
+    shared = {"latency": {"median_microseconds": 50, "batch_rows": 1000}}
+    cells = [
+        cell("xgboost", 1, row_seconds=list(5e-5 * WOBBLE), **shared),
+        cell("lightgbm", 2, row_seconds=list(5.05e-5 * WOBBLE[::-1]), **shared),
+    ]
+    sentence = readings.latencies(cells)["sentence"]
+    assert (
+        "on one row, XGBoost and LightGBM were within noise of the best time, 50.0 µs" in sentence
+    )
 
 
 def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():
@@ -75,6 +134,36 @@ def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():
     found = readings.time_to_quality([*cells, cell("h2o", 9, "1", loss=0.65)])
     assert found["goal"] == 0.5
     assert [row["seconds"] for row in found["times_to_goal"]] == pytest.approx([2, 3], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("slower", "words"),
+    [(1.015, "XGBoost and LightGBM were within noise"), (1.5, "XGBoost was the fastest")],
+)
+def test_the_time_to_a_loss_has_a_leader_only_beyond_noise(slower, words):
+    cells = [
+        cell(library, factor * seconds, str(seconds), wobble, loss=1 / seconds)
+        for library, factor, wobble in [("xgboost", 1, WOBBLE), ("lightgbm", slower, WOBBLE[::-1])]
+        for seconds in (1, 2)
+    ]
+    sentence = readings.time_to_quality(cells)["sentence"]
+    assert words in sentence
+    assert "2.00 s (1.90 to 2.10)" in sentence
+
+
+@pytest.mark.parametrize(
+    ("read_back", "changed"),
+    [
+        ([0.31, [0.29]], {}),
+        ([0.5, [0.5]], {}),
+        ([0.5, 0.31], {"base_score": [0.5, "estimated"]}),
+    ],
+)
+def test_an_estimated_intercept_is_no_default(read_back, changed):
+    pair = {"p_value": 1, "changed_defaults": {"base_score": read_back}}
+    found = releases.read_pairs([pair])
+    assert found["releases"][0]["changed_defaults"] == changed
+    assert ("no defaults changed" in found["sentence"]) == (not changed)
 
 
 def test_a_library_that_builds_other_trees_is_not_timed():
@@ -120,7 +209,7 @@ def test_two_releases_are_compared_through_the_reference():
 
     found = releases.paired(run("10.0", 0.25, 1, "mean"), run("2.1.4", 1, 2, 0.5))
     (pair,) = found["releases"]
-    assert (pair["versions"], pair["time"].mean) == (["2.1.4", "10.0"], pytest.approx(0.5))
+    assert (pair["versions"], pair["time"]["mean"]) == (["2.1.4", "10.0"], pytest.approx(0.5))
     assert pair["changed_defaults"] == {"start": [0.5, "mean"]}
     assert "XGBoost faster" in found["sentence"]
 

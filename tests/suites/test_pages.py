@@ -1,0 +1,87 @@
+"""What the pages over stored runs say, whichever release stored them."""
+
+import copy
+import re
+import shutil
+from html import unescape
+from pathlib import Path
+
+import pytest
+
+from boostbench.report import site, suites
+from boostbench.report.pages import render
+from boostbench.trials import Store
+
+STORES = Path(__file__).parents[1] / "fixtures" / "release-f1a3deb" / "stores"
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    def summary(name):
+        with Store(shutil.copytree(STORES / name, tmp_path_factory.mktemp("run") / "s")) as store:
+            return store.latest_run()[1]
+
+    return {name: summary(name) for name in ("bench", "bench/same_model", "compare")}
+
+
+@pytest.fixture
+def suite(stored):
+    """A race of XGBoost, and of a CatBoost that is twice as slow, on trees that are not its own."""
+    run = copy.deepcopy(stored["bench/same_model"])
+    first = run["cells"][0] | {"library": "xgboost", "disturbed": 0}
+    slower = first | {"library": "catboost", "times": [2 * time for time in first["times"]]}
+    return run | {"cells": [first, slower], "sentence": "As it was stored."}
+
+
+def text(kind, summary):
+    return re.sub(r"<[^>]+>", "", unescape(render(kind, summary)))
+
+
+def front_page(**runs):
+    return text("site", site.site_summary(runs, "runs"))
+
+
+def test_pages_read_the_stored_cells_again_and_say_how_catboost_was_raced(suite, stored):
+    index = suites.refreshed(stored["bench"], [suite])
+    for page in text("suite", suite), text("bench", index), front_page(a=("suite", suite)):
+        assert "XGBoost was the fastest contender" in page
+        assert "As it was stored" not in page
+        assert "CatBoost was made to grow" in page
+    suite["cases"][0]["spec"]["grow_policy"] = "auto"
+    assert "made to grow" not in text("suite", suite) + front_page(a=("suite", suite))
+
+
+def test_the_front_page_counts_no_lead_from_disturbed_fits(suite):
+    assert "XGBoost fitted fastest in 1" in front_page(a=("suite", suite))
+    suite["cells"][1]["disturbed"] = 1
+    page = front_page(a=("suite", suite))
+    assert "no library clearly fitted fastest, with 1 timed on a busy machine" in page
+
+
+def test_the_front_page_names_each_machine_with_its_runs(suite):
+    runs = {
+        name: ("suite", suite | {"environment": suite["environment"] | {"cpu": cpu}})
+        for name, cpu in [("a", "Abacus"), ("b", "Slide rule"), ("c", "Abacus")]
+    }
+    page = front_page(**runs)
+    assert re.search("Abacus.*: a and c\n", page)
+    assert re.search("Slide rule.*: b\n", page)
+
+
+@pytest.mark.parametrize(
+    ("recommended", "constant", "words"),
+    [
+        ("xgboost", -0.3, "XGBoost was best or within noise of it in 1 and LightGBM in 1."),
+        ("lightgbm", -0.1, "XGBoost was best or within noise of it in 1."),
+        (None, -0.3, "none had a contender that clearly beat a constant"),
+    ],
+)
+def test_none_counts_as_best_that_did_not_beat_the_constant(stored, recommended, constant, words):
+    gaps = [
+        {"library": library, "difference": gap, "interval": [gap - 0.25, gap + 0.25]}
+        for library, gap in [("xgboost", 0), ("lightgbm", -0.2), ("constant", constant)]
+    ]
+    verdict = {"sentence": "", "winner": None, "unbeaten": ["xgboost", "lightgbm"], "gaps": gaps}
+    changes = {"verdicts": {"matched": verdict | {"recommended": recommended}}}
+    run = stored["compare"] | changes | {"higher_is_better": True}
+    assert words in front_page(a=("compare", run))
