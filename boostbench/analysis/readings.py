@@ -100,9 +100,11 @@ def speed_ups(cells: Sequence[Cell]) -> Reading:
     if is_disturbed(cell for cell in _contenders(cells) if cell.x in (1, most)):
         sentence = f"The machine was too busy to tell how much {most} threads help."
         return {"sentence": sentence, "speed_ups": rows}
+    ends = ranked[0], ranked[-1]
+    differ = ends[0]["gain"].high < ends[1]["gain"].low
     low, high = (
-        f"{row['gain'].mean:.1f}× ({LIBRARIES[row['library']].label})"
-        for row in (ranked[0], ranked[-1])
+        f"{row['gain'].mean:.1f}×" + f" ({LIBRARIES[row['library']].label})" * differ
+        for row in ends
     )
     return {"sentence": f"{most} threads sped a fit up by {low} to {high}.", "speed_ups": rows}
 

@@ -22,7 +22,7 @@ CONTROL = "reference"
 
 def can_be_paired(one: Summary, other: Summary) -> bool:
     """Whether they differ in their libraries, and in nothing that the control cannot even out."""
-    alike = all(one[name] == other[name] for name in ("profile", "threads", "seed", "device"))
+    alike = all(one[name] == other[name] for name in ("cases", "threads", "seed", "device"))
     alike &= all(
         one["environment"][name] == other["environment"][name] for name in ("cpu", "cores")
     )

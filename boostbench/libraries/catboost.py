@@ -52,7 +52,6 @@ _PLAIN_NEWTON_BOOSTING = {
     "leaf_estimation_backtracking": "No",
 }
 
-_LOSSES = {"binary": "Logloss", "multiclass": "MultiClass", "regression": "RMSE"}
 # Unless stated, these depend on the number of rounds.
 _DECIDED_BY_ROUNDS = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity")
 
@@ -161,7 +160,7 @@ class CatBoost(EstimatorAdapter):
         rows = watch.rows
         pool = Pool(watch.features, rows.y, list(rows.categorical) or None, weight=rows.weights)
         # Given held-out rows, it would cut the model at their best round by itself.
-        settings = {"use_best_model": False, "eval_metric": _LOSSES[rows.task]}
+        settings = {"use_best_model": False}
         return settings, {"eval_set": pool, "early_stopping_rounds": watch.patience}
 
     def decided_by_rounds(self, model: Any) -> dict[str, Any]:

@@ -95,12 +95,10 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         if not is_disturbed(race)
     ]
     by_time, by_memory = list(map(quickest, races)), list(map(leanest, races))
-    handicapped = [links[at].text for at, run in runs.items() if suites.handicaps(run)]
-    caveat = (
-        f"In {in_words(handicapped)}, CatBoost was made to grow other trees than its own, quicker "
-        "symmetric ones, or XGBoost and LightGBM lacked their guards against rare levels. Each "
-        "suite’s page says which."
-    )
+    handicapped: dict[str, list[str]] = {}
+    for at, run in runs.items():
+        for handicap in suites.handicaps(run):
+            handicapped.setdefault(handicap, []).append(links[at].text)
     yield Headline(
         "Which is fastest?",
         f"Of {cases}, {tally(by_time, 'fitted fastest')}.",
@@ -109,7 +107,7 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         "reaches it, and no fit was disturbed. Each suite's page gives the loss beside the time.",
         list(links.values()),
         _where(places, by_time),
-        caveat if handicapped else "",
+        " ".join(f"In {in_words(names)}, {how}." for how, names in handicapped.items()),
     )
     yield Headline(
         "Which is leanest?",
@@ -194,7 +192,7 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     ]
     caveat = (
         f"In the matched contest on {in_words(list(dict.fromkeys(handicapped)))}, CatBoost was "
-        "made to grow other trees than its own symmetric ones."
+        "made to grow depthwise or leafwise trees, not its own symmetric ones."
     )
     yield Headline(
         "Which is most accurate?",

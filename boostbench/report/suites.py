@@ -67,13 +67,12 @@ def handicaps(summary: Summary) -> list[str]:
     found = []
     if policies and not policies & OWN_TREES:
         found.append(
-            f"CatBoost was made to grow {in_words(sorted(policies))} trees. It fits and predicts "
-            "quicker with its own symmetric ones, so do not quote these times as its best."
+            f"CatBoost was made to grow {in_words(sorted(policies))} trees, and is quicker with "
+            "its own symmetric ones"
         )
     if unguarded:
         found.append(
-            f"{in_words(sorted(unguarded))} ran without the default guards against rare levels, "
-            "which can cost loss on categorical columns."
+            f"{in_words(sorted(unguarded))} ran without the default guards against rare levels"
         )
     return found
 

@@ -68,6 +68,16 @@ def test_speed_up():
     assert readings.speed_ups(cells)["speed_ups"][-1]["efficiency"] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize(("seconds", "words"), [(0.51, "2.0× to 2.0×"), (0.9, "1.1× (LightGBM)")])
+def test_speed_ups_rank_libraries_only_beyond_noise(seconds, words):
+    cells = [cell(library, 1, "1", x=1) for library in ("xgboost", "lightgbm")]
+    cells += [
+        cell(library, time, "2", WOBBLE[::-1], x=2)
+        for library, time in [("xgboost", 0.5), ("lightgbm", seconds)]
+    ]
+    assert words in readings.speed_ups(cells)["sentence"]
+
+
 def test_an_exponent_leaves_the_fixed_cost_out():
     cells = [
         cell(library, fixed + x / 1e5, str(x), x=x, fit_memory_mib=20 + x**0.5)
