@@ -2,6 +2,7 @@
 
 from reference_impl.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from reference_impl.estimators.boosting import BoostingClassifier, BoostingRegressor
+from reference_impl.forking import survive_forks
 from reference_impl.model_file import load
 
 __all__ = [
@@ -11,3 +12,5 @@ __all__ = [
     "BoostingRegressor",
     "load",
 ]
+
+survive_forks()

@@ -24,6 +24,9 @@ Objective = Callable[[Floats, Floats], tuple[Floats, Floats]]
 TINY = float(np.finfo(np.float64).eps)
 # A pure leaf has no finite best log-odds, so a line search on a log scale ends here.
 LONGEST_LOG_STEP = 16.0
+LONGEST_STEP = 1e30
+MOST_START_SEARCHES = 50
+FLAT = 1e-7  # a mean gradient this small, as a share of the gradients' size, is float32's rounding
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Loss(ABC):
         if (at_zero := slope(0.0)) == 0:
             return 0.0
         end = -np.sign(at_zero) / np.abs(direction).max()
-        longest = abs(end) * (1e30 if self.link == "identity" else LONGEST_LOG_STEP)
+        longest = abs(end) * (LONGEST_STEP if self.link == "identity" else LONGEST_LOG_STEP)
         while slope(end) * at_zero > 0:
             if abs(end) >= longest:
                 return float(end)
@@ -274,7 +277,7 @@ class Softmax(Loss):
 
 @dataclass(frozen=True, kw_only=True)
 class Custom(Loss):
-    """A user's `objective(y, raw) -> (gradients, hessians)`. Scores start at zero."""
+    """A user's `objective(y, raw) -> (gradients, hessians)`."""
 
     objective: Objective
 
@@ -294,7 +297,31 @@ class Custom(Loss):
         return gradients.reshape(raw.shape), hessians.reshape(raw.shape)
 
     def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.zeros(self.n_outputs)
+        """Where the gradients add up to zero, by line searches along Newton's direction.
+
+        A loss that no constant minimises, such as one that only ranks, starts from zero.
+        """
+        start = np.zeros(self.n_outputs)
+        for _ in range(MOST_START_SEARCHES if self.n_outputs > 1 else 1):
+            raw = np.tile(start, (len(y), 1))
+            gradients, hessians = self.derivatives(y, raw)
+            slope, size, curvature = (
+                np.average(each, axis=0, weights=weights)
+                for each in (gradients, np.abs(gradients), hessians)
+            )
+            if (np.abs(slope) <= FLAT * size).all():
+                break
+            direction = -slope / np.where(curvature > TINY * size, curvature, 1)
+            direction /= max(np.abs(direction).max(), 1)  # the search is exact to a share of it
+            try:
+                with np.errstate(all="ignore"):
+                    step = direction * self.line_search(y, raw, weights, direction)
+            except ValueError:  # the search left the scores for which the objective is defined
+                break
+            if np.abs(step).max() >= LONGEST_STEP:
+                break
+            start += step
+        return start
 
 
 class CustomLogit(Custom):

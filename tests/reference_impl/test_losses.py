@@ -94,3 +94,40 @@ def test_hubers_leaf_is_one_step_from_the_median():
     y = np.array([0.0, 1, 2, 2.5, 50])
     value = losses.Huber(RULES, delta=1.5).leaf_value(y, np.zeros((5, 1)), None, 0)
     assert value == pytest.approx(2 + (-1.5 - 1 + 0 + 0.5 + 1.5) / 5)
+
+
+def as_function(loss):
+    def objective(y, raw):
+        return [each.reshape(raw.shape) for each in loss.derivatives(y, raw.reshape(len(y), -1))]
+
+    return losses.Custom(RULES, loss.n_outputs, objective=objective)
+
+
+@every_loss
+def test_a_function_starts_from_the_best_constant(loss):
+    rng = np.random.default_rng(0)
+    y, weights = 300 + rng.exponential(size=41), rng.uniform(0.1, 3, 41)
+    if loss.link not in ("identity", "log"):
+        y = rng.binomial(max(1, loss.n_outputs - 1), 0.2, 41) * 1.0
+
+    def mean_loss(start):
+        return np.average(loss.value(y, np.tile(start, (41, 1))), weights=weights)
+
+    found, built_in = as_function(loss).start(y, weights), loss.start(y, weights)
+    assert mean_loss(found) <= mean_loss(built_in) + 1e-10
+
+
+@pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
+def test_a_function_finds_its_start_in_any_unit(unit):
+    y = unit * np.array([1.0, 2, 6])
+    assert as_function(LOSSES[0]).start(y, None) / unit == pytest.approx([3])
+
+
+@pytest.mark.parametrize(
+    "gradients",
+    [lambda y, raw: raw - y - np.mean(raw - y), lambda y, raw: np.ones(len(y))],
+    ids=["it only ranks", "it falls for ever"],
+)
+def test_a_function_that_no_constant_minimises_starts_from_zero(gradients):
+    loss = losses.Custom(RULES, objective=lambda y, raw: (gradients(y, raw), np.ones(len(y))))
+    assert loss.start(np.random.default_rng(0).normal(5, size=20), None) == [0]

@@ -134,7 +134,7 @@ def test_the_out_of_bag_estimate_is_the_fall_in_loss_outside_the_bag(booster, ta
 def test_a_users_objective_gives_the_model_of_the_loss_that_it_states(booster, table):
     X, y = table()
     own = booster(loss=lambda y, raw: (raw - y, np.ones(len(y)))).fit(X, y)
-    np.testing.assert_allclose(own.predict(X), booster(start_score=0.0).fit(X, y).predict(X))
+    np.testing.assert_allclose(own.predict(X), booster().fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize("name", BoostingRegressor().get_params())
