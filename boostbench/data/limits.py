@@ -1,10 +1,8 @@
 """The largest table that boostbench takes. One beyond it is refused before any work is done."""
 
-from contextlib import suppress
-from pathlib import Path
-
 import psutil
 
+from boostbench.data.cgroups import memory_limits
 from boostbench.errors import InputError
 
 MOST_COLUMNS = 50_000
@@ -12,7 +10,6 @@ MOST_CLASSES = 1_000
 
 _BYTES_A_CELL = 3 * 8  # the table, one fold's copy, and the library's own
 _BYTES_A_SCORE = 3 * 8  # a score, a gradient and a hessian, for each row and class
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _GIB = 2**30
 
 
@@ -39,7 +36,9 @@ def check_size(n_rows: int, n_columns: int, n_classes: int = 0) -> None:
 
 def memory_bytes() -> int:
     """The machine's memory, or the container's if that is less."""
-    total = int(psutil.virtual_memory().total)
-    with suppress(OSError, ValueError):  # there is no container, or its limit is "max"
-        return min(total, int(_CONTAINER_LIMIT.read_text()))
-    return total
+    return min([psutil.virtual_memory().total, *(each.total_bytes for each in memory_limits())])
+
+
+def free_memory_bytes() -> int:
+    """What is left of it now."""
+    return min([psutil.virtual_memory().available, *(each.free_bytes for each in memory_limits())])

@@ -8,17 +8,21 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import psutil
+from boostbench.data.cgroups import cpu_quotas
+from boostbench.data.limits import memory_bytes
 
 _SHARED_PACKAGES = ("boostbench", "numba", "numpy", "scikit-learn", "scipy")
 
 
 @cache
 def available_cores() -> int:
-    """The cores that this process may use, after affinity and a container's quota."""
+    """The cores that this process may use, after affinity and a container's quota.
+
+    A quota of 1.5 cores gives one, since two threads would be stopped for a quarter of the time.
+    """
     from joblib import cpu_count
 
-    return int(cpu_count())
+    return max(int(min([cpu_count(), *(quota.cores for quota in cpu_quotas())])), 1)
 
 
 @cache
@@ -28,7 +32,7 @@ def describe_machine() -> dict[str, Any]:
         "host": hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8],
         "cpu": _cpu_model(),
         "cores": available_cores(),
-        "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        "memory_gib": round(memory_bytes() / 2**30),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
         "packages": {name: metadata.version(name) for name in _SHARED_PACKAGES},

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import psutil
 
 from boostbench.data import Dataset
+from boostbench.data.limits import free_memory_bytes
 from boostbench.trials.memory import MIB, resident_bytes
 from boostbench.trials.record import Outcome, Status
 from boostbench.trials.serve import kill_children
@@ -65,7 +66,7 @@ class Worker:
         """The trial's outcome. After a crash, a time-out or too much memory, the worker is dead."""
         most_mib = limits.memory_mib
         if most_mib is None:
-            most_mib = self._resident_mib() + 0.9 * psutil.virtual_memory().available / MIB
+            most_mib = self._resident_mib() + 0.9 * free_memory_bytes() / MIB
         self._log.seek(0)
         self._log.truncate()
         self._send(trial)

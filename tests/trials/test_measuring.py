@@ -86,6 +86,9 @@ def test_load_is_the_cpu_time_of_others_not_our_own(monkeypatch):
         return [type("Core", (), {"user": ours, "steal": 0.5 * time.perf_counter()})]
 
     monkeypatch.setattr(psutil, "cpu_times", cpu_times)
+    monkeypatch.setattr(load, "cpu_quotas", list)
+    monkeypatch.setattr(load, "available_cores", lambda: 1)
+    monkeypatch.setattr(load, "_usable_cores", lambda: [0])
     meter, until = load.LoadMeter(), time.process_time() + 0.4
     while time.process_time() < until:
         pass
@@ -97,7 +100,6 @@ def test_load_is_the_cpu_time_of_others_not_our_own(monkeypatch):
     [(4, 0.1, False), (4, 0.6, True), (2, 1.9, False), (2, 2.5, True), (5, None, True)],
 )
 def test_a_fit_is_disturbed_when_its_threads_lack_cores(monkeypatch, threads, busy_cores, expected):
-    monkeypatch.setattr(load, "_usable_cores", lambda: [0, 1, 2, 3])
     monkeypatch.setattr(load, "available_cores", lambda: 4)
     assert load.is_disturbed(threads, busy_cores) is expected
 
