@@ -1,12 +1,15 @@
 """The same trials on a real Dask cluster: a scheduler and two worker processes, on loopback."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 import pytest
@@ -14,11 +17,13 @@ import pytest
 from boostbench.data import folds
 from boostbench.errors import InputError
 from boostbench.libraries import Spec, get_adapter
-from boostbench.trials import Outcome, cluster
+from boostbench.trials import Limits, Outcome, cluster
 from boostbench.trials.executors import record_of
 from boostbench.trials.pooling import poolable, ran_alike
 from boostbench.trials.serve import execute
 from boostbench.workflows.running import open_runner
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -29,9 +34,11 @@ def scheduler(require, faulty, tmp_path, eventually):
 
     with ExitStack() as stack:
 
-        def start(*arguments):
-            local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            command = [sys.executable, "-m", "dask", *arguments, *local, "--scheduler-file", file]
+        def start(what, *flags):
+            (manuals,) = re.findall(rf"^\$ dask {what} .*?(--.*) &$", MANUAL, re.MULTILINE)
+            assert "--dashboard-address 127.0.0.1:" in manuals
+            command = [sys.executable, "-m", "dask", what, *manuals.split(), *flags]
+            command += ["--scheduler-file", file]
             process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -39,7 +46,7 @@ def scheduler(require, faulty, tmp_path, eventually):
         file = tmp_path / "scheduler.json"
         start("scheduler", "--port", "0")
         for _ in range(2):
-            start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path)
+            start("worker", "--no-nanny", "--local-directory", tmp_path)
         eventually(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
         with Client(address, set_as_default=False) as client:
@@ -88,6 +95,50 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_midway(
     with open_runner(tmp_path) as local:
         local.run([*fits, replace(trial, timed=True, repeat=1)])
     assert (local.trials_run, local.trials_reused) == (1, 8)
+
+
+def test_a_worker_that_pauses_or_is_stuck_hangs_no_run(scheduler, trial, monkeypatch, eventually):
+    from distributed import Client
+    from distributed.core import Status
+
+    def set_status(status, dask_worker):
+        dask_worker.status = status
+
+    with Client(scheduler, set_as_default=False) as client:
+        addresses = client.nthreads()
+        limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
+        assert not any(limits.values())
+        listening = [
+            connection.laddr.ip
+            for process in psutil.Process().children()
+            for connection in process.net_connections()
+            if connection.status == psutil.CONN_LISTEN
+        ]
+        assert set(listening) == {"127.0.0.1"}
+
+        # The worst moment: it pauses once it holds the table, and never starts the trial.
+        def pause_and_submit(self, *arguments, workers, **named):
+            if not paused:
+                paused.extend(workers)
+                client.run(set_status, Status.paused, workers=workers)
+            return submit(self, *arguments, workers=workers, **named)
+
+        paused, submit = [], Client.submit
+        monkeypatch.setattr(Client, "submit", pause_and_submit)
+        with cluster.DaskExecutor(scheduler) as executor:
+            assert [record.status for record in executor.run([trial])] == ["ok"]
+
+        client.run(set_status, Status.paused)
+        with cluster.DaskExecutor(scheduler, Limits(seconds=0.1)) as executor:
+            with pytest.raises(InputError, match=r"paused for lack of memory.*--memory-limit 0"):
+                list(executor.run([trial]))
+
+            client.run(set_status, Status.running)
+            held = [client.submit(time.sleep, 600, workers=[a], pure=False) for a in addresses]
+            eventually(lambda: len(client.call_stack()) == len(held))
+            monkeypatch.setattr(cluster, "_GRACE_SECONDS", 0.3)
+            with pytest.raises(InputError, match="no Dask worker answers in time"):
+                list(executor.run([trial]))
 
 
 def test_times_from_unlike_machines_are_never_pooled(trial):
