@@ -2,7 +2,8 @@
 
 asv's own timers and `peakmem_` would count set-up and imports, and fit once for each figure. Here
 `setup_cache` runs a suite's interleaved trials, and one fit gives time, memory and loss. Lower is
-better in every figure, as asv assumes. BOOSTBENCH_PROFILE chooses the size.
+better in every figure, as asv assumes. BOOSTBENCH_PROFILE chooses the size. asv keeps one result
+for each name and commit, so any size but `quick` ends the names: `track_fit_time_standard`.
 
 asv starts a process for every figure. Its configuration says `forkserver`, so that these share one
 import of this module, which takes seconds.
@@ -16,17 +17,35 @@ from pathlib import Path
 from typing import Any
 
 from boostbench.suites import PROFILES, SUITES
+from boostbench.workflows.asv_history import name_ending
 from boostbench.workflows.bench import Bench, stored_suite
 
 Cells = dict[tuple[str, str], dict[str, Any]]
 
 _PROFILE = os.environ.get("BOOSTBENCH_PROFILE", "quick")
+_MEASURED = os.environ.get("BOOSTBENCH_MEASURED")
+# asv publishes only what it last discovered. Plain `asv run` also runs all of that, so it must see
+# one size; `boostbench bench` picks its size by name, and can show them all.
+_SHOWN = list(PROFILES) if _MEASURED else [_PROFILE]
+
+# A figure's unit, and its keys in a cell.
+_FIGURES = {
+    "fit_time": ("seconds", "fit_seconds", "mean"),
+    "fit_memory": ("MiB", "fit_memory_mib"),
+    "loss": ("log loss or RMSE", "loss"),
+    "error": ("error rate or RMSE", "error"),
+    "leaves": ("leaves", "n_leaves"),
+    "row_latency": ("microseconds", "latency", "median_microseconds"),
+    "row_latency_p99": ("microseconds", "latency", "p99_microseconds"),
+    "model_size": ("bytes", "model_bytes"),
+    "batch_time": ("seconds", "predict_seconds", "mean"),
+}
 
 
 def _cells(name: str) -> Cells:
     """`boostbench bench` has measured already. Plain `asv run` measures now."""
-    if measured := os.environ.get("BOOSTBENCH_MEASURED"):
-        summary = stored_suite(Path(measured), name) or {"cells": []}
+    if _MEASURED:
+        summary = stored_suite(Path(_MEASURED), name) or {"cells": []}
     else:
         out = Path(os.environ.get("ASV_CONF_DIR", "."), "boostbench-results", "bench")
         (summary,) = Bench(out=out, profile=_PROFILE).run([name])["suites"]
@@ -53,15 +72,20 @@ class _Suite:
     param_names = ["case", "library"]
     timeout = 24 * 3600  # each trial has a limit of its own
 
-    def __init_subclass__(cls) -> None:
-        profile = PROFILES[_PROFILE]
-        cases = list(SUITES[cls.__name__].cases(profile))
-        libraries = dict.fromkeys(name for c in cases for name in c.libraries or profile.libraries)
-        cls.params = [[_label(case.name) for case in cases], list(libraries)]
-        cls.version = _PROFILE  # figures of two sizes are never set against each other
+    params: list[list[str]]  # of the chosen size; each benchmark also carries its own
+    figures: tuple[str, ...] = ("fit_time", "fit_memory", "loss", "error", "leaves")
 
-    params: list[list[str]]
-    version: str
+    def __init_subclass__(cls) -> None:
+        for profile in map(PROFILES.__getitem__, _SHOWN):
+            cases = list(SUITES[cls.__name__].cases(profile))
+            libraries = dict.fromkeys(n for c in cases for n in c.libraries or profile.libraries)
+            params = [[_label(case.name) for case in cases], list(libraries)]
+            if profile.name == _PROFILE:
+                cls.params = params
+            for figure in cls.figures:
+                track = _track(*_FIGURES[figure])
+                vars(track).update(params=params, version=profile.name)
+                setattr(cls, f"track_{figure}{name_ending(profile.name)}", track)
 
     def setup(self, cells: Cells, case: str, library: str) -> None:
         cell = cells.get((case, library), {"status": "skipped", "reason": "it is not in this case"})
@@ -69,12 +93,6 @@ class _Suite:
             raise NotImplementedError(cell["reason"])  # asv's word for a skip
         if cell["status"] != "ok":
             raise RuntimeError(cell["reason"])
-
-    track_fit_time = _track("seconds", "fit_seconds", "mean")
-    track_fit_memory = _track("MiB", "fit_memory_mib")
-    track_loss = _track("log loss or RMSE", "loss")
-    track_error = _track("error rate or RMSE", "error")
-    track_leaves = _track("leaves", "n_leaves")
 
 
 # asv tells caches apart by where `setup_cache` is written, so each suite needs its own.
@@ -116,10 +134,7 @@ class sparse(_Suite):
 
 
 class predict(_Suite):
-    track_row_latency = _track("microseconds", "latency", "median_microseconds")
-    track_row_latency_p99 = _track("microseconds", "latency", "p99_microseconds")
-    track_model_size = _track("bytes", "model_bytes")
-    track_batch_time = _track("seconds", "predict_seconds", "mean")
+    figures = (*_Suite.figures, "row_latency", "row_latency_p99", "model_size", "batch_time")
 
     def setup_cache(self) -> Cells:
         return _cells("predict")
@@ -136,7 +151,7 @@ class same_model(_Suite):
 
 
 class speed(_Suite):
-    track_batch_time = _track("seconds", "predict_seconds", "mean")
+    figures = (*_Suite.figures, "batch_time")
 
     def setup_cache(self) -> Cells:
         return _cells("speed")

@@ -9,8 +9,20 @@ from pathlib import Path
 from time import time
 
 import boostbench
+from boostbench.suites import PROFILES
 
 CHECKOUT = Path(boostbench.__file__).parents[1]
+
+
+def name_ending(profile: str) -> str:
+    """What tells a size's benchmarks apart, so that no run replaces the figures of another size."""
+    return "" if profile == "quick" else f"_{profile}"
+
+
+def benchmarks_of(suites: Sequence[str], profile: str) -> str:
+    """A pattern for asv, which matches it against a benchmark's name with its parameters."""
+    others = "".join(f"(?<!_{name})" for name in PROFILES if name != profile)
+    return rf"^suites\.({'|'.join(suites)})\.\w+{others}(?<={name_ending(profile)})\("
 
 
 def record_in_asv(out: Path, suites: Sequence[str], profile: str, checkout: Path = CHECKOUT) -> str:
@@ -33,7 +45,7 @@ def record_in_asv(out: Path, suites: Sequence[str], profile: str, checkout: Path
     asv = (sys.executable, "-m", "asv")
     if not Path("~/.asv-machine.json").expanduser().exists():
         run(*asv, "machine", "--yes")
-    chosen = f"^suites\\.({'|'.join(suites)})\\."
+    chosen = benchmarks_of(suites, profile)
     # In an existing environment asv saves nothing, and says nothing, unless it is told the commit.
     finished = run(*asv, "run", "--python=same", "--set-commit-hash", commit, "--bench", chosen)
     saved = (checkout / ".asv" / "results").glob(f"*/{commit[:8]}-*.json")
