@@ -14,7 +14,7 @@ from boostbench.analysis.intervals import CONFIDENCE
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
-from boostbench.report.files import write_whole
+from boostbench.report.files import check_outputs, write_whole
 from boostbench.study.definition import Claim, PeriodFigures, Study
 from boostbench.study.exhibits import exhibit_of
 from boostbench.study.loading import (
@@ -56,7 +56,10 @@ def study(
     stated = load_study(path)
     versions, recorded = None, PeriodFigures()
     if period_python:
-        versions = period_versions(period_python, _period_script(stated, path, period_script))
+        script = _period_script(stated, path, period_script)
+        inputs = [path, script, stated.period and path.parent / stated.period.recorded]
+        check_outputs(out, [PERIOD_FILE], inputs)
+        versions = period_versions(period_python, script)
     elif period_script:
         raise InputError("--period-script needs --period-python")
     elif stated.period and (file := path.parent / stated.period.recorded).is_file():
