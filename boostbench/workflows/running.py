@@ -10,6 +10,7 @@ from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.report.site import site_summary
+from boostbench.report.suites import refreshed
 from boostbench.trials import Limits, LocalExecutor, Runner, Store
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.executors import SideBySide
@@ -69,7 +70,9 @@ def publish(out: Path, kind: str, summary: Mapping[str, Any]) -> None:
     """Store a finished run's summary, and draw the folder's page from the store."""
     with Store(out) as store:
         store.add_run(kind, summary)
-    _write_page(out)
+        run = store.latest_run()  # as stored, so that `report` draws the same page
+    assert run is not None
+    write_whole(out / PAGE_NAME, render(*run))
 
 
 def rebuild_pages(folder: Path) -> list[Path]:
@@ -81,18 +84,20 @@ def rebuild_pages(folder: Path) -> list[Path]:
     if not stores:
         raise InputError(f"no {FILE_NAME} in or under {str(folder)!r}; name a run's --out folder")
     check_folders([folder, *(store.parent for store in stores)])
-    runs = {store.parent: run for store in stores if (run := _write_page(store.parent))}
+    runs = {store.parent: run for store in stores if (run := _latest_run(store.parent))}
     if not runs:
         raise InputError(f"no run in {str(folder)!r} has finished; repeat its command to resume it")
+    for place, (kind, summary) in runs.items():
+        suites = [run for at, (of, run) in runs.items() if of == "suite" and at.parent == place]
+        # A list of suites repeats their headlines, which are worked out as their pages are drawn.
+        shown = refreshed(summary, suites) if kind == "bench" else summary
+        write_whole(place / PAGE_NAME, render(kind, shown))
     if folder not in runs:
         linked = {place.relative_to(folder).as_posix(): run for place, run in runs.items()}
         write_whole(folder / PAGE_NAME, render("site", site_summary(linked, folder.name)))
     return [place / PAGE_NAME for place in dict.fromkeys([*runs, folder])]
 
 
-def _write_page(folder: Path) -> tuple[str, dict[str, Any]] | None:
+def _latest_run(folder: Path) -> tuple[str, dict[str, Any]] | None:
     with Store(folder) as store:
-        run = store.latest_run()
-    if run is not None:
-        write_whole(folder / PAGE_NAME, render(*run))
-    return run
+        return store.latest_run()
