@@ -121,9 +121,9 @@ def test_no_headline_names_a_library_for_its_speed_from_disturbed_fits(name):
         ]
         return SUITES[name].read(with_ratios(cells))["sentence"]
 
-    assert re.search("XGBoost|clearly ahead", sentence(0))
+    assert re.search("XGBoost|clearly ahead|sped", sentence(0))
     assert "busy" in sentence(1)
-    assert not re.search("XGBoost|LightGBM|clearly ahead", sentence(1))
+    assert not re.search("XGBoost|LightGBM|clearly ahead|sped", sentence(1))
 
 
 def test_one_rows_latency_has_no_leader_within_noise():
