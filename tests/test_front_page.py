@@ -2,14 +2,23 @@
 
 import pytest
 
+from boostbench.analysis.cells import Cell
 from boostbench.report.band_chart import in_half_widths
 from boostbench.report.site import Link, _where, page_variables
+from boostbench.trials.machine import describe_machine
 
 
 def contest(*unbeaten, winner=None):
-    gaps = [{"library": name, "interval": (-1, 1)} for name in (*unbeaten, "constant")]
+    differences = dict.fromkeys(unbeaten, 0) | {"constant": -2}
+    gaps = [{"library": n, "difference": d, "interval": (-1, 1)} for n, d in differences.items()]
     verdict = {"sentence": "", "winner": winner, "unbeaten": unbeaten, "gaps": gaps}
-    return {"dataset": {"name": "loans"}, "verdicts": {"matched": verdict}}
+    return {
+        "dataset": {"name": "loans"},
+        "verdicts": {"matched": verdict | {"recommended": next(iter(unbeaten), None)}},
+        "higher_is_better": True,
+        "spec": None,
+        "environment": describe_machine(),
+    }
 
 
 @pytest.mark.parametrize(
@@ -24,7 +33,11 @@ def contest(*unbeaten, winner=None):
             [contest("lightgbm")],
             "Of 1 contest, LightGBM was best or within noise of it in 1. None won outright.",
         ),
-        ([contest()], "Of 1 contest, none had a library that finished."),
+        (
+            [contest("lightgbm"), contest()],
+            "Of 2 contests, LightGBM was best or within noise of it in 1. None won outright. "
+            "In 1, no contender clearly beat a constant prediction.",
+        ),
     ],
 )
 def test_the_sentence_counts_who_stood_and_who_won(runs, sentence):
@@ -42,7 +55,8 @@ def test_an_interval_that_ends_at_the_origin_lies_at_the_edge(low, high, origin,
 
 def test_a_lead_is_placed_in_its_suite_and_a_tie_is_not():
     rows, sparse = Link("rows", "bench/rows"), Link("sparse", "bench/sparse")
-    unbeaten = [["xgboost"], ["xgboost", "lightgbm"], ["xgboost"], ["lightgbm"]]
+    xgboost, lightgbm = (Cell(case="", library=name) for name in ("xgboost", "lightgbm"))
+    unbeaten = [[xgboost], [xgboost, lightgbm], [xgboost], [lightgbm]]
     assert _where([rows, rows, rows, sparse], unbeaten) == {
         "XGBoost": [Link("rows", "bench/rows", "2 of 3")],
         "LightGBM": [Link("sparse", "bench/sparse", "1 of 1")],
