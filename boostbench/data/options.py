@@ -1,6 +1,7 @@
 """What a user can say about a table: how to read it, and what its columns are for."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
@@ -85,8 +86,13 @@ def loosely(name: str) -> str:
 def _matches(wanted: str, names: Sequence[str]) -> list[str]:
     if wanted in names:
         return [wanted]
+    # Columns that share a name were numbered, as in "y (1)". That name still means them.
+    unnumbered = [re.sub(r" \(\d+\)$", "", name) for name in names]
+    for plain in str, loosely:
+        alike = [name for name in names if plain(name) == plain(wanted)]
+        twins = [n for n, u in zip(names, unnumbered, strict=True) if plain(u) == plain(wanted)]
+        if len(twins) > 1 or alike:
+            return twins if len(twins) > 1 else alike
     key = loosely(wanted)
-    if alike := [name for name in names if loosely(name) == key]:
-        return alike
     number = int(key) if key.isdecimal() else {"first": 1, "last": len(names)}.get(key, 0)
     return [names[number - 1]] if 1 <= number <= len(names) else []

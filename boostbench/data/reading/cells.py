@@ -1,6 +1,6 @@
 """What a column of text holds: numbers, dates, times of day, or levels."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,8 +19,14 @@ MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null",
 MISSING_AMONG_NUMBERS = MISSING | {"none", "nil", "-", "--", "–", "—", ".", "..", "n.a.", "missing"}
 
 _LIKE_THOUSANDS = r"^[-+]?([1-9]\d{0,2}(\.\d{3})?|0)$"  # 1.234 may be 1,234
-_MOST_STRAYS = 10  # distinct words that a column of numbers may hold
+_LIKE_A_LABEL = r'^[\s"]*(0\d+|\d{16,})[\s"]*$'  # digits that a float does not keep
+_GAPS = pa.array(["", "?", "NA"], pa.large_string())
+_ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes")
+_ANSWERS |= dict.fromkeys(["no", "n", "false", "f", "0"], "no")
+_FEW = 10  # distinct texts
 _GLANCE = 500  # distinct texts that say whether the rest are worth parsing
+
+_Parser = Callable[[pd.Series], spellings.Readings]
 
 
 @dataclass(frozen=True)
@@ -30,32 +36,47 @@ class Cells:
     readings: dict[str, pd.Series]
     findings: list[Finding] = field(default_factory=list)
     doubt: str = ""  # a text that two readings disagree on
+    spellings: dict[str, str] = field(default_factory=dict)  # by convention; see Table.spellings
 
 
 def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[str]) -> Cells:
     """`missing` has the user's codes, and `given` the conventions that the user named."""
     cells = pa.array(text, pa.large_string())
-    if "," not in given and (plain := _plain_numbers(cells)) is not None:
+    may_be_labels = compute.any(compute.match_substring_regex(cells, _LIKE_A_LABEL)).as_py()
+    if not may_be_labels and "," not in given and (plain := _plain_numbers(cells)) is not None:
         return plain
     codes, texts, counts = _distinct(cells)
     keys = _folded(texts)
     is_value = ~keys.isin(MISSING_AMONG_NUMBERS | _folded_set(missing)).to_numpy()
-    values = keys[is_value].reset_index(drop=True)
-    glance = values.iloc[:: 1 + len(values) // _GLANCE].reset_index(drop=True)
-    has_digits = glance.str.contains(r"\d").sum() * 2 >= len(glance) > 0
+    values, counts = keys[is_value].reset_index(drop=True), counts[is_value]
 
-    for parse in (spellings.numbers, spellings.dates, spellings.times_of_day) * bool(has_digits):
-        if max(reading.notna().mean() for reading in parse(glance).values()) < 0.5:
+    findings = []
+    if may_be_labels and len(twins := _twin_labels(values)):
+        message = f"Some of its labels are equal as numbers: {examples(twins, 4)}."
+        if len(twins) >= 0.1 * values.nunique():
+            action = "Each is a level of its own."
+            return _levels(
+                name, codes, texts, texts, missing, Finding("as_levels", name, message, action)
+            )
+        action = "Read as numbers; --categorical keeps them apart."
+        findings.append(Finding("spelling", name, message, action))
+
+    level_keys = _level_keys(keys, is_value)
+    is_answer = is_value.any() and level_keys[is_value].isin(["yes", "no"]).all()
+    for parse in [] if is_answer else _likely_parsers(values, counts):
+        readings = parse(values)
+        found = _choose(name, readings, values, counts, given)
+        if found is None:
+            findings += _mostly_values(name, readings, values, counts)
             continue
-        found = _choose(name, parse(values), values, counts[is_value], given)
-        if found is not None:
-            positions = np.append(np.where(is_value, np.cumsum(is_value) - 1, -1), -1)[codes]
-            by_row = {
-                convention: pd.Series(reading.array.take(positions, allow_fill=True))
-                for convention, reading in found.readings.items()
-            }
-            return Cells(by_row, found.findings, found.doubt)
-    return _levels(name, codes, texts, keys.str.replace(r"(\w)\.$", r"\1", regex=True), missing)
+        positions = np.append(np.where(is_value, np.cumsum(is_value) - 1, -1), -1)[codes]
+        by_row = {
+            convention: pd.Series(reading.array.take(positions, allow_fill=True))
+            for convention, reading in found.readings.items()
+        }
+        spelt = {key: how for key in by_row if (how := _spelling(parse, key, texts, values))}
+        return Cells(by_row, findings + found.findings, found.doubt, spelt)
+    return _levels(name, codes, texts, level_keys, missing, *findings)
 
 
 def read_levels(name: str, text: pd.Series, missing: Collection[str]) -> Cells:
@@ -66,16 +87,52 @@ def read_levels(name: str, text: pd.Series, missing: Collection[str]) -> Cells:
 
 def _plain_numbers(cells: pa.Array) -> Cells | None:
     """The short way, for a column of numbers as programs write them."""
-    is_gap = compute.is_in(cells, pa.array(["", "?", "NA"], pa.large_string()))
+    is_gap = compute.is_in(cells, _GAPS)
     present = compute.if_else(is_gap, None, cells) if compute.any(is_gap).as_py() else cells
     with suppress(pa.ArrowInvalid):
         values = pd.Series(np.array(compute.cast(present, pa.float64())))
+        has_marks = compute.any(compute.equal(cells, "?")).as_py()
+        spelt = {"": ".", ".": "."} if has_marks else {}
         if not compute.any(compute.match_substring(present, ".")).as_py():
-            return Cells({"": values})
+            return Cells({"": values}, spellings=spelt)
         for part in (present[:_GLANCE], present):
             if compute.all(compute.match_substring_regex(part, _LIKE_THOUSANDS)).as_py() is False:
-                return Cells({".": values})
+                return Cells({".": values}, spellings=spelt)
     return None
+
+
+def _twin_labels(values: pd.Series) -> pd.Series:
+    """In a column of digits, the texts that would become one number: 01 and 1, or long codes."""
+    labels = values[values.str.fullmatch("[0-9]+")].drop_duplicates()
+    if 2 * len(labels) < values.nunique():
+        return labels[:0]
+    if labels.str.len().max() > 15 and len(labels) > _GLANCE:  # times in nanoseconds, or the like
+        return labels[:0]
+    numbers = labels.astype(object).map(float).sort_values(kind="stable")
+    return labels[numbers.index[numbers.duplicated(keep=False)]]
+
+
+def _likely_parsers(values: pd.Series, counts: NDArray[np.intp]) -> Iterator[_Parser]:
+    """Those that read half of a few of the distinct texts, or half of a few of the rows."""
+    rows = np.arange(0, counts.sum(), 1 + counts.sum() // _GLANCE)
+    by_row = values.iloc[np.searchsorted(counts.cumsum(), rows, side="right")]
+    glances = [
+        glance.reset_index(drop=True)
+        for glance in (values.iloc[:: 1 + len(values) // _GLANCE], by_row)
+        if glance.str.contains(r"\d").sum() * 2 >= len(glance) > 0
+    ]
+    for parse in spellings.numbers, spellings.dates, spellings.times_of_day:
+        if any(each.notna().mean() >= 0.5 for some in glances for each in parse(some).values()):
+            yield parse
+
+
+def _spelling(parse: _Parser, convention: str, texts: pd.Series, values: pd.Series) -> str | None:
+    if parse is spellings.dates:
+        return spellings.date_order(values, convention)
+    if parse is spellings.times_of_day:
+        return "time_of_day"
+    is_plain = texts.str.fullmatch(r"-?[0-9]+(\.[0-9]+)?|NA|").all()
+    return None if is_plain and convention != "," else convention or "."
 
 
 def _distinct(cells: pa.Array) -> tuple[NDArray[np.intp], pd.Series, NDArray[np.intp]]:
@@ -116,7 +173,7 @@ def _choose(
                     f"{examples(texts[rival.isna()], 1)} and {examples(texts[is_stray], 1)}; "
                     "spell them alike, or name the column in --categorical or --drop"
                 )
-        if not _are_strays(counts[is_stray], counts[~is_stray]):
+        if not _are_strays(texts, counts, is_stray.to_numpy()):
             return None
 
     findings = []
@@ -130,25 +187,84 @@ def _choose(
     return Cells({"": first} if others else best, findings)
 
 
-def _are_strays(of_words: NDArray[np.intp], of_values: NDArray[np.intp]) -> bool:
+def _are_strays(texts: pd.Series, counts: NDArray[np.intp], is_word: NDArray[np.bool_]) -> bool:
     """Whether the words are slips in a column of values, and not levels such as 1, 2, 3, more."""
-    if len(of_words) > _MOST_STRAYS:
-        return False
-    share = of_words.sum() / (of_words.sum() + of_values.sum())
-    is_varied = len(of_values) > _MOST_STRAYS
-    return bool(
-        share <= (0.1 if len(of_values) > 5 else 0.01) or (is_varied and len(of_words) == 1)
-    )
+    words, values = texts[is_word], texts[~is_word]
+    share, is_varied = counts[is_word].sum() / counts.sum(), len(values) > _FEW
+    if share <= 0.01 or (is_varied and len(words) == 1):
+        return True
+    if len(words) <= _FEW and share <= 0.1:
+        return len(values) > 5
+    # A diagnosis may be 428 or V57, and a ticket 17599 or PC 17599.
+    are_codes = words.str.contains(r"[^\W\d].*\d|\d.*[^\W\d]").mean() > 0.5
+    are_codes &= values.str.isdecimal().mean() > 0.5
+    return bool(is_varied and not are_codes and share < 0.5 and len(values) > 2 * len(words))
+
+
+def _mostly_values(
+    name: str, readings: spellings.Readings, texts: pd.Series, counts: NDArray[np.intp]
+) -> Iterator[Finding]:
+    """A warning, if a column that is read as levels holds many different numbers or dates."""
+    is_word = min((reading.isna() for reading in readings.values()), key=lambda each: each.sum())
+    if (~is_word).sum() > _FEW:
+        message = (
+            f"It mixes {counted(counts[~is_word].sum(), 'cell')} of numbers or dates with "
+            f"{counts[is_word].sum():,} of text: {examples(texts[is_word])}."
+        )
+        yield Finding(
+            "as_levels", name, message, "Read as levels; --missing names codes for missing."
+        )
+
+
+def _level_keys(folded: pd.Series, is_value: NDArray[np.bool_]) -> pd.Series:
+    """What the spellings of one level share: Yes, yes., Y and, beside them, 1 or TRUE."""
+    keys = folded.str.replace(r"(\w)\.$", r"\1", regex=True)
+    levels = set(keys[is_value])
+    if levels <= _ANSWERS.keys() and any(len(level) > 1 for level in levels):
+        return keys.replace(_ANSWERS)
+    # M and F beside male and female. One initial alone may be chance: grades A, B and Absent.
+    words = {
+        initial: [level for level in levels if len(level) > 1 and level.startswith(initial)]
+        for initial in levels
+        if len(initial) == 1 and initial.isalpha() and len(levels) <= _FEW
+    }
+    if len(words) > 1 and all(len(each) == 1 for each in words.values()):
+        return keys.replace({initial: word for initial, (word,) in words.items()})
+    return keys
+
+
+def _levels_among_markers(texts: pd.Series, is_marker: pd.Series) -> pd.Series:
+    """The markers that are levels: sodium's Na, and NA among codes such as EU and AS."""
+    others = texts[~is_marker].drop_duplicates()
+    levels = ["Na", "Nan", "Nat"] if len(others) else []
+    if not others.str.lower().isin(_ANSWERS).all():
+        if others.str.isupper().mean() > 0.5 and others.str.fullmatch("[A-Z]{2}|EMEA|APAC").any():
+            levels.append("NA")
+        if others.str.fullmatch("[a-z]{2}").all() and len(others) > 1:
+            levels.append("na")
+    return texts.isin(levels)
 
 
 def _levels(
-    name: str, codes: NDArray[np.intp], texts: pd.Series, keys: pd.Series, missing: Collection[str]
+    name: str,
+    codes: NDArray[np.intp],
+    texts: pd.Series,
+    keys: pd.Series,
+    missing: Collection[str],
+    *earlier: Finding,
 ) -> Cells:
     """Texts with one key are one level, under its commonest spelling, in alphabetical order."""
-    folded = _folded(keys)
+    folded, findings = _folded(keys), list(earlier)
+    is_coded = _folded(texts).isin(_folded_set(missing)) | folded.isin(_folded_set(missing))
+    is_missing = folded.isin(MISSING) | is_coded
+    if (is_kept := _levels_among_markers(texts, is_missing) & ~is_coded).any():
+        kept = texts[is_kept].iloc[0]
+        message = f"{kept!r} is spelt like its other levels: {examples(texts[~is_missing])}."
+        action = f"Read as a level; --missing {kept} reads it as missing."
+        findings.append(Finding("as_levels", name, message, action))
     counts = np.bincount(codes[codes >= 0], minlength=len(texts))
     table = pd.DataFrame({"text": texts, "key": keys, "folded": folded, "count": counts})
-    table = table[~folded.isin(MISSING | _folded_set(missing))]
+    table = table[~is_missing | is_kept]
     table = table.sort_values(["folded", "key", "count", "text"], ascending=[1, 1, 0, 1])
     is_level = ~table["key"].duplicated()
 
@@ -157,8 +273,8 @@ def _levels(
     values = pd.Series(pd.Categorical.from_codes(new_codes[codes], table["text"][is_level].array))
     variants = table.drop_duplicates("text")
     variants = variants[variants["key"].duplicated(keep=False)]
-    if variants.empty:
-        return Cells({"": values})
-    message = f"Some levels are spelt in several ways: {examples(variants['text'], 4)}."
-    action = "Each counts as one level; --categorical keeps them apart."
-    return Cells({"": values}, [Finding("spelling", name, message, action)])
+    if not variants.empty:
+        message = f"Some levels are spelt in several ways: {examples(variants['text'], 4)}."
+        action = "Each counts as one level; --categorical keeps them apart."
+        findings.append(Finding("spelling", name, message, action))
+    return Cells({"": values}, findings)

@@ -1,6 +1,6 @@
 """Which reader a file needs, and the formats that a library reads whole."""
 
-import csv
+import gzip
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,8 @@ from boostbench.data.limits import check_size
 from boostbench.data.options import TableOptions
 from boostbench.data.reading.arff import open_arff
 from boostbench.data.reading.delimited import open_delimited
-from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text
+from boostbench.data.reading.header import TOP_ROWS
+from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text, undecodable
 from boostbench.data.reading.totals import without_totals
 from boostbench.data.reading.workbook import open_workbook
 from boostbench.errors import InputError
@@ -22,32 +23,53 @@ from boostbench.errors import InputError
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_FORMATS = (".json", ".jsonl", ".zip", ".pkl", ".pickle", ".feather", ".npy", ".npz", ".h5")
 _LIBSVM_LINE = re.compile(r"[-+.\deE]+(\s+(qid|\d+):[-+.\w]+)+\s*(#.*)?")
-_PEEK_CHARACTERS = 2**20
+_ARFF_START = re.compile(r"@(relation|attribute)\s", re.IGNORECASE)
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TOP_CHARACTERS = 2**20
+
+READ_ERRORS = (OSError, EOFError, zlib.error, pa.ArrowException)
 
 
 def open_file(path: Path, options: TableOptions) -> Raw:
-    suffix = (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _OTHER_FORMATS:
         raise InputError(
             f"cannot read a {suffix} file; give CSV, TSV, Parquet, a workbook, ARFF or LibSVM"
         )
     try:
-        if suffix in (".parquet", ".pq"):
+        with path.open("rb") as file:
+            signature = file.read(4)
+        if suffix in (".parquet", ".pq") or signature == b"PAR1":
             return open_parquet(path)
-        if suffix in _WORKBOOKS:
+        if suffix in _WORKBOOKS or signature in _WORKBOOK_SIGNATURES:
             return without_totals(open_workbook(path, options))
-        if suffix == ".arff":
+        top = _top_lines(path, options.get("encoding"))
+        statements = [line.strip() for line in top if not line.lstrip().startswith(("%", "#"))]
+        if suffix == ".arff" or _ARFF_START.match("".join(statements[:1])):
             return open_arff(path, options)
-        with open_text(path, options.get("encoding")) as text:
-            head = "".join(text.readlines(_PEEK_CHARACTERS)).removeprefix("\ufeff")
-        if _is_libsvm(head):
+        if _is_libsvm(statements):
             return _open_libsvm(path)
-        return without_totals(open_delimited(path, head, options))
+        return without_totals(open_delimited(path, top, options))
     except READ_ERRORS as error:
         raise unreadable(path.name, error) from error
 
 
-READ_ERRORS = (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException)
+def _top_lines(path: Path, encoding: str | None) -> list[str]:
+    """The first lines that are not blank: enough to tell the format by, beyond any comments."""
+    top: list[str] = []
+    n_statements = n_characters = 0
+    with open_text(path, encoding) as text:
+        for line in filter(str.strip, (line.removeprefix("\ufeff") for line in text)):
+            if not top and "\0" in line:  # UTF-16 with no byte-order mark, or not text at all
+                raise undecodable(path, encoding)
+            top.append(line)
+            n_statements += not line.lstrip().startswith(("%", "#"))
+            n_characters += len(line)
+            if n_statements == TOP_ROWS or (n_characters > _TOP_CHARACTERS and len(top) > 10):
+                break
+    if not top:
+        raise InputError(f"{path.name!r} is empty")
+    return top
 
 
 def unreadable(name: str, error: Exception) -> InputError:
@@ -82,9 +104,7 @@ def open_parquet(path: Path) -> Raw:
     return Raw(names, columns)
 
 
-def _is_libsvm(head: str) -> bool:
-    lines = [line.strip() for line in head.splitlines()[:100]]
-    lines = [line for line in lines if line and not line.startswith("#")]
+def _is_libsvm(lines: Sequence[str]) -> bool:
     # A row of zeros is its label alone.
     return any(":" in line for line in lines) and all(
         _LIBSVM_LINE.fullmatch(line) or re.fullmatch(r"[-+.\d]+", line) for line in lines
@@ -96,7 +116,8 @@ def _open_libsvm(path: Path) -> Raw:
     from sklearn.datasets import load_svmlight_file
 
     try:
-        X, y = load_svmlight_file(str(path), zero_based=True)
+        with (gzip.open if is_gzipped(path) else open)(path, "rb") as file:
+            X, y = load_svmlight_file(file, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise unreadable(path.name, error) from error
     first = 0 if (X.indices == 0).any() else 1

@@ -6,9 +6,10 @@ fit; a title and a header do not. Of the rows just above the data, the header is
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from functools import partial
+from itertools import pairwise
 
 from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.reading.cells import MISSING_AMONG_NUMBERS
@@ -25,11 +26,12 @@ class Layout:
     names: list[str]
     first_row: int
     findings: list[Finding]
+    is_data: Callable[[Row], bool]  # whether a row is like those under the header
 
 
 def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
-    """`header` says whether there is one, where the user said so."""
-    top = dict(islice(((at, row) for at, row in enumerate(rows) if _filled(row)), TOP_ROWS))
+    """`rows` are the grid's first. `header` says whether there is one, where the user said so."""
+    top = {at: row for at, row in enumerate(rows) if _filled(row)}
     if not top:
         raise InputError("the table is empty")
     columns = [
@@ -37,9 +39,12 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
     ]
     most_filled = max(_filled(row[:width]) for row in top.values())
     wide = [at for at, row in top.items() if _is_wide(row, width, most_filled)] or list(top)
-    first_data = next((at for at in top if _is_data(top[at], columns)), None)
+    is_data = partial(_is_data, columns=columns)
+    first_data = next((at for at in top if is_data(top[at])), None)
 
     above = [at for at in wide if first_data is None or at < first_data]
+    # A comment, or a title with more cells than the table has, is the header only as a last resort.
+    above = [at for at in above if not _is_remark(rows[at], width)] or above[-1:]
     # A blank line parts a block of notes from the header.
     starts = [at for before, at in pairwise(above) if not all(map(_filled, rows[before:at]))]
     if starts and first_data is not None:
@@ -55,8 +60,8 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
     if not header:
         action = "Columns are named by their numbers; --header takes that row for their names."
         findings.append(Finding("layout", None, "The first row is data, not a header.", action))
-        return Layout([""] * width, at, findings)
-    return Layout(_aligned(rows[at], width, columns), at + 1, findings)
+        return Layout([""] * width, at, findings, is_data)
+    return Layout(_aligned(rows[at], width, columns), at + 1, findings, is_data)
 
 
 class _Column:
@@ -88,6 +93,10 @@ def _is_wide(row: Row, width: int, most_filled: int) -> bool:
     return len(row) >= width - 1 and _filled(row) > max(1, most_filled / 2)
 
 
+def _is_remark(row: Row, width: int) -> bool:
+    return (row[0].startswith("#") and row[0] != "#") or _filled(row[width:]) > 0
+
+
 def _is_data(row: Row, columns: Sequence[_Column]) -> bool:
     fits = (column.fit(cell) for column, cell in zip(columns, row, strict=True))
     return len(row) == len(columns) and _filled(row) > 1 and sum(fits) > 0
@@ -106,6 +115,8 @@ def _names_by_number(row: Row, columns: Sequence[_Column]) -> bool:
 
 def _aligned(header: Row, width: int, columns: Sequence[_Column]) -> list[str]:
     names = [name.strip() for name in header]
+    if names[0] == "#" and len(names) == width + 1:  # as numpy.savetxt writes it
+        return names[1:]
     if _filled(names[width:]):
         raise InputError(
             f"the header has {_filled(names):,} names and the rows have {width:,} cells; "

@@ -16,7 +16,7 @@ from boostbench.errors import InputError
 @dataclass(frozen=True)
 class Raw:
     names: list[str]  # "" where a column has none
-    # The columns at these positions, one by one, so that a large file is never all text at once.
+    # The columns at these positions, one by one, so that a format may read them as asked.
     columns: Callable[[Sequence[int]], Iterator[pd.Series]]
     target: str | None = None  # where the format names one
     findings: list[Finding] = field(default_factory=list)
@@ -30,7 +30,8 @@ def in_memory(columns: Sequence[pd.Series]) -> Callable[[Sequence[int]], Iterato
 
 
 def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
 
 
 @contextmanager

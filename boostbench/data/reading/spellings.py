@@ -84,6 +84,16 @@ def times_of_day(texts: pd.Series) -> Readings:
     return {"": pd.to_timedelta(total + seconds.fillna(dotted_seconds).fillna(0), unit="s")}
 
 
+def date_order(texts: pd.Series, convention: str) -> str:
+    """How `dates` read these texts under a convention: "date" if no order was needed."""
+    if not texts.str.fullmatch(_YEAR_LAST).any():
+        return "date"
+    if convention == "mdy" and texts.str.match(r"\d+\.").all():
+        readings = dates(texts)
+        return "dmy" if readings["mdy"] is readings["dmy"] else "mdy"
+    return convention or "dmy"
+
+
 def _timestamps(texts: pd.Series) -> pd.Series:
     def parse(some: pd.Series, spelling: str) -> pd.Series:
         stamps = pd.to_datetime(some.str.upper(), format=spelling, errors="coerce", utc=True)

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from boostbench.data.findings import Finding, examples
+from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.options import TableOptions, as_list, find_columns, loosely
 from boostbench.data.reading.cells import Cells, read_cells, read_levels
 from boostbench.data.reading.raw import Raw
@@ -23,6 +24,9 @@ class Table:
     frame: pd.DataFrame
     findings: list[Finding]
     n_test: int = 0  # so many rows at the end came from --test
+    # A column → how its text was read, where that took more than a cast to float: the decimal mark
+    # ("." or ","), the order of dates ("date" if there is no doubt, "dmy", "mdy") or "time_of_day".
+    spellings: dict[str, str] = field(default_factory=dict)
 
 
 def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
@@ -52,7 +56,13 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
     for each in dict.fromkeys(test.findings if test else []):
         findings.append(replace(each, message=f"In the --test table: {each.message}"))
 
-    typed = _settle(columns, raw.usual_decimal)
+    chosen = _settle(columns, raw.usual_decimal)
+    typed = {name: cells.readings[chosen[name]] for name, cells in columns.items()}
+    spellings = {
+        name: cells.spellings[chosen[name]]
+        for name, cells in columns.items()
+        if chosen[name] in cells.spellings
+    }
     columns.clear()
     is_used = np.logical_or.reduce([values.notna().to_numpy() for values in typed.values()])
     if not typed or not is_used[:n_train].any():
@@ -60,9 +70,11 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
     if test and not is_used[n_train:].any():
         raise InputError("the --test table has no rows")
     if not is_used.all():
+        message = f"{counted(int((~is_used).sum()), 'row')} held no value in any column."
+        findings.append(Finding("layout", None, message, "Left out."))
         for name, values in typed.items():
             typed[name] = values[is_used].reset_index(drop=True)
-    return Table(pd.DataFrame(typed, copy=False), findings, int(is_used[n_train:].sum()))
+    return Table(pd.DataFrame(typed, copy=False), findings, int(is_used[n_train:].sum()), spellings)
 
 
 def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[Finding]]:
@@ -91,7 +103,9 @@ def _matching_columns(
     if by_position and len(test.names) != len(names):
         raise InputError(f"the --test table has {len(test.names):,} columns, not {len(names):,}")
     theirs = names if by_position else _unique_names(test.names)[0]
-    places = {loosely(name): at for at, name in enumerate(theirs)}
+    # A name that is exactly another column's is taken: Y does not stand in for y.
+    ours = set(names)
+    places = {loosely(name): at for at, name in enumerate(theirs) if name not in ours}
     places |= {name: at for at, name in enumerate(theirs)}
     found = {name: places.get(name, places.get(loosely(name))) for name in names}
     labelled = [
@@ -143,9 +157,12 @@ def _read(
     else:
         cells = read_cells(name, _as_text(values), missing, given)
 
-    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()
+    codes = []
+    for code in missing:
+        with suppress(ValueError):
+            codes.append(float(code))  # pandas' own parser can miss the last digit
     for convention, reading in cells.readings.items():
-        if len(codes) and _is_number(reading):
+        if codes and _is_number(reading):
             cells.readings[convention] = reading.mask(reading.isin(codes))
     return cells
 
@@ -170,8 +187,8 @@ def _is_padding(cells: Cells) -> bool:
     return bool(values.isna().all())
 
 
-def _settle(columns: dict[str, Cells], usual_decimal: str | None) -> dict[str, pd.Series]:
-    """A column that two conventions read differently follows the columns that only one reads."""
+def _settle(columns: dict[str, Cells], usual_decimal: str | None) -> dict[str, str]:
+    """Each column's convention. One that two read differently follows those that only one reads."""
     shown = {
         key for cells in columns.values() if len(cells.readings) == 1 for key in cells.readings
     }
@@ -184,7 +201,7 @@ def _settle(columns: dict[str, Cells], usual_decimal: str | None) -> dict[str, p
             choices = [usual_decimal]
         if len(choices) > 1:
             raise _ambiguous(name, cells)
-        settled[name] = cells.readings[choices[0]]
+        settled[name] = choices[0]
     return settled
 
 
