@@ -7,11 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-# XGBoost, CatBoost and scikit-learn's trees work in float32, where anything larger is infinite.
-LARGEST = float(np.finfo(np.float32).max) / 8
+from boostbench.data.scaling import LARGEST, needs_ranks
 
-_LEAST_FLOAT32_STEPS = 1024  # across the middle half of a column: a few for each of 255 bins
-_SAMPLE = 10_000
+__all__ = ["LARGEST"]
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,7 @@ class Column:
 
     name: str
     levels: tuple[str, ...] | None = None
-    is_recentred: bool = False  # float32 would merge its values, so `encode` moves them to zero
-    has_infinities: bool = False
+    is_ranked: bool = False  # some library could not hold its values, so all get their ranks
 
 
 def matrix_dtype(features: pd.DataFrame) -> type[np.floating]:
@@ -44,21 +41,8 @@ def code_feature(name: str, values: pd.Series) -> tuple[NDArray[np.floating], Co
     numeric_kinds = ("integer", "floating", "mixed-integer-float", "decimal")
     if values.dtype.kind in "mM" or types.infer_dtype(values) in numeric_kinds:
         numbers = as_numbers(values)
-        return numbers, Column(
-            name,
-            is_recentred=_blurs_in_float32(numbers),
-            has_infinities=bool((np.abs(numbers) > LARGEST).any()),
-        )
+        return numbers, Column(name, is_ranked=needs_ranks(numbers))
     if not isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype("string").astype("category")
     codes = values.cat.codes.to_numpy()
     return np.where(codes < 0, np.nan, codes), Column(name, tuple(map(str, values.cat.categories)))
-
-
-def _blurs_in_float32(numbers: NDArray[np.float64]) -> bool:
-    sample = numbers[:: 1 + len(numbers) // _SAMPLE]
-    distinct = np.unique(sample[np.abs(sample) <= LARGEST])
-    if len(np.unique(distinct.astype(np.float32))) == len(distinct):
-        return False
-    low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75])
-    return bool(high - low < _LEAST_FLOAT32_STEPS * np.spacing(np.float32(abs(middle))))

@@ -13,6 +13,7 @@ from boostbench.data.columns import Column, code_feature, matrix_dtype
 from boostbench.data.findings import Finding
 from boostbench.data.limits import check_size
 from boostbench.data.options import find_column
+from boostbench.data.scaling import TargetScale, choose_target_scale
 from boostbench.data.target import code_target
 from boostbench.errors import InputError
 
@@ -37,6 +38,7 @@ class Dataset:
     times: NDArray[np.floating] | None = None  # (rows,): a fold trains on earlier rows only
     n_test: int = 0  # so many rows at the end are the test rows that the user gave
     roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
+    target_scale: TargetScale = field(default_factory=TargetScale)
 
     @classmethod
     def from_frame(
@@ -63,7 +65,8 @@ class Dataset:
         for index, (column_name, values) in enumerate(features.items()):
             X[:, index], column = code_feature(column_name, values if rows.all() else values[rows])
             columns.append(column)
-        return cls(name, X, y, tuple(columns), target, classes)
+        scale = TargetScale() if classes else choose_target_scale(y)
+        return cls(name, X, y, tuple(columns), target, classes, target_scale=scale)
 
     @property
     def n_rows(self) -> int:
@@ -83,7 +86,8 @@ class Dataset:
         arrays = [self.X, self.y, self.weights, self.groups, self.times]
         layout = (
             [None if array is None else (array.shape, array.dtype.name) for array in arrays],
-            [(c.levels is None, c.is_recentred, c.has_infinities) for c in self.columns],
+            [(c.levels is None, c.is_ranked) for c in self.columns],
+            self.target_scale,
             len(self.classes),
         )
         digest = hashlib.sha256(repr(layout).encode())

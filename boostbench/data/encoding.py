@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.data.columns import LARGEST, Column
 from boostbench.data.dataset import Dataset, Task, task_for
+from boostbench.data.scaling import weight_unit
 from boostbench.data.splits import Split
 
 
@@ -40,8 +40,8 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
     for index, column in enumerate(dataset.columns):
         if column.levels is not None:
             _renumber_levels(X_train[:, index], X_test[:, index])
-        elif column.is_recentred or column.has_infinities:
-            _fit_into_float32(column, X_train[:, index], X_test[:, index])
+        elif column.is_ranked:
+            _rank(X_train[:, index], X_test[:, index])
 
     y_train, y_test = dataset.y[split.train], dataset.y[split.test]
     n_classes = 0
@@ -50,9 +50,8 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
         y_test, n_classes = _positions(y_test, classes, absent=-1), len(classes)
 
     def weights(rows: NDArray[np.integer]) -> NDArray[np.float64] | None:
-        # With a mean of 1 in training, L2 and the least leaf weight mean the same at any scale.
         given = dataset.weights
-        return None if given is None else given[rows] / given[split.train].mean()
+        return None if given is None else given[rows] / weight_unit(given[split.train])
 
     return (
         Matrix(X_train, y_train, n_classes, dataset.categorical, weights(split.train)),
@@ -66,15 +65,11 @@ def _renumber_levels(train: NDArray[Any], test: NDArray[Any]) -> None:
         codes[:] = _positions(codes, levels, absent=np.nan)
 
 
-def _fit_into_float32(column: Column, train: NDArray[Any], test: NDArray[Any]) -> None:
-    """Neither change alters the order of the values, which is all that a tree sees."""
-    finite = train[np.abs(train) <= LARGEST]
-    least, middle, most = np.quantile(finite, [0, 0.5, 1]) if len(finite) else (0, 0, 0)
-    step = (most - least) or abs(middle) or 1
+def _rank(train: NDArray[Any], test: NDArray[Any]) -> None:
+    """The order of the values is all that a tree sees."""
+    distinct = np.unique(train[~np.isnan(train)])
     for values in (train, test):
-        values[values > LARGEST], values[values < -LARGEST] = most + step, least - step
-        if column.is_recentred:
-            values -= middle
+        values[:] = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
 
 
 def _positions(values: NDArray[Any], known: NDArray[Any], absent: float) -> NDArray[Any]:

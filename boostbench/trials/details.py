@@ -61,7 +61,7 @@ def _curve(fit: Fit, rows: Matrix, rounds: Sequence[int]) -> dict[str, Any]:
 
 def _training_curve(fit: Fit) -> dict[str, Any]:
     rows = fit.train.take(_spread(len(fit.train.y), _MOST_TRAINING_ROWS))
-    return _curve(fit, rows, thinned_rounds(fit.n_rounds))
+    return _curve(fit, replace(rows, y=fit.scale.undo(rows.y)), thinned_rounds(fit.n_rounds))
 
 
 def _diagnostics(fit: Fit) -> dict[str, Any]:
@@ -155,7 +155,7 @@ def _latency(fit: Fit) -> dict[str, float]:
 
 def _reloaded(fit: Fit) -> dict[str, float]:
     before = fit.predictions
-    after = fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features)
+    after = fit.scale.undo(fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features))
     return {"largest_difference": float(np.abs(after - before).max())}
 
 

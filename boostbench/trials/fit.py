@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from boostbench.libraries import UnsupportedError, Watch, configure, get_adapter
 from boostbench.trials.inputs import matrices
 from boostbench.trials.metrics import TASK_METRICS, score
 from boostbench.trials.trial import Trial
+from boostbench.trials.units import in_library_units
 
 if TYPE_CHECKING:
     from reference_impl.ensemble import Ensemble
@@ -22,7 +24,11 @@ _WARM_UP_ROUNDS = 3
 
 
 class Fit:
-    """Making one prepares the data, off the clock. `run` sets `model`, and the times."""
+    """Making one prepares the data, off the clock. `run` sets `model`, and the times.
+
+    `train` and `params` are what the library gets. `test`, predictions and scores are in the
+    user's units, which `scale` leads back to.
+    """
 
     model: Any
     seconds: float
@@ -31,8 +37,11 @@ class Fit:
     def __init__(self, trial: Trial, split: Split) -> None:
         self.trial, self.split = trial, split
         self.adapter = get_adapter(trial.library)
-        self.train, self.test, self.sources = matrices(trial, split)
-        translation = configure(self.adapter, self.train, trial.spec, trial.native, trial.device)
+        fitted, self.scale = in_library_units(trial)
+        self.train, self.test, self.sources = matrices(fitted, split)
+        if self.scale:
+            self.test = replace(self.test, y=trial.dataset.y[split.test])
+        translation = configure(self.adapter, self.train, fitted.spec, fitted.native, trial.device)
         self.params, self.unmatched = translation.params, translation.unmatched
         self._train_features = self.adapter.prepare(self.train, training=True)
 
@@ -42,11 +51,13 @@ class Fit:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        return self.adapter.predict(self.model, self.test_features)
+        return self.scale.undo(self.adapter.predict(self.model, self.test_features))
 
     def predictions_after(self, n_rounds: int) -> np.ndarray:
         rounds = [min(n_rounds, self.n_rounds)]
-        return next(self.adapter.predict_at(self.model, self.test_features, rounds))
+        return self.scale.undo(
+            next(self.adapter.predict_at(self.model, self.test_features, rounds))
+        )
 
     @cached_property
     def n_rounds(self) -> int:
@@ -104,7 +115,7 @@ class Fit:
         task = self.trial.dataset.task
         features = self.adapter.prepare(rows, training=False)
         scores = [
-            score(task, rows.y, predictions, rows.weights, names)
+            score(task, rows.y, self.scale.undo(predictions), rows.weights, names)
             for predictions in self.adapter.predict_at(self.model, features, rounds)
         ]
         return {name: [each[name] for each in scores] for name in names or TASK_METRICS[task]}
@@ -119,5 +130,5 @@ class Fit:
         settings = (self.params.get(name) for name in ("booster", "boosting", "boosting_type"))
         if "dart" in settings:
             raise UnsupportedError("DART reweighs its earlier trees, so it cannot stop early")
-        rows = self.known_test
+        rows = replace(self.known_test, y=self.scale.apply(self.known_test.y))
         return Watch(self.adapter.prepare(rows, training=False), rows, patience)

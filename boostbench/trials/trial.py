@@ -33,8 +33,9 @@ class Kind:
 
 # The code between any trial and its library.
 _SHARED_SOURCES = (
-    "boostbench.data.encoding", "boostbench.data.splits", "boostbench.libraries.adapter",
-    "boostbench.libraries.construction", "boostbench.libraries.estimator",
+    "boostbench.data.encoding", "boostbench.data.scaling", "boostbench.data.splits",
+    "boostbench.libraries.adapter", "boostbench.libraries.construction",
+    "boostbench.libraries.estimator",
     "boostbench.libraries.snippet", "boostbench.libraries.spec",
 )  # fmt: skip
 

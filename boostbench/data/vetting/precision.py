@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from boostbench.data.dataset import Dataset
 from boostbench.data.findings import Finding
 
+_RANKED = "Every library gets the values’ ranks, which keep their order."
+
 
 def beyond_float32(dataset: Dataset) -> Iterator[Finding]:
-    for column in dataset.columns:
-        if column.has_infinities:
-            message = "It holds infinities, or values too large for float32."
-            action = "Replaced by a value just beyond the training rows’ range."
-            yield Finding("infinite", column.name, message, action)
-        if column.is_recentred:
-            message = "Its values are so close together that some libraries would merge them."
-            action = "The training rows’ median is subtracted."
-            yield Finding("precision", column.name, message, action)
+    for column, values in zip(dataset.columns, dataset.X.T, strict=True):
+        if column.is_ranked and np.isinf(values).any():
+            yield Finding("infinite", column.name, "It holds infinities.", _RANKED)
+        elif column.is_ranked:
+            message = "Its values are too large, or too close together, for some libraries."
+            yield Finding("precision", column.name, message, _RANKED)
+    if scale := dataset.target_scale:
+        steps = [f"less {scale.shift:.17g}"] * bool(scale.shift)
+        steps += [f"in units of {scale.unit:.3g}"] * (scale.unit != 1)
+        yield Finding(
+            "precision",
+            dataset.target,
+            "Its spread is too small or too large for some libraries’ tolerances.",
+            f"Every library fits it {', '.join(steps)}. Scores are in the table’s own units.",
+        )
