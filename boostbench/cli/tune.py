@@ -31,7 +31,9 @@ def tune(
     ] = "tpe",
     metric: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="What to optimise.", show_default="auc, log_loss, rmse"),
+        typer.Option(
+            metavar="NAME", help="What to optimise.", show_default="one that suits the loss"
+        ),
     ] = None,
     folds: Annotated[int, typer.Option(help="Folds that score each candidate.")] = 3,
     vary: Annotated[

@@ -45,6 +45,8 @@ def page_variables(run: Summary) -> dict[str, Any]:
         "elapsed": charts.elapsed(run),
         "tried": lambda name: _in_brief([each["params"][name] for each in scored]),
         "problems": _problems(run),
+        "share": _share,
+        "important": [each for each in run["importances"] if each["share"]],
         "charts": charts,
     }
 
@@ -53,7 +55,7 @@ def show_tuning(console: Console, run: Summary) -> None:
     console.print(f"\n{_course(run)}", style="dim")
     console.print(printable(answer(run)), style="bold")
     if run["best_params"]:
-        shares = {each["name"]: f"{each['share']:.0%}" for each in run["importances"]}
+        shares = {each["name"]: _share(each) for each in run["importances"]}
         headings = ["Parameter", "Best value", *["Importance"] * bool(shares)]
         table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
         for name, value in run["best_params"].items():
@@ -83,7 +85,12 @@ def answer(run: Summary) -> str:
         how = "no clear change from"
     else:
         how = "clearly better than" if (low > 0) == run["higher_is_better"] else "worse than"
-    return f"{opening}, {how} the {figure(run['default_score'], score)} of its defaults."
+    defaults = "its defaults under the same loss" if run.get("loss_params") else "its defaults"
+    return f"{opening}, {how} the {figure(run['default_score'], score)} of {defaults}."
+
+
+def _share(importance: Mapping[str, Any]) -> str:
+    return f"{importance['share']:.0%}" if importance["share"] else "unclear"
 
 
 def _course(run: Summary) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,10 @@ def _auc(y: Array, probabilities: Array, weights: Array) -> float:
     """
     ranks = np.unique(probabilities[:, -1], return_inverse=True)[1]
     negatives, positives = (np.bincount(ranks, weights * (y == label)) for label in (0, 1))
-    pairs = negatives.sum() * positives.sum()
-    return positives @ (np.cumsum(negatives) - negatives / 2) / pairs if pairs else np.nan
+    if not (negatives.any() and positives.any()):
+        return np.nan
+    outranked = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    return min(np.average(outranked, weights=positives), 1)
 
 
 def _average_precision(y: Array, probabilities: Array, weights: Array) -> float:
@@ -61,6 +64,11 @@ def _balanced_accuracy(y: Array, probabilities: Array, weights: Array) -> float:
     return float(np.mean(found[totals > 0] / totals[totals > 0]))
 
 
+def _mean(values: Array, weights: Array) -> float:
+    largest = np.abs(values).max() or 1  # a sum can overflow where a mean does not
+    return largest * np.average(values / largest, weights=weights)
+
+
 def _rmse(y: Array, values: Array, weights: Array) -> float:
     errors = y - values
     largest = np.abs(errors).max() or 1  # squares of 1e200 overflow, and those of 1e-200 vanish
@@ -68,30 +76,72 @@ def _rmse(y: Array, values: Array, weights: Array) -> float:
 
 
 def _mae(y: Array, values: Array, weights: Array) -> float:
-    return np.average(np.abs(y - values), weights=weights)
+    return _mean(np.abs(y - values), weights)
+
+
+def _pinball(y: Array, values: Array, weights: Array, *, quantile: float) -> float:
+    errors = y - values
+    return _mean(np.maximum(quantile * errors, (quantile - 1) * errors), weights)
+
+
+def _deviance(y: Array, means: Array, weights: Array, *, power: float) -> float:
+    from sklearn.metrics import mean_tweedie_deviance
+
+    unit = np.abs(y).max() or 1
+    means = np.maximum(means / unit, np.finfo(np.float32).tiny)  # exp(score) can round to 0
+    deviance = mean_tweedie_deviance(y / unit, means, sample_weight=weights, power=power)
+    return deviance * unit ** (2 - power)
 
 
 def _r2(y: Array, values: Array, weights: Array) -> float:
     if np.ptp(y[weights > 0]) == 0:
         return np.nan
-    mean = np.full(len(y), np.average(y, weights=weights))
-    return 1 - (_rmse(y, values, weights) / _rmse(y, mean, weights)) ** 2
+    return 1 - (_rmse(y, values, weights) / standard_deviation(y, weights)) ** 2
 
 
-METRICS = {
-    "auc": Metric("AUC", _auc, higher_is_better=True, bounds=(0, 1)),
-    "average_precision": Metric(
-        "average precision", _average_precision, higher_is_better=True, bounds=(0, 1)
-    ),
-    "log_loss": Metric("log loss", _log_loss, higher_is_better=False),
-    "accuracy": Metric("accuracy", _accuracy, higher_is_better=True, bounds=(0, 1)),
-    "balanced_accuracy": Metric(
-        "balanced accuracy", _balanced_accuracy, higher_is_better=True, bounds=(0, 1)
-    ),
-    "rmse": Metric("RMSE", _rmse, higher_is_better=False),
-    "mae": Metric("MAE", _mae, higher_is_better=False),
-    "r2": Metric("R²", _r2, higher_is_better=True, bounds=(-np.inf, 1)),
+def standard_deviation(y: Array, weights: Array) -> float:
+    return _rmse(y, np.full(len(y), _mean(y, weights)), weights)
+
+
+class _Metrics(dict[str, Metric]):
+    """It also answers for the metrics of other losses, such as `pinball:0.9`, but lists none."""
+
+    def __missing__(self, name: str) -> Metric:
+        kind, _, text = name.partition(":")
+        try:
+            number = float({"poisson_deviance": 1, "gamma_deviance": 2}.get(name, text))
+        except ValueError:
+            raise KeyError(name) from None
+        if kind == "pinball" and 0 < number < 1:
+            return Metric(
+                f"pinball loss (quantile {text})", partial(_pinball, quantile=number), False
+            )
+        if kind in _DEVIANCES and 1 <= number < np.inf:
+            return Metric(_DEVIANCES[kind].format(text), partial(_deviance, power=number), False)
+        raise KeyError(name)
+
+
+_DEVIANCES = {
+    "poisson_deviance": "Poisson deviance",
+    "gamma_deviance": "gamma deviance",
+    "tweedie_deviance": "Tweedie deviance (power {})",
 }
+METRICS = _Metrics(
+    {
+        "auc": Metric("AUC", _auc, higher_is_better=True, bounds=(0, 1)),
+        "average_precision": Metric(
+            "average precision", _average_precision, higher_is_better=True, bounds=(0, 1)
+        ),
+        "log_loss": Metric("log loss", _log_loss, higher_is_better=False),
+        "accuracy": Metric("accuracy", _accuracy, higher_is_better=True, bounds=(0, 1)),
+        "balanced_accuracy": Metric(
+            "balanced accuracy", _balanced_accuracy, higher_is_better=True, bounds=(0, 1)
+        ),
+        "rmse": Metric("RMSE", _rmse, higher_is_better=False),
+        "mae": Metric("MAE", _mae, higher_is_better=False),
+        "r2": Metric("R²", _r2, higher_is_better=True, bounds=(-np.inf, 1)),
+    }
+)
 
 # The first is the one that a comparison is judged by.
 TASK_METRICS: dict[Task, tuple[str, ...]] = {

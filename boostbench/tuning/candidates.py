@@ -57,7 +57,7 @@ def judged(candidate: Candidate, records: Sequence[Record], metric: str) -> Cand
         choose = max if METRICS[metric].higher_is_better else min
         rounds = choose(
             sorted(set(curves[0]).intersection(*curves)),
-            key=lambda count: statistics.fmean(curve[count] for curve in curves),
+            key=lambda count: statistics.mean(curve[count] for curve in curves),
         )
         fold_scores = [curve[rounds] for curve in curves]
         adapter = get_adapter(records[0].trial["library"])
@@ -67,7 +67,7 @@ def judged(candidate: Candidate, records: Sequence[Record], metric: str) -> Cand
         rounds, fold_scores = max(map(max, curves)), [curve[max(curve)] for curve in curves]
     return replace(
         candidate,
-        score=statistics.fmean(fold_scores),
+        score=statistics.mean(fold_scores),
         fold_scores=fold_scores,
         rounds=rounds,
         model_params=params,

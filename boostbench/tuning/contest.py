@@ -6,16 +6,18 @@ A fold's test rows play no part in its search, so they score the library togethe
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from boostbench.analysis.wording import duration
 from boostbench.data import Dataset, Split, inner_folds
 from boostbench.libraries import LIBRARIES
 from boostbench.trials import Runner, Trial
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.search import Search, run_search
-from boostbench.tuning.space import space_for
+from boostbench.tuning.space import in_target_units, space_for
 
 INNER_FOLDS = 3
-_FEW_CANDIDATES = 5
+_FEW_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,18 @@ def tuned_trials(
     chosen: dict[str, list[Trial]] = {name: [] for name in libraries}
     searches: dict[str, list[Search]] = {name: [] for name in libraries}
     # Fold by fold, so that a busy spell takes time from all libraries alike.
-    for split in splits:
+    # Each fold has its own draws, or their luck would be missing from the spread over the folds.
+    seeds = np.random.SeedSequence(seed).generate_state(len(splits)).tolist()
+    for split, draws in zip(splits, seeds, strict=True):
         folds = inner_folds(dataset, split, INNER_FOLDS, seed)
-        for name, space in spaces.items():
+        for name in libraries:
+            space = in_target_units(spaces[name], name, dataset, split)
             trial = Trial(dataset, split, name, threads=threads, seed=seed)
             done = sum(map(len, searches.values()))
             runner.report(done, len(splits) * len(libraries), trial, "searches")
-            search = run_search(runner, trial, folds, space, plan, metric, show_progress=False)
+            search = run_search(
+                runner, trial, folds, space, plan, metric, seed=draws, show_progress=False
+            )
             searches[name].append(search)
             # If no candidate ran, the first is tried on the split, and gives the result its reason.
             params = search.best.model_params if search.best else space.fixed | space.start
@@ -79,9 +86,10 @@ def _warnings(label: str, searches: Sequence[Search], plan: Plan) -> Iterator[st
             f"{len(failed)} of {label}’s {len(candidates)} tuning candidates failed: "
             f"{failed[0].reason}"
         )
-    if not plan.budget or not any(search.best for search in searches):
+    if not any(search.best for search in searches):
         return
-    spent, allowed = sum(search.seconds for search in searches), plan.budget * len(searches)
+    spent = sum(search.seconds for search in searches)
+    allowed = (plan.budget or np.inf) * len(searches)
     each_fold = len(candidates) / len(searches)
     if spent > allowed:
         yield (
@@ -90,7 +98,9 @@ def _warnings(label: str, searches: Sequence[Search], plan: Plan) -> Iterator[st
         )
     elif each_fold < _FEW_CANDIDATES and any(search.ending == "budget" for search in searches):
         yield f"{label} had time for only {each_fold:.2g} candidates a fold: raise --budget."
-    if not all(search.times_alike for search in searches):
+    elif each_fold < _FEW_CANDIDATES:
+        yield f"With --trials {plan.candidates}, the libraries were hardly tuned: raise it."
+    if plan.budget and not all(search.times_alike for search in searches):
         yield (
             f"{label} was tuned on shared or unlike machines, whose seconds are not worth the "
             "same; --trials gives every library the same number of candidates."

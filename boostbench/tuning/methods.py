@@ -16,7 +16,7 @@ from boostbench.tuning.plan import DEFAULT_CANDIDATES, DEFAULT_GENERATIONS, Gene
 from boostbench.tuning.space import STAGES, Dimension, Params, Space
 
 _MOST_GRID_CELLS = 1_000_000
-_RANDOM_BEFORE_TPE = 8
+_BEFORE_TPE = 2  # the fewest that it can compare. A fold of a contest may have time for few more
 _LOWER_RATES = (2, 5)  # what the last stage divides the rate by
 
 
@@ -50,7 +50,7 @@ def tpe(space: Space, plan: Plan, seed: int, evaluate: Evaluate) -> None:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_BEFORE_TPE, seed=seed)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=_BEFORE_TPE, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     study.enqueue_trial(
         {

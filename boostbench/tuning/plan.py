@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from numbers import Integral, Real
+from types import UnionType
 
 from boostbench.errors import InputError, unknown
 
@@ -23,7 +25,8 @@ class Genetics:
         _require("tournament", self.tournament, 1)
         _require("generations", self.generations, 0)
         for name in ("mutation", "crossover"):
-            if not 0 <= (rate := getattr(self, name)) <= 1:
+            check_type(name, rate := getattr(self, name), Real, "a number")
+            if not 0 <= rate <= 1:
                 raise InputError(f"--{name} must be from 0 to 1, not {rate}")
 
 
@@ -38,6 +41,8 @@ class Plan:
     genetics: Genetics = field(default_factory=Genetics)
 
     def __post_init__(self) -> None:
+        check_type("search", self.method, str, "a name")
+        check_type("budget", self.budget, Real | None, "a number of seconds")
         if self.method not in METHODS:
             raise unknown("search", self.method, METHODS)
         _require("trials", self.candidates, 1)
@@ -50,6 +55,12 @@ class Plan:
         return any(each is not None for each in (self.candidates, self.budget, self.stop_after))
 
 
+def check_type(name: str, value: object, kind: type | UnionType, what: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, kind):
+        raise InputError(f"{name} must be {what}, not a value of type {type(value).__name__}")
+
+
 def _require(flag: str, value: int | None, least: int) -> None:
+    check_type(flag, value, Integral | None, "a whole number")
     if value is not None and value < least:
         raise InputError(f"--{flag} must be {least} or more, not {value}")

@@ -55,9 +55,14 @@ def run_search(
     plan: Plan,
     metric: str,
     *,
+    seed: int | None = None,
+    completed: Callable[[Params], Params] = dict,
     show_progress: bool = True,
 ) -> Search:
-    """Search on these folds alone. `template` gives the data, library, threads and seed."""
+    """Search on these folds alone. `template` gives the data, library, threads and seed.
+
+    `seed` gives the proposals a seed of their own. `completed` may add to a fit's parameters.
+    """
     search = Search(metric)
 
     def report() -> None:
@@ -72,8 +77,8 @@ def run_search(
     templates = [replace(template, split=fold) for fold in folds]
     report()
     with suppress(_EndedError):
-        evaluate = _Evaluator(runner, templates, space, plan, search, report)
-        SEARCHES[plan.method](space, plan, template.seed, evaluate)
+        evaluate = _Evaluator(runner, templates, space, plan, search, completed, report)
+        SEARCHES[plan.method](space, plan, template.seed if seed is None else seed, evaluate)
     return search
 
 
@@ -90,6 +95,7 @@ class _Evaluator:
     space: Space
     plan: Plan
     search: Search
+    completed: Callable[[Params], Params]
     report: Callable[[], None]
     _tried: dict[str, Candidate] = field(default_factory=dict)
     _records: list[Record] = field(default_factory=list)
@@ -116,7 +122,10 @@ class _Evaluator:
         return int(max(min(math.ceil(self.runner.width / len(self.templates)), room), 1))
 
     def _trials(self, params: Params) -> list[Trial]:
-        return [fold_trial(each, self.space, params, self.search.metric) for each in self.templates]
+        trials = [
+            fold_trial(each, self.space, params, self.search.metric) for each in self.templates
+        ]
+        return [replace(trial, native=self.completed(dict(trial.native))) for trial in trials]
 
     def _run_together(self, batch: Sequence[Params]) -> dict[str, Record]:
         """On a cluster. A lone worker goes fold by fold, and so can stop when the budget ends."""

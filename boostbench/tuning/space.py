@@ -3,7 +3,7 @@
 import math
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Real
 from pathlib import Path
@@ -11,16 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
 from boostbench.libraries import get_adapter
 from boostbench.libraries.adapter import check_names
+from boostbench.trials.metrics import standard_deviation
+from boostbench.tuning.plan import check_type
 
 Params = dict[str, Any]
 
 # In the order in which the staged search settles them.
-STAGES = ("rate", "shape", "sampling", "regularisation", "other")
+STAGES = ("rate", "shape", "sampling", "regularisation", "categorical", "other")
 _LOGARITHMIC_FROM = 20  # the ratio of a range's bounds
 _GRID_POINTS = 3
+_SPREADS = (1e-305, 1e305)  # beyond these, float64 could not hold a range's bounds
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,13 @@ class Dimension:
         digits = 3 + max(0, math.floor(math.log10(max(abs(low), abs(high)) / (high - low))))
         return float(min(max(float(f"{value:.{digits}g}"), low), high))
 
+    def times(self, factor: float) -> "Dimension":
+        assert self.bounds is not None
+        low, high, start, *grid = (
+            float(f"{value * factor:.3g}") for value in (*self.bounds, self.start, *self.grid)
+        )
+        return replace(self, grid=tuple(grid), start=start, bounds=(low, high))
+
 
 @dataclass(frozen=True)
 class Space:
@@ -98,10 +109,12 @@ def space_for(
         raise InputError(f"{min(both)} is given to both --set and --vary; keep one")
 
     built_in = {
-        name: Dimension(name, stage, tuple(each["grid"]), each["start"], tuple(each["range"]))
+        name: Dimension(
+            name, stage, tuple(each["grid"]), each["start"], tuple(each.get("range", ())) or None
+        )
         for stage in STAGES
         for name, each in entry.get(stage, {}).items()
-        if has_categoricals or not each.get("categorical")
+        if has_categoricals or stage != "categorical"
     }
     if vary:
         dimensions = [_dimension(name, values, built_in.get(name)) for name, values in vary.items()]
@@ -118,12 +131,31 @@ def space_for(
     )
 
 
+def in_target_units(space: Space, library: str, dataset: Dataset, split: Split) -> Space:
+    """For squared error, under which an L1 penalty is in the target's unit.
+
+    Built-in ranges are written for a standard deviation of 1. A user's own are left as they are.
+    """
+    if dataset.classes or not space.is_built_in:
+        return space
+    y = dataset.y[split.train]
+    weights = np.ones(len(y)) if dataset.weights is None else dataset.weights[split.train]
+    spread = float(np.clip(standard_deviation(y, weights), *_SPREADS))
+    powers = get_adapter(library).target_unit_powers
+    dimensions = [
+        each.times(spread ** powers[each.name]) if each.name in powers else each
+        for each in space.dimensions
+    ]
+    return replace(space, dimensions=tuple(dimensions))
+
+
 @cache
 def _built_in_spaces() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("spaces.toml").read_text(encoding="utf-8"))
 
 
 def _dimension(name: str, values: Sequence[Any], built_in: Dimension | None) -> Dimension:
+    check_type(f"vary[{name!r}]", values, list | tuple, "a list of values or a tuple of two bounds")
     stage = built_in.stage if built_in else "other"
     if not isinstance(values, tuple):
         grid = tuple({repr(value): value for value in values}.values())
@@ -135,7 +167,9 @@ def _dimension(name: str, values: Sequence[Any], built_in: Dimension | None) -> 
     if not (len(values) == 2 and are_numbers and -math.inf < values[0] < values[1] < math.inf):
         raise InputError(f"--vary {name} needs a range from a lower number to a higher, as in 2..8")
     low, high = values
-    if built_in and not built_in.is_whole:  # 0..1 for a share does not mean the two ends alone
+    if (
+        built_in and built_in.bounds and not built_in.is_whole
+    ):  # 0..1 for a share does not mean the two ends alone
         low, high = float(low), float(high)
     ranged = Dimension(name, stage, (), None, (low, high))
     spaced = np.geomspace if ranged.is_logarithmic else np.linspace

@@ -5,23 +5,26 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Unpack
 
 from boostbench import data as tables
-from boostbench.analysis.results import choose_metric
+from boostbench.analysis.verdict import FLOOR
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError, choose_libraries, get_adapter
-from boostbench.trials import Limits, Trial, strict_json
+from boostbench.trials import Limits, Runner, Trial, strict_json
 from boostbench.trials.machine import describe_machine
 from boostbench.trials.metrics import METRICS
+from boostbench.tuning.automatic_rate import AutomaticRate
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
 from boostbench.tuning.inert import inert_dimensions, inert_settings
+from boostbench.tuning.losses import loss_of, losses_in, search_metric
 from boostbench.tuning.methods import most_candidates
-from boostbench.tuning.plan import Genetics, Plan
+from boostbench.tuning.plan import Genetics, Plan, check_type
 from boostbench.tuning.search import Search, run_search
-from boostbench.tuning.space import Space, space_for
+from boostbench.tuning.space import Space, in_target_units, space_for
 from boostbench.workflows.replay import replay_command
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
 
@@ -47,26 +50,49 @@ def tune(
     **table: Unpack[tables.TableOptions],
 ) -> dict[str, Any]:
     """What `boostbench tune --json` prints. With `out`, the store and the page go there."""
+    check_type("library", library, str, "a library's name")
+    check_type("plan", plan, Plan, "a Plan")
+    check_type("metric", metric, str | None, "a metric's name")
+    check_type("folds", folds, Integral, "a whole number")
+    check_type("threads", threads, Integral | None, "a whole number")
+    check_type("seed", seed, Integral, "a whole number")
+    check_type("timeout", timeout, Real, "a number of seconds")
+    for name, parameters in (("settings", settings), ("vary", vary)):
+        check_type(name, parameters, Mapping | None, "a mapping from parameters' names")
+        for key in parameters or ():
+            check_type(f"a key of {name}", key, str, "a parameter's name")
     library, version = _installed(library)
     threads = choose_threads(threads)
     check_seed(seed)
     if folds < 2:
         raise InputError(f"--folds must be 2 or more, not {folds}")
     dataset = tables.load_dataset(data, target, **table)
-    metric = choose_metric(dataset.task, metric)
     space = space_for(library, settings, vary, has_categoricals=bool(dataset.categorical))
+    losses = losses_in(library, dataset.task, space)
+    metric = search_metric(library, dataset, losses, metric)
     given = {get_adapter(library).usual_name(k): v for k, v in (settings or {}).items()}
     split = tables.plan_splits(dataset, _OUTER_FOLDS, seed)[-1]
+    if any(loss.metric == "rmse" for loss in losses):
+        space = in_target_units(space, library, dataset, split)
     findings = tables.examine(dataset, [split])
     inner = tables.inner_folds(dataset, split, folds, seed)
     trial = Trial(dataset, split, library, threads=threads, seed=seed)
 
-    held_out, warnings = HeldOut(), []
+    held_out, loss_params, has_learnt, warnings = HeldOut(), {}, True, []
     with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
-        search = run_search(runner, trial, inner, space, plan, metric)
+        with_rate = AutomaticRate(runner, trial).restored
+        search = run_search(runner, trial, inner, space, plan, metric, completed=with_rate)
         if best := search.best:
             tuned = replace(trial, native=best.model_params)
-            held_out = score_held_out(runner, tuned, replace(trial, native=given), metric)
+            # Under another loss, the defaults would lose for being asked another question.
+            loss_params = loss_of(library, dataset.task, best.model_params).params
+            default = replace(trial, native=with_rate(given | loss_params))
+            held_out = score_held_out(runner, tuned, default, metric)
+            if not (has_learnt := _may_beat_constant(runner, tuned, metric)):
+                warnings.append(
+                    "On the held-out rows, the tuned model does not clearly beat a constant, so "
+                    "the candidates may differ by chance alone."
+                )
             warnings += inert_settings(runner, [tuned], given)
             warnings += inert_dimensions(runner, tuned, space) if vary else []
 
@@ -93,13 +119,16 @@ def tune(
         "metric": metric,
         "higher_is_better": METRICS[metric].higher_is_better,
         "best_params": best and best.model_params,
+        "loss_params": loss_params,
         "best_candidate": best and best.number,
         "cv_score": best and best.score,
         **asdict(held_out),
         "ending": search.ending,
         "search_seconds": search.seconds if search.times_alike else None,
         "candidates": [_describe(search, index) for index in range(len(search.candidates))],
-        "importances": [asdict(each) for each in importances(search.candidates, seed)],
+        "importances": [
+            asdict(each) for each in importances(search.candidates, has_learnt=has_learnt)
+        ],
         "space": [
             asdict(each) | {"is_logarithmic": each.is_logarithmic} for each in space.dimensions
         ],
@@ -126,6 +155,7 @@ def tune(
 def make_plan(method: str, genetics: Mapping[str, Any], **limits: Any) -> Plan:
     """From the command's flags, where None was not given."""
     given = {name: value for name, value in genetics.items() if value is not None}
+    check_type("search", method, str, "a name")
     plan = Plan(method.lower(), **limits, genetics=Genetics(**given))
     if given and plan.method != "genetic":
         raise InputError(f"--{next(iter(given))} belongs to --search genetic")
@@ -138,6 +168,16 @@ def _installed(name: str) -> tuple[str, str]:
         return library, get_adapter(library).version()
     except UnsupportedError as error:
         raise InputError(f"cannot tune {library}: {error}") from error
+
+
+def _may_beat_constant(runner: Runner, tuned: Trial, metric: str) -> bool:
+    """It clearly does, or the held-out rows give no interval to judge by."""
+    lead = score_held_out(runner, tuned, replace(tuned, library=FLOOR, native={}), metric)
+    runner.trials_reused -= 1  # the tuned model's record was only read again
+    if lead.difference_interval is None:
+        return True
+    low, high = lead.difference_interval
+    return low > 0 if METRICS[metric].higher_is_better else high < 0
 
 
 def _describe(search: Search, index: int) -> dict[str, Any]:

@@ -9,11 +9,12 @@ from boostbench.analysis.intervals import corrected_estimate
 from boostbench.data import folds, generate, holdout, load_dataset
 from boostbench.libraries import DEFAULT_LIBRARIES, LIBRARIES, Spec, get_adapter
 from boostbench.trials import Trial
+from boostbench.tuning.automatic_rate import AutomaticRate
 from boostbench.tuning.contest import tuned_trials
 from boostbench.tuning.inert import inert_dimensions, inert_settings
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.search import run_search
-from boostbench.tuning.space import space_for
+from boostbench.tuning.space import in_target_units, space_for
 
 DATASET = generate(300, 4)
 TRIAL = Trial(DATASET, holdout(DATASET, 200), "lightgbm")
@@ -32,7 +33,7 @@ def test_every_booster_has_a_space_of_its_own_parameters(library):
     assert {*space.start, *space.fixed} <= set(get_adapter(library).parameter_names())
     for each in space.dimensions:
         assert each.start in each.grid
-        assert all(each.tidy(value) == value for value in each.grid)
+        assert not each.bounds or all(each.tidy(value) == value for value in each.grid)
 
 
 @pytest.mark.parametrize("library", DEFAULT_LIBRARIES)
@@ -51,6 +52,46 @@ def test_the_best_parameters_give_the_score_that_the_search_saw(make_runner, lib
     assert [record.metrics["log_loss"] for record in refits] == pytest.approx(
         best.fold_scores, 1e-5
     )
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost"])
+def test_each_library_may_one_hot_encode_many_levels_where_there_are_any(library):
+    def one_hot_bounds(**table):
+        dimensions = space_for(library, **table).dimensions
+        return [each.bounds for each in dimensions if "onehot" in each.name.replace("_", "")]
+
+    assert one_hot_bounds(has_categoricals=True) == [(2, 255)]
+    assert one_hot_bounds(has_categoricals=False) == []
+
+
+@pytest.mark.parametrize(
+    "named",
+    [{"l2_leaf_reg": 3}, {"leaf_estimation_method": "Newton"}, {"leaf_estimation_iterations": 1}],
+)
+def test_catboost_keeps_its_automatic_rate_when_a_default_is_named(make_runner, named):
+    dataset, runner = generate(300, 4, "regression"), make_runner()
+    trial = Trial(dataset, holdout(dataset, 200), "catboost")
+    restored = AutomaticRate(runner, trial).restored
+    for rounds in ({"iterations": 10}, {"iterations": 60}):
+        natives = (rounds, restored(rounds | named), rounds | named)
+        records = runner.run([replace(trial, native=each) for each in natives])
+        default, kept, lost = (record.metrics["rmse"] for record in records)
+        assert kept == pytest.approx(default, 1e-6) != lost
+    assert restored(named | {"learning_rate": 0.2})["learning_rate"] == 0.2
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-200, 0), (1e200, 0), (1, 1.7e9)])
+def test_only_a_built_in_l1_penalty_follows_the_targets_spread(unit, offset):
+    y = np.resize([-2.0, 2.0], 300) * unit + offset
+    y[200:] *= 1000  # test rows have no say
+    dataset = replace(generate(300, 4, "regression"), y=y, weights=np.full(300, 1 / unit))
+    built_in, own = space_for("xgboost"), space_for("xgboost", vary={"reg_alpha": (0.1, 1.0)})
+    scaled = in_target_units(built_in, "xgboost", dataset, TRIAL.split)
+    (changed,) = set(scaled.dimensions) - set(built_in.dimensions)
+    assert changed.name == "reg_alpha"
+    assert np.divide(changed.bounds, unit) == pytest.approx([0.002, 20])
+    assert changed.at(0.5) / unit == pytest.approx(0.2)
+    assert in_target_units(own, "xgboost", dataset, TRIAL.split) == own
 
 
 def test_stated_rounds_are_all_fitted(make_runner):
@@ -89,6 +130,14 @@ def test_the_contest_gives_every_library_the_same_time(make_runner, bowl):
     assert (fast.search_trials, fast.search_seconds, fast.warnings) == (20, 60, [])
     assert slow.warnings == ["LightGBM had time for only 2 candidates a fold: raise --budget."]
     assert too_slow.warnings[0].startswith("CatBoost took 120 s of its 60.0 s")
+
+
+def test_each_fold_of_the_contest_draws_its_own_candidates(make_runner, bowl):
+    runner, options = make_runner(bowl), {"budget": None, "trials": 6, "threads": 1, "seed": 0}
+    splits = folds(DATASET, 3, seed=0)
+    entries = tuned_trials(runner, DATASET, splits, ["xgboost"], metric="log_loss", **options)
+    assert len({repr(trial.native) for trial in runner.seen}) == 1 + 3 * 5
+    assert "hardly tuned" in entries["xgboost"].warnings[0]
 
 
 def test_a_native_parameter_that_changes_nothing_is_named(make_runner):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from boostbench.data import folds, generate
 from boostbench.errors import InputError
 from boostbench.trials import Outcome, Trial
+from boostbench.tuning.candidates import Candidate
 from boostbench.tuning.importance import importances
 from boostbench.tuning.methods import most_candidates
 from boostbench.tuning.plan import METHODS, Genetics, Plan
@@ -18,7 +19,7 @@ from boostbench.tuning.space import space_for
 
 DATASET = generate(40, 2, "regression")
 FOLDS = folds(DATASET, 2, seed=0)
-SPACE = space_for("xgboost")
+SPACE = space_for("xgboost", has_categoricals=False)
 SMALL = {"max_depth": [3, 6, 9], "subsample": [0.6, 1.0]}
 
 
@@ -69,6 +70,17 @@ def test_a_resumed_search_takes_the_same_path_on_any_number_of_workers(make_runn
     assert search(third, plan) == resumed
     assert third.trials_run == 0
     assert method == "staged" or search(third, plan, seed=1).candidates != resumed.candidates
+
+
+def test_tpe_is_led_by_the_scores_from_its_third_candidate(make_runner, bowl):
+    def proposals(metric):
+        template = Trial(DATASET, FOLDS[0], "xgboost")
+        found = run_search(make_runner(bowl), template, FOLDS, SPACE, Plan(candidates=3), metric)
+        return [each.params for each in found.candidates]
+
+    lowering, raising = proposals("rmse"), proposals("r2")
+    assert lowering[:2] == raising[:2]
+    assert lowering[2] != raising[2]
 
 
 def test_the_staged_search_follows_the_recipe(make_runner, bowl):
@@ -138,10 +150,34 @@ def test_rounds_come_from_the_mean_curve_as_far_as_every_fold_went(make_runner, 
 
 def test_the_parameters_that_shape_the_surface_matter_most(make_runner, bowl):
     candidates = search(make_runner(bowl), Plan("random", candidates=50)).candidates
-    first, *rest = importances(candidates, seed=0)
+    first, *rest = importances(candidates)
     assert first.name == "max_depth"
     assert first.interval[0] > max(each.interval[1] for each in rest)
-    assert importances(candidates[:9], seed=0) == []
+    assert importances(candidates[:9]) == []
+    assert not any(
+        each.share or each.interval[0] for each in importances(candidates, has_learnt=False)
+    )
+
+
+@pytest.mark.parametrize(("effect", "least", "most"), [(0, 0, 0.05), (np.sqrt(3), 0.9, 1)])
+def test_noise_is_not_called_important_and_a_real_effect_is(effect, least, most):
+    """The effect, with its best value inside the range, makes three quarters of the variance."""
+    rng, credited = np.random.default_rng(0), []
+    for _ in range(100):
+        drawn = [SPACE.draw(rng) for _ in range(30)]
+        distances = np.abs([params["subsample"] - 0.75 for params in drawn])
+        scores = effect * distances / distances.std() + rng.normal(size=30)
+        found = importances(
+            [
+                Candidate(number=1, stage="", params=params, score=1e-200 * score)
+                for params, score in zip(drawn, scores, strict=True)
+            ]
+        )
+        assert all(bool(each.share) == (each.interval[0] > 0) for each in found)
+        assert all(0 <= each.interval[0] <= each.share <= each.interval[1] <= 1 for each in found)
+        credited.append({each.name for each in found if each.share})
+    assert least <= np.mean(["subsample" in names for names in credited]) <= most
+    assert np.mean([bool(names - {"subsample"}) for names in credited]) <= 0.05
 
 
 @given(st.floats(0, 1, exclude_max=True), st.sampled_from([(1, 3), (1, 300), (0.9991, 0.9999)]))
@@ -167,7 +203,7 @@ def test_a_setting_takes_its_parameter_out_of_the_search_under_any_alias():
         ({}, {"max_depth": [3, 3]}, "two or more values"),
         ({}, {"max_depth": (8, 2)}, "from a lower number to a higher"),
         ({}, {"max_depth": ("a", 2)}, "from a lower number to a higher"),
-        (SPACE.start, {}, "fixes every parameter"),
+        (space_for("xgboost").start, {}, "fixes every parameter"),
     ],
 )
 def test_a_bad_space_names_its_fault(settings, vary, message):
