@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from boostbench.analysis.intervals import Range
 from boostbench.data import Dataset, Matrix
 from boostbench.trials.metrics import METRICS, score
 
@@ -16,12 +17,24 @@ def is_measure(name: str) -> bool:
     return name in MEASURES or name.startswith(("recall:", "rank:"))
 
 
+def range_of(measure: str, minus: str | None = None) -> Range:
+    """The values that a measure can take, or that measure less another."""
+    if minus:
+        (low, high), (least, most) = range_of(measure), range_of(minus)
+        return low - most, high - least
+    if measure in METRICS:
+        return METRICS[measure].bounds
+    if measure.startswith("recall:"):
+        return 0, 1
+    return int(measure.startswith("rank:")), np.inf
+
+
 def scores_of(
     dataset: Dataset, rows: Matrix, predictions: NDArray[np.floating]
 ) -> dict[str, float]:
     scores = score(dataset.task, rows.y, predictions, rows.weights)
     if not dataset.classes:
-        scores["mse"] = scores["rmse"] ** 2
+        scores["mse"] = scores["rmse"] * scores["rmse"]  # `**` raises where it overflows
         if min(rows.y.min(), predictions.min()) > -1:
             logs = np.log1p(rows.y), np.log1p(predictions)
             scores["rmsle"] = score(dataset.task, *logs, rows.weights)["rmse"]

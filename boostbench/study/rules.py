@@ -43,6 +43,12 @@ def widened(interval: Range, printed: Printed) -> Range:
     return interval[0] - printed.rounding, interval[1] + printed.rounding
 
 
+def clipped(interval: Range, possible: Range) -> Range:
+    """Without the values that cannot occur, such as a negative AUC. It covers just as often."""
+    low, high = np.clip(interval, *possible).tolist()
+    return low, high
+
+
 def of_figure(printed: Printed, measured: float, interval: Range | None) -> str:
     if printed.is_met_by(measured):
         return "exact"

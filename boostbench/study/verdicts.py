@@ -12,7 +12,7 @@ from boostbench.analysis.intervals import Estimate, Range, corrected_estimate
 from boostbench.errors import unknown
 from boostbench.study import rules
 from boostbench.study.definition import Change, Claim, Model
-from boostbench.study.measures import COSTS
+from boostbench.study.measures import COSTS, range_of
 from boostbench.study.repeatability import repeated
 from boostbench.study.runs import REFERENCE, NotRunError, Runs, grid_fits
 from boostbench.study.waiting import together
@@ -135,7 +135,8 @@ def _figure(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
         drawn = partial(value_of, runs, lender, its_library, measure)
         draws = together(partial(drawn, at) for at in range(lender.draws))
         interval = rules.prediction_interval(draws, measured if model.spread_of else None)
-        row = replace(row, interval=rules.widened(interval, printed), draws=len(draws))
+        interval = rules.clipped(rules.widened(interval, printed), range_of(measure))
+        row = replace(row, interval=interval, draws=len(draws))
     verdict = rules.of_figure(printed, measured, row.interval)
     return replace(row, verdict=verdict, borrowed=bool(model.spread_of and row.interval))
 
@@ -160,11 +161,12 @@ def _statement(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
         )
         estimate = corrected_estimate(_difference(np.reshape(values, (n_draws, -1)).T.tolist()), 0)
         over = f"{n_draws} {'repeats' if measure in COSTS else 'draws'}"
+    interval = rules.clipped((estimate.low, estimate.high), range_of(*(own for _, own in terms)))
     return replace(
         row,
         measured=estimate.mean,
-        interval=(estimate.low, estimate.high),
-        verdict=rules.of_statement(estimate, claim.above, claim.below),
+        interval=interval,
+        verdict=rules.of_statement(Estimate(estimate.mean, *interval), claim.above, claim.below),
         notes={"over": over},
     )
 

@@ -14,6 +14,7 @@ from boostbench.analysis.intervals import CONFIDENCE
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
+from boostbench.libraries import LIBRARIES
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.study.definition import Claim, PeriodFigures, Study
 from boostbench.study.exhibits import exhibit_of
@@ -83,13 +84,14 @@ def study(
         exhibits = runs.settle(partial(exhibit_of, exhibit, runs) for exhibit in stated.exhibits)
         period = _period(runs, recorded, out)
 
-    own = list({row.id: row for row in reversed(rows)}.values())  # the author's library's
+    installed = {row.library: library_version(row.library) for row in rows}
+    own, replaced = _counted(rows, installed)
     words = ["--quick"] * quick + ["--threads", str(threads), "--seed", str(seed)]
     summary = {
         "title": stated.title,
         "source": stated.source,
         "about": stated.about,
-        "sentence": _sentence(own, quick),
+        "sentence": _sentence(own, replaced, quick),
         "partial": quick,
         "passed": not any([*(row.failed for row in rows), *(e.get("failed") for e in exhibits)]),
         "tally": Counter(row.verdict for row in own),
@@ -103,7 +105,7 @@ def study(
             name: dataset.describe() | {"training_rows": len(split.train)}
             for name, (dataset, split) in tables.items()
         },
-        "versions": {row.library: library_version(row.library) for row in rows},
+        "versions": installed,
         "trials_run": runner.trials_run,
         "trials_reused": runner.trials_reused,
         "environment": describe_machine(),
@@ -166,7 +168,24 @@ def _period_value(runs: Runs, claim: Claim) -> float | None:
     return None
 
 
-def _sentence(rows: Sequence[Row], quick: bool) -> str:
+def _counted(
+    rows: Sequence[Row], installed: Mapping[str, str | None]
+) -> tuple[list[Row], list[str]]:
+    """One row a claim: the author's library's or, where that is absent, the reference's.
+
+    Also the libraries that the reference so stood in for.
+    """
+    counted: dict[str, Row] = {}
+    replaced = []
+    for row in rows:
+        authors = counted.setdefault(row.id, row)
+        if not installed[authors.library] and row.verdict != "not_run":
+            counted[row.id] = row
+            replaced.append(LIBRARIES[authors.library].label)
+    return list(counted.values()), list(dict.fromkeys(replaced))
+
+
+def _sentence(rows: Sequence[Row], replaced: Sequence[str], quick: bool) -> str:
     def clause(kind: str, subject: str, outcomes: Mapping[str, str]) -> str:
         own = [row for row in rows if row.kind == kind and row.verdict != "not_run"]
         counts = Counter(row.notes.get("state", row.verdict) for row in own)
@@ -203,4 +222,8 @@ def _sentence(rows: Sequence[Row], quick: bool) -> str:
     if any(clauses) and (n_left := sum(row.verdict == "not_run" for row in rows)):
         clauses.append(f"{n_left} more {'claim was' if n_left == 1 else 'claims were'} not run")
     sentence = "; ".join(filter(None, clauses)) or "no claim was run"
-    return f"In this partial run, {sentence}." if quick else f"{sentence_case(sentence)}."
+    sentence = f"In this partial run, {sentence}." if quick else f"{sentence_case(sentence)}."
+    if replaced:
+        verb = "is" if len(replaced) == 1 else "are"
+        sentence += f" The reference stood in for {in_words(replaced)}, which {verb} not installed."
+    return sentence
