@@ -123,5 +123,8 @@ def compare(
         **table,
     )
     statuses = {result.status for result in comparison.results + comparison.baselines}
-    failed = bool(statuses - {"ok", "skipped"})
+    failed = bool(statuses - {"ok", "skipped"}) or any(
+        result.audit.get("status") == "fail" and not result.audit["known_finding"]
+        for result in comparison.results
+    )
     finish(comparison.to_dict(), show_comparison, out=out, as_json=as_json, failed=failed)

@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 from boostbench.report import contest_charts, model_charts
-from boostbench.report.contests import contests, splitting
+from boostbench.report.contests import audit_outcome, contests, splitting
 from boostbench.trials.metrics import METRICS
 
 
 def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
     metric = METRICS[summary["metric"]]
     return {
+        "audit_outcome": audit_outcome,
         "contests": contests(summary),
         "splitting": splitting(summary),
         "metric": metric,

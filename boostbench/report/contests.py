@@ -82,6 +82,15 @@ def contests(summary: Mapping[str, Any]) -> list[Contest]:
     ]
 
 
+def audit_outcome(audit: Mapping[str, Any]) -> str:
+    """The audit of the raced model, in a word or two."""
+    if audit.get("known_finding"):
+        return "known finding"
+    if audit.get("status") == "pass" and audit["reason"]:
+        return "unsupported"  # older stores kept the pass of another model, with a note
+    return audit.get("status", "").replace("_", " ")
+
+
 def splitting(summary: Mapping[str, Any]) -> str:
     """How the rows were split, as a noun phrase."""
     data, folds = summary["dataset"], summary["folds"]

@@ -13,7 +13,7 @@ from boostbench.analysis.wording import figure, printable, rough
 from boostbench.data.findings import counted
 from boostbench.errors import listed
 from boostbench.libraries import LIBRARIES
-from boostbench.report.contests import Contest, contests, splitting
+from boostbench.report.contests import Contest, audit_outcome, contests, splitting
 from boostbench.report.findings import FindingGroup, grouped
 from boostbench.trials.metrics import METRICS
 
@@ -29,7 +29,7 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
         console.print(_results(contest, summary))
         for result in contest.ranked:
             if audit := result["audit"]:
-                outcome = ". ".join(filter(None, [audit["status"], audit["reason"]]))
+                outcome = ". ".join(filter(None, [audit_outcome(audit), audit["reason"]]))
                 console.print(printable(f"Audit of {result['library']}: {outcome}"))
     for result in summary["results"] + summary["baselines"]:
         if result["status"] != "ok":

@@ -16,12 +16,13 @@ from boostbench.crosscheck.subject import Subject
 from boostbench.crosscheck.tables import row_weights
 from boostbench.data import Matrix, encode
 from boostbench.libraries import configure, get_adapter
+from boostbench.trials.fit import Fit
 from boostbench.trials.metrics import TASK_LOSS, score
 from boostbench.trials.record import Outcome
 from boostbench.trials.trial import Kind, Trial
 from reference_impl.conventions import CONVENTIONS
 
-_SOURCES = ("boostbench.crosscheck", "boostbench.libraries", "reference_impl")
+_SOURCES = ("boostbench.crosscheck", "boostbench.libraries", "boostbench.trials", "reference_impl")
 # `details` has "audit": the fields of an AuditResult, and "known_finding": the name of the finding
 # that is proven to cause its failure, or None.
 AUDIT = Kind("audit", f"{__name__}:audit_trial", _SOURCES)
@@ -30,8 +31,8 @@ CROSSCHECK = Kind("crosscheck", f"{__name__}:crosscheck_trial", _SOURCES)
 
 
 def audit_trial(trial: Trial) -> Outcome:
-    train, _ = encode(trial.dataset, trial.split)
-    params = configure(get_adapter(trial.library), train, trial.spec, trial.native).params
+    fit = Fit(trial, trial.split)  # for the data and the parameters of a raced fit
+    train, params = fit.train, fit.params
     subject = Subject.fit(trial.library, train, params, seed=trial.seed, threads=trial.threads)
     result = audit_model(subject.imported, subject.X, subject.y, subject.weights)
     causes: Sequence[Finding] = ()

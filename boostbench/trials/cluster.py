@@ -125,7 +125,8 @@ class DaskExecutor(Executor):
         while True:
             try:
                 hosts = {address: get_address_host(address) for address in self._client.nthreads()}
-                unpaused = self._client.sync(self._client.scheduler.ncores_running)
+                scheduler: Any = self._client.scheduler
+                unpaused = self._client.sync(scheduler.ncores_running)
             except (OSError, AttributeError, RuntimeError) as error:  # a closed client raises these
                 raise InputError("the scheduler was lost; repeat the command to resume") from error
             ready = (hosts.keys() & unpaused) - self._silent

@@ -126,8 +126,10 @@ class Tournament:
         if changed["status"] == "unsupported":
             return outcome
         settings = ", ".join(f"{name}={value}" for name, value in changes.items())
-        note = f"Audited with {settings}, since the raced model cannot be replayed."
-        return changed | {"reason": f"{note} {changed['reason'] or ''}".strip()}
+        note = f"The raced model cannot be replayed. Another model, with {settings},"
+        if changed["status"] == "pass":  # which says nothing of the raced one
+            return outcome | {"reason": f"{note} passes."}
+        return changed | {"reason": f"{note} does not pass: {changed['reason']}"}
 
     def _audit_with(
         self, changes: Mapping[str, Any], trial: Trial, runner: Runner
@@ -142,7 +144,8 @@ class Tournament:
             [replace(trial, dataset=sample, split=split, native=native, patience=None, kind=AUDIT)]
         )
         found = record.details.get("audit", {"status": "not_run", "reason": record.reason})
-        outcome = {name: found.get(name) for name in ("status", "reason", "splits_checked")}
+        names = ("status", "reason", "splits_checked", "known_finding")
+        outcome = {name: found.get(name) for name in names}
         return outcome | {"rows": sample.n_rows, "rounds": AUDIT_ROUNDS}
 
     def _warn(self, kind: str, sentences: Iterable[str]) -> None:

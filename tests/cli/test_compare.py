@@ -13,10 +13,13 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 import boostbench
+from boostbench.cli import app
 from boostbench.libraries import DEFAULT_LIBRARIES
 from boostbench.trials import Store
+from boostbench.workflows.contests import Tournament
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 NAMES = [SCRIPT, FORMULA, "$x$", "東京 [bold]", 'a.b[0]: "c"']
@@ -49,9 +52,14 @@ def test_the_summary_has_every_library_and_its_audit(finished):
     for result in summary["results"]:
         low, high = result["interval"]
         assert low < result["score"] < min(high, floor["score"])
-        assert min(result["fit_seconds"], result["fit_memory_mib"]) > 0
-        audit = result["audit"]
-        assert audit["status"] == "pass" or "known finding: CatBoost" in audit["reason"]
+        assert result["fit_seconds"] > 0
+    # On so few rows, one library's fit may stay within the memory that its warm-up took.
+    assert np.median([result["fit_memory_mib"] for result in summary["results"]]) > 0
+    audits = {
+        each["library"]: (each["audit"]["status"], each["audit"]["known_finding"])
+        for each in summary["results"]
+    }
+    assert audits == dict.fromkeys(DEFAULT_LIBRARIES, ("pass", None))
     assert (summary["metric"], summary["higher_is_better"]) == ("log_loss", False)
     assert f"0 trials run, {summary['trials_run']} reused" in text
     assert text.splitlines()[-1] == f"Page: {folder / 'index.html'}"
@@ -60,8 +68,20 @@ def test_the_summary_has_every_library_and_its_audit(finished):
 def test_an_audit_under_other_settings_than_the_race_says_so(command, tmp_path):
     arguments = ("credit", "--quick", "--libraries", "catboost", "--set", "n_estimators=5")
     (result,) = command("compare", *arguments, "--out", tmp_path, "--json").json()["results"]
-    assert result["audit"]["status"] == "pass"
-    assert "one_hot_max_size=255" in result["audit"]["reason"]
+    assert result["audit"]["status"] == "unsupported"
+    assert "one_hot_max_size=255, passes" in result["audit"]["reason"]
+    assert 'data-figure="audit">unsupported<' in (tmp_path / "index.html").read_text()
+
+
+@pytest.mark.parametrize(("finding", "status"), [(None, 1), ("some-finding", 0)])
+def test_a_failed_audit_is_an_error_unless_its_cause_is_known(
+    finding, status, tmp_path, monkeypatch
+):
+    failed = {"status": "fail", "reason": "", "known_finding": finding, "rows": 1, "rounds": 1}
+    monkeypatch.setattr(Tournament, "_audit", lambda *_: failed)
+    arguments = ["compare", "wine", "--folds", "2", "--libraries", "lightgbm", "--no-baselines"]
+    run = CliRunner().invoke(app, [*arguments, "--threads", "1", "--out", str(tmp_path)])
+    assert (run.exit_code, "Page: " in run.stdout) == (status, True)
 
 
 def test_the_page_shows_the_stores_figures(finished, browser):
