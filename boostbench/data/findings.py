@@ -1,13 +1,18 @@
 """A Finding is a fault in a table or a guess made about it, with what was done."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 # A kind → its heading. The gravest come first.
 KINDS = {
     "leak": "Possible leak",
-    "overlap": "Test rows overlap",
+    "group": "Rows in groups",
+    "time": "Rows in time",
+    "copies": "Copies in the test rows",
     "sentinel_target": "Code in the target",
+    "ordered_target": "Amounts or classes",
+    "overlap": "Test rows overlap",
     "repeated_identifier": "Repeated identifier",
     "identifier": "Identifier",
     "duplicate_rows": "Duplicate rows",
@@ -15,6 +20,7 @@ KINDS = {
     "unusable_rows": "Unusable rows",
     "rare_class": "Rare class",
     "stray_text": "Text among numbers",
+    "as_levels": "Read as levels",
     "sentinel": "Code for missing",
     "task": "Task guessed",
     "unseen_missing": "Missing in test rows only",
@@ -22,14 +28,15 @@ KINDS = {
     "spelling": "Spellings merged",
     "constant": "Constant",
     "infinite": "Infinite values",
-    "precision": "Too fine for float32",
+    "precision": "Rescaled",
     "duplicate_name": "Duplicate name",
     "layout": "File layout",
     "inert": "No effect",
     "run": "This run",
 }
-# These can make every score wrong, and only the user can mend them.
-GRAVE = ("leak", "overlap", "sentinel_target", "repeated_identifier")
+# These could make every score wrong, so nothing is fitted until a flag settles them.
+DOUBTS = ("leak", "group", "time", "copies", "sentinel_target", "ordered_target")
+GRAVE = (*DOUBTS, "overlap")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,11 @@ class Finding:
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: list(KINDS).index(finding.kind))
+
+
+def flag(name: str, value: str) -> str:
+    """A flag as a shell takes it: `--drop 'unit price'`."""
+    return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,6 +12,15 @@ from boostbench.errors import InputError
 
 # A target of whole numbers with more distinct values than this is taken for a quantity.
 MOST_INTEGER_CLASSES = 20
+# From about here on, float64 has no room for a fraction, so that being whole says nothing.
+_LARGEST_WHOLE = 1e15
+
+
+def are_whole_numbers(values: pd.Series) -> bool:
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "iu"
+    numbers = as_numbers(values.dropna())
+    return bool(((np.abs(numbers) < _LARGEST_WHOLE) & (numbers == np.round(numbers))).all())
 
 
 def code_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tuple[str, ...]]:
@@ -28,7 +37,7 @@ def code_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tupl
     is_numeric = values.dtype.kind in "iufm"
     if task is None and is_numeric and n_distinct > 2:
         is_few = n_distinct <= min(MOST_INTEGER_CLASSES, len(values) / 2)
-        is_labels = is_few and values.dtype.kind != "m" and (values % 1 == 0).all()
+        is_labels = is_few and are_whole_numbers(values)
         task = "classification" if is_labels else "regression"
     if task != "regression":
         labels = values.astype("category").cat.remove_unused_categories().cat

@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from boostbench.data import Finding, Source, TableOptions, examine, plan_splits
-from boostbench.data.columns import LARGEST, as_numbers
-from boostbench.data.findings import gravest_first
+from boostbench.data import Finding, Source, TableOptions, plan_splits
+from boostbench.data.columns import as_numbers
+from boostbench.data.findings import DOUBTS, counted, gravest_first
 from boostbench.data.sources import source_name, vet_source
 from boostbench.data.splits import FOLDS
+from boostbench.data.vetting import all_findings
 from boostbench.errors import InputError
 
 _COMMONEST_LEVELS = 3
@@ -23,13 +24,15 @@ def inspect(
     vetted = vet_source(data, target, table)
     dataset, findings = vetted.dataset, list(vetted.findings)
     if dataset:
+        splits, stops = [], []
         try:
-            findings = examine(dataset, plan_splits(dataset, FOLDS, seed=0))
+            splits = plan_splits(dataset, FOLDS, seed=0)
         except InputError as error:
-            findings = [
-                *examine(dataset, []),
-                Finding("run", None, f"compare would stop: {error}."),
-            ]
+            stops.append(f"compare would stop: {error}.")
+        findings = all_findings(dataset, splits)
+        if n_doubts := sum(each.kind in DOUBTS for each in findings):
+            stops.append(f"compare would stop, until flags settle {counted(n_doubts, 'doubt')}.")
+        findings += [Finding("run", None, message) for message in stops]
     sizes = np.bincount(dataset.y).tolist() if dataset and dataset.classes else []
     return {
         "name": source_name(data),
@@ -53,8 +56,11 @@ def _describe(values: pd.Series, role: str) -> dict[str, Any]:
     }
     if column["kind"] == "numeric":
         numbers = as_numbers(values)
-        if len(finite := numbers[np.abs(numbers) <= LARGEST]):
-            return column | {"mean": finite.mean(), "min": finite.min(), "max": finite.max()}
+        if len(finite := numbers[np.isfinite(numbers)]):
+            with np.errstate(over="ignore", invalid="ignore"):
+                mean = finite.mean()
+            mean = mean if np.isfinite(mean) else (finite / len(finite)).sum()
+            return column | {"mean": mean, "min": finite.min(), "max": finite.max()}
         return column | {"mean": None, "min": None, "max": None}
     if column["kind"] == "datetime":
         ends = (str(end).removeprefix("0 days ") for end in (values.min(), values.max()))

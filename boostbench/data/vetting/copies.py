@@ -1,58 +1,221 @@
-"""Duplicate rows. A copy in the test rows rewards the model that memorises best."""
+"""Duplicate rows. A copy in the test rows rewards the model that memorises best.
 
-import math
-from dataclasses import replace
+Rows with the same features are twins. Where features are coarse, or all belong to a shop, twins
+are separate observations, and a model may fairly learn from one about another. Copies show in two
+ways: the rows of a class come in multiples, or twins share their target more often than by chance.
+Each class is looked at by itself, since often only one was repeated.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from boostbench.data.dataset import Dataset
 from boostbench.data.findings import Finding, counted
+from boostbench.data.vetting.sample import Array, hash_rows, places
 
-_SAMPLE = 10_000
 _LEAST_DISTINCT_ROWS = 50
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_MULTIPLES = 10  # so many counts have a common factor by chance once in 1,000 times
+_COMMON = 0.05  # of rows: an amount that is so common, such as 0, is looked at as a class is
+_ODDS, _HIGH_ODDS = 2, 10  # that a row is repeated, against those by chance
+_MOST_OVERLAP = 0.05  # of a class's test rows
 
 
-def keep_copies_together(dataset: Dataset) -> Dataset:
-    """Rows with the same features become one group, unless so few values make them repeat."""
-    hashes = np.zeros(dataset.n_rows, np.uint64)
-    for values in dataset.X.T:
-        hashes = _mixed(hashes, values)
-    is_copy = pd.Series(_mixed(hashes, dataset.y)).duplicated().to_numpy()
-    n_copies = int(is_copy.sum())
-    if not n_copies:
-        return dataset
+@dataclass(frozen=True, eq=False)
+class Copies:
+    originals: Array  # (rows,): a row and its copies have one number
+    groups: Array  # (rows,): what should share a fold, which may take in twins that are no copies
 
-    twins, distinct = pd.factorize(hashes)
-    groups, kind = dataset.groups, "duplicate_rows"
-    message = f"An earlier row is repeated in {counted(n_copies, 'row')} of {dataset.n_rows:,}."
-    n_train = dataset.n_rows - dataset.n_test
-    if len(distinct) < _LEAST_DISTINCT_ROWS or _chance_pairs(dataset, is_copy) > n_copies / 10:
-        action = "Kept: with so few distinct values, rows repeat by chance."
-    elif n_seen := int((is_copy & np.isin(twins, twins[:n_train]))[n_train:].sum()):
-        kind, action = "overlap", "Kept. They flatter every score, the deepest trees’ most."
-        message = f"A training row is repeated in {counted(n_seen, 'test row')}."
-    elif groups is None and dataset.times is None:
-        groups, action = twins, "Kept, with all copies of a row in one fold."
+
+def find_copies(dataset: Dataset, features: Array, serials: Collection[str]) -> Copies | None:
+    """`features` has each row's hash. Copies may differ in the columns that `serials` names."""
+    columns = dict(zip((column.name for column in dataset.columns), dataset.X.T, strict=True))
+    time = {dataset.roles.get("time")}
+    attempts = [(time | {*serials}, _HIGH_ODDS)] if {*serials} - time else []
+    # To put twins in one fold costs little, but to stop a run takes stronger evidence.
+    could_stop = dataset.n_test or dataset.groups is not None or dataset.times is not None
+    for ignored, odds in [*attempts, (time, _HIGH_ODDS if could_stop else _ODDS)]:
+        if compared := [values for name, values in columns.items() if name not in ignored]:
+            is_all = len(compared) == len(columns)
+            twins = _twins(features if is_all else hash_rows(compared, dataset.n_rows))
+            if twins.max() + 1 < dataset.n_rows and (
+                copies := _copies_among(dataset, compared, twins, np.argsort(features), odds)
+            ):
+                return copies
+    return None
+
+
+def first_copies(dataset: Dataset, copies: Copies, hashes: Array) -> Array:
+    """One row for each original: the earliest, and a training row before a test row."""
+    is_test = np.arange(dataset.n_rows) >= dataset.n_rows - dataset.n_test
+    order = np.lexsort([hashes, *([] if dataset.times is None else [dataset.times]), is_test])
+    return np.sort(order[places(copies.originals[order]) == 0])
+
+
+def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dataset:
+    """Copies become a group, unless the user's flags decide the folds. Those may part them."""
+    n_rows, is_free = dataset.n_rows, dataset.groups is None and dataset.times is None
+    message = f"Another row is repeated in {counted(n_rows - len(firsts), 'row')} of {n_rows:,}."
+    action = "Kept, with all copies of a row in one fold."
+    finding = Finding("duplicate_rows", None, message, action)
+
+    is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
+    if dataset.n_test:
+        parts, message = is_scored, "A training row is repeated in {} of the --test table."
+    elif dataset.times is not None:
+        parts, message = dataset.times, "A row is repeated at a later time, in {}."
     else:
-        action = "Kept, in the folds that their groups or times give them."
-    finding = Finding(kind, None, message, action)
+        parts = copies.groups if dataset.groups is None else dataset.groups
+        message = "A row is repeated in another group, in {}."
+    first = firsts[np.argsort(copies.originals[firsts])][copies.originals]
+    if (is_parted := parts != parts[first]).any():
+        message = message.format(counted(int(is_parted.sum()), "row"))
+        strata = _strata(dataset)[is_scored]
+        sizes = np.maximum(np.bincount(strata), _LEAST_DISTINCT_ROWS)
+        if (np.bincount(strata, is_parted[is_scored]) > _MOST_OVERLAP * sizes).any():
+            action = (
+                "Models would be scored on copies of their training rows. Give --duplicates drop "
+                "to keep only the first of each, or --duplicates keep if they are no copies."
+            )
+            finding = Finding("copies", None, message, action)
+        else:
+            action = "Kept, as they are few; --duplicates drop keeps only the first of each."
+            finding = Finding("overlap", None, message, action)
+    groups = copies.groups if is_free else dataset.groups
     return replace(dataset, groups=groups, findings=(*dataset.findings, finding))
 
 
-def _mixed(hashes: NDArray[np.uint64], values: NDArray[np.generic]) -> NDArray[np.uint64]:
-    # Every NaN must have the same bits, and so must both zeros.
-    plain = np.where(np.isnan(values), np.nan, np.add(values, 0.0, dtype=np.float64))
-    return np.asarray(hashes * _MIX + pd.util.hash_array(plain))
+def _twins(hashes: Array) -> Array:
+    """One row that is far commoner than any other, such as all zeros, is an ordinary value."""
+    twins = pd.factorize(hashes)[0]
+    sizes = np.bincount(twins)
+    second, largest = np.sort(np.append(sizes, 0))[-2:]
+    if largest < max(_COMMON * len(twins), 20 * second):
+        return np.asarray(twins)
+    own = len(sizes) + np.arange(len(twins))
+    return np.asarray(pd.factorize(np.where(twins == sizes.argmax(), own, twins))[0])
 
 
-def _chance_pairs(dataset: Dataset, is_copy: NDArray[np.bool_]) -> float:
-    """The pairs of rows that would be equal if the columns were independent."""
-    sample = dataset.X[np.flatnonzero(~is_copy)[:: 1 + dataset.n_rows // _SAMPLE]]
-    pairs = math.comb(dataset.n_rows, 2) * 1.0
-    for values in sample.T:
-        counts = np.unique(values, return_counts=True)[1]
-        pairs *= float(counts @ (counts - 1)) / max(1, len(values) * (len(values) - 1))
-    return pairs
+def _strata(dataset: Dataset) -> Array:
+    """The classes; or 0 for the rare amounts, and a number for each common one."""
+    if dataset.classes:
+        return dataset.y
+    _, position, sizes = np.unique(dataset.y, return_inverse=True, return_counts=True)
+    is_common = sizes >= _COMMON * dataset.n_rows
+    return np.asarray((np.cumsum(is_common) * is_common)[position])
+
+
+def _copies_among(
+    dataset: Dataset, columns: list[Array], twins: Array, order: Array, odds: float
+) -> Copies | None:
+    y, strata = np.unique(dataset.y, return_inverse=True)[1], _strata(dataset)
+    equals = pd.factorize(twins * (y.max() + 1) + y)[0]
+    if equals.max() + 1 == dataset.n_rows:
+        return None
+
+    # Each set of equal rows comes from so many originals.
+    counts, place = np.bincount(equals)[equals], np.empty(dataset.n_rows, np.intp)
+    place[order] = places(equals[order])
+    multiples = _common_factors(counts[place == 0], strata[place == 0])
+    if dataset.classes:
+        multiples = np.where(multiples > 1, multiples, _random_multiples(twins, y))
+    n_originals = np.maximum(1, np.round(counts / multiples[strata])).astype(np.intp)
+    if (place < n_originals).sum() < _LEAST_DISTINCT_ROWS:
+        n_originals = counts.copy()
+
+    # Even those may repeat too often.
+    rows = place < n_originals
+    n_equal, n_twins = (np.bincount(each[rows])[each[rows]] for each in (equals, twins))
+    sizes = np.bincount(strata[rows])
+    is_mixed = (np.bincount(strata[rows], n_twins > n_equal) > np.maximum(sizes, 20) / 2).any()
+    chance = _chance_by_other_targets(twins[rows], y[rows], n_twins, n_equal)
+    if not dataset.classes:
+        chance = np.maximum(chance, _has_twin_with_next_amount(twins[rows], y[rows]))
+    amounts_recur = not dataset.classes and _is_likelier(n_equal > 1, chance, strata[rows], odds)[0]
+    odds = _HIGH_ODDS if is_mixed else odds
+    is_excess = _is_likelier(n_equal > 1, chance, strata[rows], odds)
+
+    are_copies = np.zeros_like(is_excess)
+    if is_excess.any() and twins.max() + 1 >= _LEAST_DISTINCT_ROWS:
+        finest = max(columns, key=lambda values: len(pd.unique(values)))
+        if 3 * len(pd.unique(finest)) > twins.max():
+            # One column, such as a shop's, all but settles the others. Only the targets can tell.
+            are_copies[:] = not is_mixed
+        else:
+            chance = _chance_if_independent(columns, finest, rows, strata[rows])
+            are_copies = is_excess & _is_likelier(n_equal > 1, chance, strata[rows], odds)
+    n_originals[are_copies[strata]] = 1
+    if amounts_recur and equals.max() + 1 >= _LEAST_DISTINCT_ROWS:
+        n_originals[strata == 0] = 1
+    if (n_originals == counts).all():
+        return None
+    originals = pd.factorize(equals * dataset.n_rows + place % n_originals)[0]
+    return Copies(originals, twins if are_copies.any() else originals)
+
+
+def _common_factors(counts: Array, strata: Array) -> Array:
+    """For each stratum, the greatest common factor of how often its distinct rows occur."""
+    factors = np.zeros(strata.max() + 1, np.intp)
+    np.gcd.at(factors, strata, counts)
+    return np.where(np.bincount(strata) >= _LEAST_MULTIPLES, factors, 1)
+
+
+def _random_multiples(twins: Array, y: Array) -> Array:
+    """For each class, about how often its rows were repeated, if they were drawn at random.
+
+    That makes some sets of twins far larger than others, though the other classes fill all alike.
+    Counts of separate rows have a Poisson's variance, and k copies of each have k times as much.
+    """
+    multiples, n_twins = np.ones(y.max() + 1), np.bincount(twins)
+    if len(n_twins) < _LEAST_MULTIPLES or n_twins.var() < 3 * n_twins.mean():
+        return multiples
+    unevenness = (n_twins.var() - n_twins.mean()) / n_twins.mean() ** 2
+    for label in np.flatnonzero(np.bincount(y) > _COMMON * len(y)):
+        own = np.bincount(twins, y == label)
+        others = n_twins - own
+        if others.mean() >= 2:
+            beyond_poisson = max(others.var() / others.mean() - 1, 0) + 3 * np.sqrt(2 / len(own))
+            if unevenness > 2 * beyond_poisson / others.mean():
+                multiples[label] = max(1, own.var() / own.mean())
+    return multiples
+
+
+def _chance_by_other_targets(twins: Array, y: Array, n_twins: Array, n_equal: Array) -> Array:
+    """For each row, the share of the rows with other targets that have a twin with its target."""
+    n_alike = np.bincount(y)[y]
+    n_met = np.bincount(y, (n_twins - n_equal) / n_equal)[y]
+    return np.asarray(np.minimum(1, n_met / np.maximum(len(twins) - n_alike, 1)) * (n_alike > 1))
+
+
+def _has_twin_with_next_amount(twins: Array, y: Array) -> Array:
+    """By chance that is about as likely as one with the same amount."""
+    keys = twins * (y.max() + 2) + y
+    return np.isin(keys + 1, keys) | np.isin(keys - 1, keys)
+
+
+def _chance_if_independent(
+    columns: list[Array], finest: Array, rows: Array, strata: Array
+) -> Array:
+    """For each row, the chance of a twin, with columns independent in its stratum or overall."""
+    key = pd.factorize(finest[rows], use_na_sentinel=False)[0]
+    a_row = np.unique(key, return_index=True)[1][key]
+    sizes = np.bincount(strata)[strata]
+    in_stratum, overall = sizes - 1.0, np.full(len(key), len(key) - 1.0)
+    for values in columns:
+        codes = pd.factorize(values[rows], use_na_sentinel=False)[0]
+        if values is finest or (codes != codes[a_row]).any():  # else the finest settles it
+            cells = codes * (strata.max() + 1) + strata
+            in_stratum *= np.bincount(cells)[cells] / sizes
+            overall *= np.bincount(codes)[codes] / len(codes)
+    return np.asarray(-np.expm1(-np.maximum(in_stratum, overall)))
+
+
+def _is_likelier(happened: Array, chance: Array, strata: Array, odds: float) -> Array:
+    """For each stratum. Twins come in pairs, which doubles the variance of their count."""
+    sizes = np.bincount(strata)
+    seen, expected = np.bincount(strata, happened), np.bincount(strata, chance)
+    is_sure = seen - expected > 4 * np.sqrt(2 * expected * (1 - expected / np.maximum(sizes, 1)))
+    odds_seen = seen / (sizes - seen + 1)
+    return np.asarray(is_sure & (odds_seen > odds * (expected + 0.1) / (sizes - expected + 0.1)))

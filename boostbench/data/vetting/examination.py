@@ -5,20 +5,35 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding, counted, examples, gravest_first
+from boostbench.data.findings import DOUBTS, Finding, counted, examples, gravest_first
 from boostbench.data.splits import Split
-from boostbench.data.vetting.leaks import find_leaks
 from boostbench.data.vetting.precision import beyond_float32
+from boostbench.errors import InputError, listed
 
+_MOST_SPELT_OUT = 8
 _RARE = 10  # rows of a class: with fewer, one of ten folds has none to score
 
 
 def examine(dataset: Dataset, splits: Sequence[Split]) -> list[Finding]:
-    """All findings, with those made on the way in."""
+    """All findings, for a run that is about to fit. A doubt stops it, with all the others named."""
+    doubts = gravest_first(each for each in dataset.findings if each.kind in DOUBTS)
+    if not doubts:
+        return all_findings(dataset, splits)
+    leaks = [each for each in doubts if each.kind == "leak"]
+    unsaid = leaks[_MOST_SPELT_OUT:]
+    said = [str(each) for each in doubts if each not in unsaid]
+    if unsaid:
+        said.insert(_MOST_SPELT_OUT, f"Likewise {listed(str(each.column) for each in unsaid)}.")
+    if len(said) > 1:
+        said = [f"({number}) {text}" for number, text in enumerate(said, start=1)]
+    raise InputError(f"nothing was fitted, as the scores could mislead. {' '.join(said)}")
+
+
+def all_findings(dataset: Dataset, splits: Sequence[Split]) -> list[Finding]:
+    """With those made on the way in."""
     return gravest_first(
         [
             *dataset.findings,
-            *find_leaks(dataset),
             *_rare_classes(dataset),
             *_shared_groups(dataset, splits),
             *_unseen(dataset, splits),

@@ -1,128 +1,162 @@
-"""Leaks: columns that predict the target too well by themselves.
+"""Leaks: columns that predict the target nearly perfectly, where all the others together do not.
 
-Each column is cut into bins. The bins' means are learnt on half of the rows and scored on the other
-half, so that a column of many levels earns nothing by memorising.
+A skill is 0 for a guess and 1 for a perfect prediction: 2 × AUC − 1 for a class, and for amounts
+the R² of their ranks, so that a few large values decide nothing.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding
+from boostbench.data.findings import Finding, flag
+from boostbench.data.vetting.sample import Array, Sample, bins_of, grouped_folds, ranks, sums_by
 
-LEAKING_AUC = 0.98
-LEAKING_R2 = 0.95  # of the target's ranks, so that a few large values decide nothing
-
-_SAMPLE = 20_000
-_LEAST_ROWS = 20
-_LEAST_SHARE = 0.05  # of rows, for a gap or a class to be worth a warning
-_MOST_BINS = 256
-_ACTION = "Kept. If it is not known when the prediction is made, leave it out with --drop."
-
-Array = NDArray[Any]
+STRONG = 0.95
+_PERFECT = 0.995  # for one class of several, since the outermost are often easy to tell
+_LEAST_SHARE = 0.05  # of rows, for such a class or for a column's missing values to count
+_LEAST_POSITIVES = 5
+_WIDE_GAP = 0.35  # of skill, between a strong column and all the others together
+_LEAST_AUC_GAP = 0.05
+_ERROR_RATIO = 15
 
 
-def find_leaks(dataset: Dataset) -> Iterator[Finding]:
-    if dataset.n_rows < _LEAST_ROWS:
-        return
-    rows = _sample(dataset)
-    y = dataset.y[rows] if dataset.classes else _ranks(dataset.y[rows])
-    for index, column in enumerate(dataset.columns):
-        values = dataset.X[rows, index]
-        is_missing, is_ordered = np.isnan(values), column.levels is None
-        message = _missingness(is_missing, y, dataset.classes)
-        if message is None and dataset.classes:
-            auc = _auc_of_bins(_bins(values, is_ordered), y)
-            if is_ordered and len(dataset.classes) == 2 and not is_missing.any():
-                auc = max(auc, _auc_of_order(values, y == 1))
-            if auc >= LEAKING_AUC:
-                message = f"It predicts the target by itself, with an AUC of {auc:.3f}."
-        elif message is None:
-            r2 = _r2_of_bins(_bins(values, is_ordered), y)
-            if is_ordered and not is_missing.any() and values.min() < values.max():
-                r2 = max(r2, np.corrcoef(_ranks(values), y)[0, 1] ** 2)
-            if r2 >= LEAKING_R2:
-                message = f"It predicts the target’s rank by itself, with an R² of {r2:.3f}."
-        if message:
-            yield Finding("leak", column.name, message, _ACTION)
+def skills_alone(dataset: Dataset, sample: Sample) -> Array:
+    """(columns, outputs): how well each column predicts by itself.
+
+    The means of its bins are scored on other rows than they were learnt on, so that a column of
+    many levels earns nothing by memorising.
+    """
+    Y, folds = sample.Y, list(grouped_folds(sample.groups))
+    Y = Y[:, 1:] if len(dataset.classes) == 2 else Y
+    fold_of = np.argmax([test for _, test in folds], axis=0)
+    skills = np.empty((sample.X.shape[1], Y.shape[1]))
+    for index, ranked in enumerate(sample.X.T):
+        cells = bins_of(ranked, sample.is_categorical[index]) * len(folds) + fold_of
+        sizes, sums = np.bincount(cells)[:, None], sums_by(cells, Y)
+        bins = np.arange(len(sizes)) // len(folds)
+        other_sizes, other_sums = (sums_by(bins, each)[bins] - each for each in (sizes, sums))
+        means = (other_sums + Y.mean(axis=0) / 10) / (other_sizes + 1 / 10)
+        if dataset.classes:
+            skills[index] = _auc_skills(means, sums, sizes - sums)
+        else:
+            skills[index] = _r2(means[cells], Y)
+        if not sample.is_categorical[index] and np.ptp(ranked) > 0:
+            skills[index] = np.maximum(skills[index], _skills_of_order(dataset, ranked, Y))
+    return np.repeat(skills, sample.Y.shape[1] // Y.shape[1], axis=1)
 
 
-def _sample(dataset: Dataset) -> Array:
-    """Shuffled rows. Classes are thinned one by one, so that a rare one stays whole."""
-    rows = np.random.default_rng(0).permutation(dataset.n_rows)
+def find_leaks(
+    dataset: Dataset, sample: Sample, skills: Array, settled: Collection[str]
+) -> Iterator[Finding]:
+    """`settled` names the columns that the user or another finding has accounted for."""
+    names = [column.name for column in dataset.columns]
+    is_open = np.array([name not in settled for name in names])
+    overall = overall_skills(sample, skills)
+    reported = np.zeros(len(names), bool)
+    for Y, alone, what in _suspicions(dataset, sample, skills):
+        is_suspect = is_open & (alone >= STRONG)
+        others = np.flatnonzero(~is_suspect)
+        # Where most columns are strong, the target is simply easy.
+        is_easy = not len(others) or is_suspect.sum() > max(2, len(others))
+        if is_easy or not (is_suspect & ~reported).any():
+            continue
+        features = sample.best_features(others, overall)
+        predictions = sample.out_of_fold(features, grouped_folds(sample.groups), Y)
+        is_amount = not np.isin(Y, (0, 1)).all()
+        together = max(0, _r2(predictions, Y) if is_amount else _mean_auc_skill(predictions, Y))
+        for index in np.flatnonzero(is_suspect & ~reported):
+            name, own = names[index], alone[index]
+            if _is_far_ahead(own, together, Y, is_amount) or _restates_target(
+                dataset, sample, index
+            ):
+                reported[index] = True
+                yield Finding(
+                    "leak",
+                    name,
+                    f"It predicts {what} by itself, with an {_figure(own, is_amount)}; the other "
+                    f"columns together reach an {_figure(together, is_amount)}.",
+                    f"If it is not known when the prediction is made, give {flag('drop', name)}; "
+                    f"if it is, {flag('keep', name)}.",
+                )
+
+
+def overall_skills(sample: Sample, skills: Array) -> Array:
+    """(columns,): each class counts by its size."""
+    return np.asarray(np.average(skills, axis=1, weights=sample.Y.sum(axis=0)))
+
+
+def _suspicions(
+    dataset: Dataset, sample: Sample, skills: Array
+) -> Iterator[tuple[Array, Array, str]]:
+    """What a column may give away: its values, each column's skill at it, and its name."""
+    yield sample.Y, overall_skills(sample, skills), "the target"
+    if len(dataset.classes) > 2:
+        for is_member, alone in zip(sample.Y.T, skills.T, strict=True):
+            if is_member.mean() >= _LEAST_SHARE:
+                name = dataset.classes[dataset.y[sample.rows[is_member.argmax()]]]
+                yield is_member[:, None], alone * (alone >= _PERFECT), f"the class {name!r}"
+    elif not dataset.classes:
+        y, is_missing = sample.Y[:, 0], sample.X < 0
+        alone = np.zeros(len(skills))
+        for index in np.flatnonzero(abs(is_missing.mean(axis=0) - 0.5) <= 0.5 - _LEAST_SHARE):
+            alone[index] = abs(_mean_auc_skill(sample.Y, is_missing[:, [index]]))
+        if alone.max() >= _PERFECT:
+            marked = is_missing[:, alone.argmax()]
+            end = "highest" if y[marked].mean() > y.mean() else "lowest"
+            what = f"the {end} targets, where it is missing,"
+            yield marked[:, None].astype(float), alone * (alone >= _PERFECT), what
+
+
+def _is_far_ahead(alone: float, together: float, Y: Array, is_amount: bool) -> bool:
+    """In skill, or in the error that is left. A small table must show more."""
+    gap = alone - together
+    if gap >= _WIDE_GAP + 4 / np.sqrt(len(Y)):
+        return True
+    if 1 - together < _ERROR_RATIO * (1 - alone + 1 / min(len(Y), 2000)):
+        return False
+    n_rarer = np.minimum(Y.sum(axis=0), len(Y) - Y.sum(axis=0)).max()
+    return is_amount or bool(gap >= _LEAST_AUC_GAP + np.sqrt((1 - together) / n_rarer))
+
+
+def _restates_target(dataset: Dataset, sample: Sample, index: int) -> bool:
+    """Whether the column is the target under other labels, however easy that is to predict."""
+    ranked, y = sample.X[:, index], dataset.y[sample.rows]
+    n_pairs = np.unique(np.column_stack([ranked, y]), axis=0).shape[0]
+    return bool(dataset.classes) and n_pairs == len(np.unique(ranked)) == len(np.unique(y))
+
+
+def _skills_of_order(dataset: Dataset, ranked: Array, Y: Array) -> Array:
+    """Whichever way round is better. The order is finer than any bins."""
+    ranked = ranks(ranked) if ranked.min() < 0 else ranked
     if not dataset.classes:
-        return rows[:_SAMPLE]
-    rows = rows[np.argsort(dataset.y[rows], kind="stable")]
-    y = dataset.y[rows]
-    return rows[np.arange(len(y)) - np.searchsorted(y, y) < _SAMPLE // len(dataset.classes)]
+        return np.corrcoef(ranked, Y[:, 0])[0, 1:] ** 2
+    positives = Y.sum(axis=0)
+    negatives = len(Y) - positives
+    # The difference between the mean ranks of the two sides is the AUC less a half.
+    difference = (ranked - 0.5) @ Y * (1 / positives + 1 / negatives)
+    return np.where(np.minimum(positives, negatives) < _LEAST_POSITIVES, 0, 2 * abs(difference))
 
 
-def _missingness(is_missing: Array, y: Array, classes: tuple[str, ...]) -> str | None:
-    if not _LEAST_SHARE <= is_missing.mean() <= 1 - _LEAST_SHARE:
-        return None
-    if not classes:
-        if _auc_of_order(y, is_missing) < LEAKING_AUC:
-            return None
-        return "It is missing for the targets at one end of their range, and for hardly any other."
-    sizes = np.bincount(y)
-    gaps = np.bincount(y, is_missing)
-    contrast = gaps / sizes - (gaps.sum() - gaps) / (len(y) - sizes)
-    strength = np.where(sizes >= _LEAST_SHARE * len(y), np.abs(contrast), 0)
-    best = int(strength.argmax())
-    if (1 + strength[best]) / 2 < LEAKING_AUC:
-        return None
-    state = "missing" if contrast[best] > 0 else "filled"
-    return f"It is {state} where the target is {classes[best]!r}, and hardly anywhere else."
+def _auc_skills(scores: Array, positives: Array, negatives: Array) -> Array:
+    """For each column of scores. A row stands for so many positives and negatives."""
+    skills = np.zeros(scores.shape[1])
+    for output, score in enumerate(scores.T):
+        level = np.unique(score, return_inverse=True)[1]
+        hits, misses = (np.bincount(level, each[:, output]) for each in (positives, negatives))
+        if min(hits.sum(), misses.sum()) >= _LEAST_POSITIVES:
+            wins = hits @ (misses.cumsum() - misses / 2)
+            skills[output] = 2 * wins / (hits.sum() * misses.sum()) - 1
+    return skills
 
 
-def _ranks(values: Array) -> Array:
-    """Tied values share their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[position]
+def _mean_auc_skill(scores: Array, Y: Array) -> float:
+    return float(np.average(_auc_skills(scores, Y, 1 - Y), weights=Y.sum(axis=0)))
 
 
-def _bins(values: Array, is_ordered: bool) -> Array:
-    """A bin for each value, or for each quantile where numbers are many. Missing has its own."""
-    distinct, bins = np.unique(values, return_inverse=True)
-    n_bins = min(_MOST_BINS, int(np.sqrt(len(values))))
-    if not is_ordered or len(distinct) <= n_bins:
-        return bins
-    quantiles = (_ranks(values) * n_bins / (len(values) + 1)).astype(np.intp)
-    return np.where(np.isnan(values), n_bins, quantiles)
+def _r2(predictions: Array, Y: Array) -> float:
+    return float(1 - np.mean((predictions - Y) ** 2) / Y.var())
 
 
-def _auc_of_order(values: Array, is_positive: Array) -> float:
-    """Whichever way round is better."""
-    n_positive, n_negative = is_positive.sum(), (~is_positive).sum()
-    if min(n_positive, n_negative) < _LEAST_ROWS / 4:
-        return 0.5
-    auc = (_ranks(values)[is_positive].mean() - (n_positive + 1) / 2) / n_negative
-    return float(max(auc, 1 - auc))
-
-
-def _auc_of_bins(bins: Array, y: Array) -> float:
-    """Each class against the rest, weighted by its size."""
-    shape = (bins.max() + 1, y.max() + 1)
-    cells = np.ravel_multi_index((bins, y), shape)
-    learnt, scored = (
-        np.bincount(cells[half::2], minlength=np.prod(shape)).reshape(shape) for half in (0, 1)
-    )
-    prior = learnt.sum(axis=0) / learnt.sum()
-    order = np.argsort((learnt + prior) / (learnt.sum(axis=1, keepdims=True) + 1), axis=0)
-    positives = np.take_along_axis(scored, order, axis=0)
-    negatives = scored.sum(axis=1)[order] - positives
-    wins = (positives * (negatives.cumsum(axis=0) - negatives / 2)).sum(axis=0)
-    if np.sort(positives.sum(axis=0))[-2] < _LEAST_ROWS / 4:
-        return 0.5
-    return float((wins / negatives.sum(axis=0)).sum() / positives.sum())
-
-
-def _r2_of_bins(bins: Array, y: Array) -> float:
-    centred = y - y.mean()
-    sizes = np.bincount(bins[::2], minlength=bins.max() + 1)
-    means = np.bincount(bins[::2], centred[::2], len(sizes)) / np.maximum(sizes, 1)
-    errors = centred[1::2] - means[bins[1::2]]
-    return float(1 - np.mean(errors**2) / centred.var()) if centred.any() else 0.0
+def _figure(skill: float, is_amount: bool) -> str:
+    return f"R² of {skill:.3f} on ranks" if is_amount else f"AUC of {(1 + skill) / 2:.3f}"

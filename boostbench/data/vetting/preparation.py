@@ -1,6 +1,5 @@
 """From a Table to a Dataset: what each column is for, and which rows and columns stay out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import LARGEST, as_numbers
+from boostbench.data.columns import as_numbers
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding, counted, examples
+from boostbench.data.findings import DOUBTS, Finding, counted, examples
 from boostbench.data.options import TableOptions, find_column, find_columns
 from boostbench.data.reading import Table
-from boostbench.data.vetting.copies import keep_copies_together
-from boostbench.data.vetting.features import repeated_identifier, sentinel, useless
+from boostbench.data.vetting.copies import find_copies, first_copies, keep_copies_together
+from boostbench.data.vetting.doubts import find_doubts
+from boostbench.data.vetting.features import (
+    could_hide_copies,
+    repeated_identifier,
+    row_numbers,
+    sentinel,
+    useless,
+)
+from boostbench.data.vetting.sample import hash_rows
 from boostbench.errors import InputError
 
 
@@ -30,8 +37,8 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     frame, names = table.frame, list(table.frame.columns)
     special = _special_columns(target, options, names)
     dropped = find_columns("--drop", options.get("drop"), names)
-    kept = find_columns("--keep", options.get("keep"), names)
-    kept += find_columns("--categorical", options.get("categorical"), names)
+    trusted = find_columns("--keep", options.get("keep"), names)
+    kept = trusted + find_columns("--categorical", options.get("categorical"), names)
     if special.get("target") in dropped:
         raise InputError(f"--drop names the target, {special['target']!r}")
 
@@ -41,38 +48,77 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     roles |= {name: role for role, name in special.items()}
     # The time is a feature as well, unless --drop names it.
     candidates = [n for n in names if roles[n] in ("feature", "time") and n not in dropped]
+    used = frame if rows.all() else frame[rows]
+    open_names = [name for name in candidates if name not in kept and roles[name] != "time"]
+    counters = {each.column: each for each in row_numbers(used[open_names])}
+    faults = {name: counters.get(name) or useless(name, used[name]) for name in open_names}
+    is_free = "group" not in special and "time" not in special and not table.n_test
     features = []
     for name in candidates:
-        values = frame[name] if rows.all() else frame[name][rows]
-        fault = None if name in kept or roles[name] == "time" else useless(name, values)
+        fault = faults.get(name)
         if fault and (fault.kind == "constant" or len(candidates) > 1):
             findings.append(fault)
             roles[name] = "dropped"
             continue
         features.append(name)
-        is_free = "group" not in special and "time" not in special and not table.n_test
-        doubts = [sentinel(name, values, is_target=False)]
-        doubts += [repeated_identifier(name, values)] if is_free else []
-        findings += filter(None, doubts)
+        if name not in trusted:
+            notes = [sentinel(name, used[name]), is_free and repeated_identifier(name, used[name])]
+            findings += filter(None, notes)
 
     if "target" not in special:
         return Vetted(frame, roles, tuple(findings), None)
-    target = special.pop("target")
-    dataset = Dataset.from_frame(
-        frame[[*features, target]], target, task=options.get("task"), rows=rows
-    )
-    findings += _about_target(frame[target][rows], dataset, options.get("task"))
-    dataset = replace(
-        dataset,
-        findings=tuple(findings),
-        roles=special,
-        n_test=int(rows[len(rows) - table.n_test :].sum()),
-        **_role_values(frame, special, rows),
-    )
-    if table.n_test:
-        _check_test_rows(dataset)
-    dataset = keep_copies_together(dataset)
+
+    def build(rows: NDArray[np.bool_]) -> Dataset:
+        target = special["target"]
+        dataset = Dataset.from_frame(
+            frame[[*features, target]], target, task=options.get("task"), rows=rows
+        )
+        other_roles = {role: name for role, name in special.items() if role != "target"}
+        dataset = replace(
+            dataset,
+            findings=tuple(findings),
+            roles=other_roles,
+            n_test=int(rows[len(rows) - table.n_test :].sum()),
+            **_role_values(frame, other_roles, rows),
+        )
+        if table.n_test:
+            _check_test_rows(dataset)
+        return dataset
+
+    dataset = build(rows)
+    feature_hashes = hash_rows(dataset.X.T, dataset.n_rows)
+    hashes = feature_hashes ^ hash_rows([dataset.y], dataset.n_rows)
+    serials = [name for name in features if could_hide_copies(used[name])]
+    duplicates, firsts = options.get("duplicates"), np.arange(dataset.n_rows)
+    if copies := find_copies(dataset, feature_hashes, serials):
+        firsts = first_copies(dataset, copies, hashes)
+        if duplicates == "drop":
+            message = f"Another row is repeated in {counted(rows.sum() - len(firsts), 'row')}."
+            findings.append(Finding("duplicate_rows", None, message, "Those rows are left out."))
+            rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
+            dataset, used, hashes = build(rows), frame[rows], hashes[firsts]
+            firsts = np.arange(dataset.n_rows)
+        elif duplicates != "keep":
+            dataset = keep_copies_together(dataset, copies, firsts)
+
+    # A number that counts the rows may count days as well, unless the target was sorted by it.
+    times = [*features, *(name for name in counters if not _sorts_target(used[name], dataset.y))]
+    doubts = find_doubts(dataset, used, firsts, hashes, times, trusted, options.get("task"))
+    doubted = {each.column for each in doubts if each.kind in DOUBTS}
+    notes = [
+        each
+        for each in dataset.findings
+        if each.kind not in ("repeated_identifier", "identifier") or each.column not in doubted
+    ]
+    dataset = replace(dataset, findings=(*notes, *doubts))
     return Vetted(frame, roles, dataset.findings, dataset)
+
+
+def _sorts_target(counter: pd.Series, y: NDArray[Any]) -> bool:
+    in_order = y[np.argsort(as_numbers(counter))]
+    is_monotonic = (in_order[1:] >= in_order[:-1]).all() or (in_order[1:] <= in_order[:-1]).all()
+    n_runs = 1 + (in_order[1:] != in_order[:-1]).sum()
+    return bool(is_monotonic or (y.dtype.kind == "i" and n_runs == len(np.unique(y))))
 
 
 def _special_columns(target: str | None, options: TableOptions, names: list[str]) -> dict[str, str]:
@@ -104,7 +150,7 @@ def _usable_rows(
     if name := special.get("target"):
         leave_out("missing_target", name, frame[name].isna().to_numpy(), "missing")
         if frame[name].dtype.kind == "f":
-            leave_out("missing_target", name, abs(as_numbers(frame[name])) > LARGEST, "infinite")
+            leave_out("missing_target", name, np.isinf(as_numbers(frame[name])), "infinite")
     if name := special.get("time"):
         leave_out("unusable_rows", name, np.isnan(_numbers("time", frame[name])), "missing")
     if name := special.get("weight"):
@@ -143,15 +189,6 @@ def _role_values(
         # A row with no group is a group of its own.
         values["groups"] = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
     return values
-
-
-def _about_target(values: pd.Series, dataset: Dataset, task: str | None) -> Iterator[Finding]:
-    if not dataset.classes and (coded := sentinel(dataset.target, values, is_target=True)):
-        yield coded
-    if task is None and len(dataset.classes) > 2 and values.dtype.kind in "iuf":
-        message = f"It holds only {len(dataset.classes)} whole numbers."
-        action = "Read as classes; --task regression reads them as amounts."
-        yield Finding("task", dataset.target, message, action)
 
 
 def _check_test_rows(dataset: Dataset) -> None:

@@ -1,0 +1,200 @@
+"""Generated tables whose truth is known: each has one doubt, or none.
+
+Run this file to count the false stops and the misses over many seeds.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from boostbench.data import load_dataset
+from boostbench.data.findings import DOUBTS
+
+
+class Draw:
+    """Five normal features, of which two carry a signal, and the parts of other tables."""
+
+    def __init__(self, seed, n_rows):
+        self.rng, self.n = np.random.default_rng(seed), n_rows
+        self.X = pd.DataFrame(self.noise(n_rows, 5)).add_prefix("x")
+        self.signal = (0.7 * self.X["x0"] + 0.4 * self.X["x1"]).to_numpy()
+        self.label = self.coin(expit(self.signal))
+        self.amount = self.signal + self.noise()
+        self.classes = np.argmax(self.X.to_numpy()[:, :4] + self.noise(n_rows, 4), axis=1)
+        self.dates = pd.date_range("2015-01-01", periods=n_rows)
+        self.walk = self.noise().cumsum()
+
+    def noise(self, *shape):
+        return self.rng.normal(size=shape or self.n)
+
+    def coin(self, chance):
+        return (self.rng.random(np.shape(chance)) < chance).astype(int)
+
+    def table(self, y, **columns):
+        frame = self.X.assign(**columns, y=y)
+        return frame.iloc[self.rng.permutation(self.n)].reset_index(drop=True)
+
+    def coded(self, y, *codes):
+        is_coded = self.rng.random(self.n) < 0.03
+        return self.table(np.where(is_coded, self.rng.choice(codes, self.n), y))
+
+    def units(self, size, *, even=True):
+        n_units = self.n // size
+        shares = self.rng.lognormal(size=n_units)
+        if even:
+            return np.arange(self.n) % n_units
+        return self.rng.choice(n_units, self.n, p=shares / shares.sum())
+
+    def patients(self, y, size=8, *, even=True, text=False, jitter=0.15):
+        of = self.units(size, even=even)
+        own = {name: self.X[name].to_numpy()[of] + jitter * self.noise() for name in self.X}
+        return self.table(y(of), **own, who=[f"p{each}" for each in of] if text else of)
+
+    def shops(self, size, *, amounts=False, text=False, traits=0):
+        of = self.units(size, even=False)
+        level = 1.2 * self.noise()[of] + self.signal
+        y = level + self.noise() if amounts else self.coin(expit(level))
+        own = {f"trait{at}": self.noise()[of] for at in range(traits)}
+        return self.table(y, **own, shop_id=[f"s{each}" for each in of] if text else of)
+
+    def mushrooms(self):
+        def telling(accuracy, n_levels):
+            side = np.where(self.coin(np.full(self.n, accuracy)), self.label, 1 - self.label)
+            return [f"v{each}" for each in 2 * self.rng.integers(n_levels, size=self.n) + side]
+
+        others = {f"trait{at}": telling(0.87, 2) for at in range(7)}
+        return pd.DataFrame({"odour": telling(0.99, 4), **others, "y": self.label})
+
+    def labels(self, shares):
+        y = self.rng.choice(len(shares), self.n, p=np.divide(shares, np.sum(shares)))
+        return self.table(y, **dict(self.X + self.noise(len(shares), 5)[y]))
+
+    def stamps(self):
+        return 1.7e9 + self.rng.exponential(3600, self.n).cumsum()
+
+
+# A name → the doubt's kind, its columns, and the table.
+DOUBTFUL = {
+    "leak": ("leak", "a", lambda d: d.table(d.label, a=d.label + 0.05 * d.noise())),
+    "noisy leak": ("leak", "a", lambda d: d.table(d.label, a=d.label + 0.25 * d.noise())),
+    "two leaks": (
+        "leak",
+        "ab",
+        lambda d: d.table(d.label, a=d.label + 0.05 * d.noise(), b=np.array(["n", "p"])[d.label]),
+    ),
+    "leak in classes": ("leak", "a", lambda d: d.table(d.classes, a=d.classes + d.noise() / 20)),
+    "leak of one class": (
+        "leak",
+        "a",
+        lambda d: d.table(d.classes, a=(d.classes == 2) + 0.05 * d.noise()),
+    ),
+    "leak in amounts": ("leak", "a", lambda d: d.table(d.amount, a=d.amount + 0.1 * d.noise())),
+    "rounded leak": ("leak", "a", lambda d: d.table(d.amount, a=np.round(d.amount, 1))),
+    "leak by missing": (
+        "leak",
+        "a",
+        lambda d: d.table(d.label, a=np.where(d.label, d.noise(), np.nan)),
+    ),
+    "missing for high amounts": (
+        "leak",
+        "a",
+        lambda d: d.table(d.amount, a=np.where(d.amount < 1, d.noise(), np.nan)),
+    ),
+    "patients": ("group", ["who"], lambda d: d.patients(lambda of: d.coin(np.full(d.n, 0.5))[of])),
+    "patients by name, uneven": (
+        "group",
+        ["who"],
+        lambda d: d.patients(lambda of: d.label[of], even=False, text=True),
+    ),
+    "patients' amounts": (
+        "group",
+        ["who"],
+        lambda d: d.patients(lambda of: d.amount[of] + 0.5 * d.noise()),
+    ),
+    "pairs": ("group", ["who"], lambda d: d.patients(lambda of: d.label[of], 2, jitter=0.05)),
+    "patients with fixed traits": (
+        "group",
+        ["who"],
+        lambda d: d.patients(lambda of: d.noise()[of] + 0.3 * d.noise(), jitter=0),
+    ),
+    "walk by date": ("time", ["at"], lambda d: d.table(d.walk, at=d.dates)),
+    "walk by count": ("time", ["at"], lambda d: d.table(d.walk + d.amount, at=np.arange(d.n))),
+    "walk by seconds": ("time", ["at"], lambda d: d.table(d.walk, at=d.stamps())),
+    "trend by date": (
+        "time",
+        ["at"],
+        lambda d: d.table(np.linspace(0, 12, d.n) + d.amount, at=d.dates),
+    ),
+    "days of five rows": (
+        "time",
+        ["at"],
+        lambda d: d.table(d.walk[np.arange(d.n) // 5] + d.signal, at=d.dates[np.arange(d.n) // 5]),
+    ),
+    "-9999": ("sentinel_target", "y", lambda d: d.coded(d.amount, -9999)),
+    "two codes": ("sentinel_target", "y", lambda d: d.coded(d.amount, -8888, 999.9)),
+    "an odd code": ("sentinel_target", "y", lambda d: d.coded(d.amount, 4321.5)),
+    "-1 among prices": ("sentinel_target", "y", lambda d: d.coded(np.exp(9 + d.amount / 3), -1)),
+    "99 among labels": ("sentinel_target", "y", lambda d: d.coded(d.label, 99)),
+    "counts": ("ordered_target", "y", lambda d: d.table(d.rng.poisson(2.5 * np.exp(d.signal / 4)))),
+    "counts of noise": ("ordered_target", "y", lambda d: d.table(d.rng.poisson(1, d.n))),
+    "ratings": (
+        "ordered_target",
+        "y",
+        lambda d: d.table(1 + np.digitize(d.amount, [-1.8, -1.1, -0.3, 0.6])),
+    ),
+}
+HONEST = {
+    "two classes": lambda d: d.table(d.label),
+    "rare positives": lambda d: d.table(d.coin(expit(d.signal - 3))),
+    "heavy tails": lambda d: d.table(d.signal + d.rng.standard_cauchy(d.n)),
+    "mostly zero": lambda d: d.table(d.label * np.exp(6 + d.amount)),
+    "a main feature": lambda d: d.table(3 * d.X["x0"] + d.X["x1"] + d.noise()),
+    "an even feature": lambda d: d.table(
+        np.sin(9 * (u := d.rng.random(d.n))) + d.X["x0"] / 2 + d.noise() / 10, u=u
+    ),
+    "a rounded feature": lambda d: d.table(
+        (age := d.rng.integers(18, 90, d.n)) / 10 + d.amount, age=age
+    ),
+    "mushrooms": Draw.mushrooms,
+    "large shops": lambda d: d.shops(50),
+    "small shops by name": lambda d: d.shops(10, text=True),
+    "shops' amounts, with traits": lambda d: d.shops(20, amounts=True, traits=2),
+    "an idle identifier": lambda d: d.table(d.label, patient_id=d.units(8)),
+    "an idle date": lambda d: d.table(d.label, date=d.dates),
+    "an idle date, amounts": lambda d: d.table(d.amount, date=d.dates[d.units(5)]),
+    "a date of birth": lambda d: d.table(d.amount + np.linspace(0, 9, d.n), birth_date=d.dates),
+    "a row number": lambda d: d.table(d.amount, n=np.arange(d.n)),
+    "numbered by class": lambda d: d.table(d.label, n=pd.Series(d.label).rank(method="first")),
+    "ten labels": lambda d: d.labels([1] * 10),
+    "five labels": lambda d: d.labels([1] * 5),
+    "labels by frequency": lambda d: d.labels([32, 16, 8, 4, 2, 1]),
+    "three bands": lambda d: d.table(np.digitize(d.amount, [-1, 1])),
+}
+
+
+def doubts(frame, **options):
+    findings = load_dataset(frame, "y", **options).findings
+    return {(each.kind, each.column) for each in findings if each.kind in DOUBTS}
+
+
+def expected(name):
+    kind, columns, _ = DOUBTFUL[name]
+    return {(kind, column) for column in columns}
+
+
+def main(n_rows, n_seeds):
+    draws = [Draw(seed, n_rows) for seed in range(n_seeds)]
+    false_stops = {name: sum(bool(doubts(make(d))) for d in draws) for name, make in HONEST.items()}
+    misses = {
+        name: sum(not doubts(make(d)) >= expected(name) for d in draws)
+        for name, (_, _, make) in DOUBTFUL.items()
+    }
+    for what, counts in (("false stops", false_stops), ("misses", misses)):
+        where = {name: count for name, count in counts.items() if count}
+        print(f"{sum(counts.values())} {what} in {len(counts) * n_seeds} tables: {where}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,101 @@
+"""A table that would give a misleading score stops before any fit, and an honest one runs."""
+
+import re
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+
+import boostbench
+from boostbench.data import examine, load_dataset
+from boostbench.errors import InputError
+from boostbench.workflows.inspect import inspect
+from boostbench.workflows.tune import tune
+from tests.data.doubtful_tables import DOUBTFUL, HONEST, Draw, doubts, expected
+
+ROWS = 600
+
+
+def table(name):
+    return DOUBTFUL[name][2](Draw(0, ROWS))
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_doubt_is_found(name):
+    assert doubts(table(name)) == expected(name)
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_an_honest_table_needs_no_flag(name):
+    assert doubts(HONEST[name](Draw(0, ROWS))) == set()
+
+
+@pytest.mark.parametrize("name", ["adult", "ames", "credit", "wine", "digits", "breast_cancer"])
+def test_a_bundled_table_needs_no_flag(name):
+    examine(load_dataset(name), [])
+
+
+def test_a_strong_column_is_no_leak_where_the_others_do_nearly_as_well():
+    iris = load_iris(as_frame=True).frame.rename(columns={"target": "y"})
+    assert doubts(iris) == set()
+    assert doubts(iris.assign(species=iris["y"].map("abc".__getitem__))) == {("leak", "species")}
+
+
+@pytest.mark.parametrize("name", ["leak", "patients", "walk by count", "two codes", "counts"])
+def test_each_flag_that_a_doubt_names_settles_it(name):
+    frame = table(name).rename(columns={"a": "a b"})
+    with pytest.raises(InputError) as stop:
+        examine(load_dataset(frame, "y"), [])
+    offered = {}
+    for flag, value in re.findall(r"--(\w+)[ =]('.*?'|[-\w.]*\w)", str(stop.value)):
+        offered.setdefault(flag, []).extend(shlex.split(value))
+    choices = [{"missing": offered.pop("missing")}] if "missing" in offered else []
+    choices += [{flag: value} for flag, values in offered.items() for value in values]
+    assert len(choices) >= 2
+    assert all(doubts(frame, **choice) == set() for choice in choices)
+
+
+def test_dropping_a_patients_number_does_not_hide_the_patient():
+    assert doubts(table("patients"), drop="who") == {("group", "who")}
+    assert doubts(table("patients"), drop="who", keep="who") == set()
+
+
+@pytest.mark.parametrize("name", ["noisy leak", "patients' amounts", "walk by seconds", "-9999"])
+def test_a_doubt_is_the_same_in_any_order_and_unit(name):
+    frame = table(name)
+    assert doubts(frame.sort_values("y")) == expected(name)
+    assert doubts(frame * 1e250) == expected(name)
+    assert doubts(frame * 1e-3 + 1e6) == expected(name)
+
+
+def test_every_command_lists_all_doubts_at_once_and_only_inspect_goes_on(tmp_path):
+    frame = table("patients' amounts")
+    frame["refund"] = frame["y"] * 2
+    frame.loc[:9, "y"] = -999
+    flags = r"--drop refund.*--group who.*--missing=-999"
+    with pytest.raises(InputError, match=flags):
+        boostbench.compare(frame, "y", out=tmp_path)
+    with pytest.raises(InputError, match=flags):
+        tune(frame, "y", library="lightgbm", out=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    assert "compare would stop" in inspect(frame, "y")["warnings"][-1]["message"]
+
+
+@pytest.mark.parametrize("change", [lambda y: y * 1e300, lambda y: y + 1e16])
+def test_only_an_infinite_target_is_left_out_and_a_huge_one_is_an_amount(change):
+    draw = Draw(0, 100)
+    frame = draw.table(change(draw.amount))
+    frame.loc[0, "y"] = np.inf
+    summary = inspect(frame, "y")
+    assert (summary["rows_used"], summary["task"]) == (99, "regression")
+    assert np.isfinite(summary["columns"][-1]["mean"])
+
+
+def test_a_row_number_is_dropped_in_any_order_but_ranks_are_features():
+    draw = Draw(0, 100)
+    assert "n" not in [c.name for c in load_dataset(HONEST["a row number"](draw), "y").columns]
+    ranked = pd.DataFrame(draw.X.rank()).assign(y=draw.amount, index=1e20 * draw.noise())
+    assert len(load_dataset(ranked, "y").columns) == 6
+    assert doubts(ranked) == set()
