@@ -7,9 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from boostbench.data.scaling import LARGEST, needs_ranks
-
-__all__ = ["LARGEST"]
+from boostbench.data.scaling import needs_ranks
 
 
 @dataclass(frozen=True)
