@@ -13,6 +13,8 @@ KINDS = {
     "sentinel_target": "Code in the target",
     "ordered_target": "Amounts or classes",
     "overlap": "Test rows overlap",
+    "time_folds": "Folds follow the date",
+    "strong": "Very strong column",
     "repeated_identifier": "Repeated identifier",
     "identifier": "Identifier",
     "duplicate_rows": "Duplicate rows",
@@ -36,7 +38,7 @@ KINDS = {
 }
 # These could make every score wrong, so nothing is fitted until a flag settles them.
 DOUBTS = ("leak", "group", "time", "copies", "sentinel_target", "ordered_target")
-GRAVE = (*DOUBTS, "overlap")
+GRAVE = (*DOUBTS, "overlap", "time_folds", "strong")
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ def plan_splits(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> 
     if repeats < 1:
         raise InputError(f"--repeats must be 1 or more, not {repeats}")
     if repeats > 1 and (dataset.n_test or dataset.times is not None):
-        raise InputError("--repeats shuffles the folds anew, which --test and --time do not allow")
+        fixed = "--test" if dataset.n_test else f"the time in {_role(dataset, 'time')}"
+        raise InputError(f"--repeats shuffles the folds anew, which {fixed} does not allow")
     if dataset.n_test:
         splits = [holdout(dataset, dataset.n_rows - dataset.n_test)]
     else:

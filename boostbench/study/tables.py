@@ -87,7 +87,13 @@ def _cut(dataset: Dataset, order: np.ndarray, n_train: int, name: str) -> Split:
 def _read(data: Data, folder: Path) -> Dataset:
     is_named = data.source in BUILT_IN or data.source.startswith("openml:")
     options: dict[str, Any] = data.options | ({"test": folder / data.test} if data.test else {})
-    return load_dataset(data.source if is_named else folder / data.source, data.target, **options)
+    source = data.source if is_named else folder / data.source
+    dataset = load_dataset(source, data.target, **options)
+    if "time" in options:
+        return dataset
+    # A study repeats a published split, so a date that it does not name decides nothing.
+    roles = {role: name for role, name in dataset.roles.items() if role != "time"}
+    return replace(dataset, times=None, roles=roles)
 
 
 def resplit(dataset: Dataset, split: Split, data: Data, seed: int) -> Split:

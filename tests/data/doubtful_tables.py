@@ -119,16 +119,26 @@ DOUBTFUL = {
         ["who"],
         lambda d: d.patients(lambda of: d.noise()[of] + 0.3 * d.noise(), jitter=0),
     ),
-    "walk by date": ("time", ["at"], lambda d: d.table(d.walk, at=d.dates)),
+    "walk by date": ("time_folds", ["at"], lambda d: d.table(d.walk, at=d.dates)),
     "walk by count": ("time", ["at"], lambda d: d.table(d.walk + d.amount, at=np.arange(d.n))),
     "walk by seconds": ("time", ["at"], lambda d: d.table(d.walk, at=d.stamps())),
-    "trend by date": (
+    "walk by a number that spells the date": (
         "time",
+        ["at"],
+        lambda d: d.table(d.walk, at=d.dates.strftime("%Y%m%d").astype(int)),
+    ),
+    "walk with dates missing": (
+        "time",
+        ["at"],
+        lambda d: d.table(d.walk, at=d.dates.where(d.noise() < 2)),
+    ),
+    "trend by date": (
+        "time_folds",
         ["at"],
         lambda d: d.table(np.linspace(0, 12, d.n) + d.amount, at=d.dates),
     ),
     "days of five rows": (
-        "time",
+        "time_folds",
         ["at"],
         lambda d: d.table(d.walk[np.arange(d.n) // 5] + d.signal, at=d.dates[np.arange(d.n) // 5]),
     ),
@@ -176,7 +186,7 @@ HONEST = {
 
 def doubts(frame, **options):
     findings = load_dataset(frame, "y", **options).findings
-    return {(each.kind, each.column) for each in findings if each.kind in DOUBTS}
+    return {(each.kind, each.column) for each in findings if each.kind in (*DOUBTS, "time_folds")}
 
 
 def expected(name):

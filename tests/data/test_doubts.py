@@ -9,8 +9,10 @@ import pytest
 from sklearn.datasets import load_iris
 
 import boostbench
-from boostbench.data import examine, load_dataset
+from boostbench.data import examine, load_dataset, plan_splits
+from boostbench.data.vetting.sample import shuffle_rows
 from boostbench.errors import InputError
+from boostbench.tuning import Plan
 from boostbench.workflows.inspect import inspect
 from boostbench.workflows.tune import tune
 from tests.data.doubtful_tables import DOUBTFUL, HONEST, Draw, doubts, expected
@@ -57,6 +59,33 @@ def test_each_flag_that_a_doubt_names_settles_it(name):
     assert all(doubts(frame, **choice) == set() for choice in choices)
 
 
+def test_a_date_that_matters_decides_the_folds_unless_it_is_kept():
+    frame = table("walk by date")
+    unasked, asked = load_dataset(frame, "y"), load_dataset(frame, "y", time="at")
+    assert unasked.describe() == asked.describe()
+    examine(unasked, splits := plan_splits(unasked, 5, 0))
+    assert all(frame["at"][each.train].max() < frame["at"][each.test].min() for each in splits)
+    assert doubts(frame, time="at") == doubts(frame, keep="at") == set()
+    assert load_dataset(frame, "y", keep="at").times is None
+
+
+def test_in_an_easy_table_only_a_column_that_restates_the_amounts_stops_the_run():
+    draw = Draw(0, ROWS)
+    y = draw.X["x0"] + 0.6 * draw.X["x1"]
+    sensors = {f"sensor{at}": y + 0.35 * draw.noise() for at in range(2)}
+    assert doubts(draw.table(y, **sensors, a=y + 0.01 * draw.noise())) == set()
+    assert doubts(draw.table(y, **sensors, a=-3 * y)) == {("leak", "a")}
+
+
+def test_the_rows_that_are_sampled_owe_nothing_to_order_or_units():
+    def sampled(frame):
+        return frame.index[np.argsort(shuffle_rows(load_dataset(frame, "y")))].tolist()
+
+    frame = table("patients")
+    moved = frame.sort_values("x3").assign(x0=frame["x0"] * 1e300, who=frame["who"] - 1e9)
+    assert sampled(moved) == sampled(frame) != frame.sort_values(["y", "x0"]).index.tolist()
+
+
 def test_dropping_a_patients_number_does_not_hide_the_patient():
     assert doubts(table("patients"), drop="who") == {("group", "who")}
     assert doubts(table("patients"), drop="who", keep="who") == set()
@@ -78,7 +107,7 @@ def test_every_command_lists_all_doubts_at_once_and_only_inspect_goes_on(tmp_pat
     with pytest.raises(InputError, match=flags):
         boostbench.compare(frame, "y", out=tmp_path)
     with pytest.raises(InputError, match=flags):
-        tune(frame, "y", library="lightgbm", out=tmp_path)
+        tune(frame, "y", "lightgbm", Plan(), out=tmp_path)
     assert list(tmp_path.iterdir()) == []
     assert "compare would stop" in inspect(frame, "y")["warnings"][-1]["message"]
 

@@ -29,8 +29,8 @@ class Copies:
     groups: Array  # (rows,): what should share a fold, which may take in twins that are no copies
 
 
-def find_copies(dataset: Dataset, features: Array, serials: Collection[str]) -> Copies | None:
-    """`features` has each row's hash. Copies may differ in the columns that `serials` names."""
+def find_copies(dataset: Dataset, draws: Array, serials: Collection[str]) -> Copies | None:
+    """`draws` has each row's shuffled place. Copies may differ in the columns `serials` names."""
     columns = dict(zip((column.name for column in dataset.columns), dataset.X.T, strict=True))
     time = {dataset.roles.get("time")}
     attempts = [(time | {*serials}, _HIGH_ODDS)] if {*serials} - time else []
@@ -38,19 +38,18 @@ def find_copies(dataset: Dataset, features: Array, serials: Collection[str]) -> 
     could_stop = dataset.n_test or dataset.groups is not None or dataset.times is not None
     for ignored, odds in [*attempts, (time, _HIGH_ODDS if could_stop else _ODDS)]:
         if compared := [values for name, values in columns.items() if name not in ignored]:
-            is_all = len(compared) == len(columns)
-            twins = _twins(features if is_all else hash_rows(compared, dataset.n_rows))
+            twins = _twins(hash_rows(compared, dataset.n_rows))
             if twins.max() + 1 < dataset.n_rows and (
-                copies := _copies_among(dataset, compared, twins, np.argsort(features), odds)
+                copies := _copies_among(dataset, compared, twins, np.argsort(draws), odds)
             ):
                 return copies
     return None
 
 
-def first_copies(dataset: Dataset, copies: Copies, hashes: Array) -> Array:
+def first_copies(dataset: Dataset, copies: Copies, draws: Array) -> Array:
     """One row for each original: the earliest, and a training row before a test row."""
     is_test = np.arange(dataset.n_rows) >= dataset.n_rows - dataset.n_test
-    order = np.lexsort([hashes, *([] if dataset.times is None else [dataset.times]), is_test])
+    order = np.lexsort([draws, *([] if dataset.times is None else [dataset.times]), is_test])
     return np.sort(order[places(copies.originals[order]) == 0])
 
 

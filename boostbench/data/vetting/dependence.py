@@ -14,6 +14,7 @@ import pandas as pd
 from boostbench.data.columns import as_numbers
 from boostbench.data.dataset import Dataset
 from boostbench.data.findings import Finding, flag
+from boostbench.data.splits import FOLDS
 from boostbench.data.vetting.features import (
     is_named_as_identifier,
     looks_like_labels,
@@ -26,7 +27,6 @@ from boostbench.data.vetting.sample import (
     Fold,
     Sample,
     grouped_folds,
-    hash_rows,
     places,
     ranks,
     sums_by,
@@ -52,8 +52,7 @@ class Evidence:
 
     dataset: Dataset
     frame: pd.DataFrame  # the same rows, with the columns that are no features too
-    rows: Array  # those that are no copies
-    hashes: Array  # of each row
+    rows: Array  # those that are no copies, shuffled
     sample: Sample
     skills: Array  # of each feature alone
 
@@ -94,17 +93,25 @@ def find_time(evidence: Evidence, names: Iterable[str], kept: Collection[str]) -
         gain = _gain(sample, _errors(sample, features, folds), shuffled, sample.groups)
         # Beyond its training rows a time that means nothing still misleads a forest.
         if gain and _gain(sample, _errors(sample, others, folds), shuffled, sample.groups):
-            is_date = evidence.frame[name].dtype.kind == "M"
-            return Finding(
-                "time",
-                name,
-                f"Rows that are close in it have similar targets, and shuffled folds would train "
-                f"on the future: that hides {gain:.0%} of a small model’s squared error.",
-                f"Give {flag('time', name)} to train on earlier rows only, "
-                + ("" if is_date else f"{flag('drop', name)} if it only numbers the rows, ")
-                + f"or {flag('keep', name)} if the model will never meet later ones.",
-            )
+            return _about_time(evidence, evidence.frame[name], gain)
     return None
+
+
+def _about_time(evidence: Evidence, column: pd.Series, gain: float) -> Finding:
+    """A date decides the folds unasked, unless that would cost rows or part copies."""
+    name, is_date = str(column.name), column.dtype.kind == "M"
+    message = (
+        "Rows that are close in it have similar targets, and shuffled folds would train on the "
+        f"future: that hides {gain:.0%} of a small model’s squared error."
+    )
+    keep = f"{flag('keep', name)} if the model will never meet later ones."
+    is_whole = column.notna().all() and column.nunique() > FOLDS
+    if is_date and is_whole and evidence.dataset.groups is None:
+        action = f"Each fold trains on earlier rows only, as with {flag('time', name)}. Give {keep}"
+        return Finding("time_folds", name, message, action)
+    drop = "" if is_date else f"{flag('drop', name)} if it only numbers the rows, "
+    action = f"Give {flag('time', name)} to train on earlier rows only, {drop}or {keep}"
+    return Finding("time", name, message, action)
 
 
 def find_group(
@@ -171,7 +178,7 @@ def _could_be_time(column: pd.Series, values: Array, Y: Array) -> bool:
     distinct, instants, sizes = np.unique(values[is_known], return_inverse=True, return_counts=True)
     if len(distinct) < _PERIODS or is_known.mean() < 0.5:
         return False
-    if column.dtype.kind == "M" or _DATE_NAME.search(name):
+    if column.dtype.kind == "M" or _DATE_NAME.search(name) or _spell_dates(distinct):
         return True
     spread = (distinct / 2 - distinct[0] / 2) / (distinct[-1] / 2 - distinct[0] / 2)
     unevenness = np.abs(spread - (np.cumsum(sizes) - sizes / 2) / sizes.sum()).max()
@@ -183,6 +190,14 @@ def _could_be_time(column: pd.Series, values: Array, Y: Array) -> bool:
         return True
     means = sums_by(instants, Y[is_known]) / sizes[:, None]
     return any(_wanders(series) for series in means.T[:3])
+
+
+def _spell_dates(distinct: Array) -> bool:
+    """Such as 20240131."""
+    if not 19000101 <= distinct[0] <= distinct[-1] <= 21001231:
+        return False
+    texts = [f"{number:.0f}" for number in distinct]
+    return bool(pd.to_datetime(texts, format="%Y%m%d", errors="coerce").notna().all())
 
 
 def _wanders(series: Array) -> bool:
@@ -238,13 +253,14 @@ def _as_groups(evidence: Evidence, name: str, alike: float) -> tuple[Array, Samp
     if not is_fixed and share_alike < 0.5:
         return None
 
-    codes, distinct = pd.factorize(column, sort=True)
+    codes, distinct = pd.factorize(column)
     groups = np.where(codes < 0, len(distinct) + np.cumsum(codes < 0) - 1, codes)
     is_small = len(groups) <= _SMALL_GROUP * len(distinct)
     is_close = alike >= 0.5 or (is_small and share_alike >= 0.8)
     if not is_fixed and not (is_close and looks_like_labels(column)):
         return None
-    rows = evidence.rows[np.argsort(evidence.hashes[evidence.rows], kind="stable")]
+    rows = evidence.rows
     rows = rows[places(groups[rows]) < max(_SMALL_GROUP, FOREST_ROWS // len(distinct))]
-    rows = rows[np.argsort(hash_rows([groups[rows]], len(rows)), kind="stable")[:FOREST_ROWS]]
+    turns = np.random.default_rng(0).permutation(len(groups))[pd.factorize(groups[rows])[0]]
+    rows = rows[np.sort(np.argsort(turns, kind="stable")[:FOREST_ROWS])]
     return groups, Sample.of(dataset, rows), share_alike

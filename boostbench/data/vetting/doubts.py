@@ -22,19 +22,18 @@ def find_doubts(
     dataset: Dataset,
     frame: pd.DataFrame,
     rows: Array,
-    hashes: Array,
     times: Sequence[str],
     kept: Collection[str],
     task: str | None,
 ) -> list[Finding]:
-    """`rows` are those that are no copies, and `times` names the columns that may hold one."""
-    sample = Sample.of(dataset, draw_rows(dataset, rows, hashes))
+    """`rows` are those that are no copies, shuffled. `times` names the columns that may hold one."""
+    sample = Sample.of(dataset, draw_rows(dataset, rows))
     doubts = list(_about_target(dataset, frame[dataset.target], sample, kept, task))
     if len(rows) < _LEAST_ROWS or not sample.Y.var(axis=0).any():
         return doubts
 
     skills = skills_alone(dataset, sample)
-    evidence = Evidence(dataset, frame, rows, hashes, sample, overall_skills(sample, skills))
+    evidence = Evidence(dataset, frame, rows, sample, overall_skills(sample, skills))
     settled = {*kept, dataset.roles.get("time", "")}
     if not dataset.n_test and "time" not in dataset.roles:
         if "group" not in dataset.roles and (time := find_time(evidence, times, kept)):

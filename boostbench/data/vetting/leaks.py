@@ -17,6 +17,7 @@ _PERFECT = 0.995  # for one class of several, since the outermost are often easy
 _LEAST_SHARE = 0.05  # of rows, for such a class or for a column's missing values to count
 _LEAST_POSITIVES = 5
 _WIDE_GAP = 0.35  # of skill, between a strong column and all the others together
+_LEAST_GAP = 0.03  # with less, the others do nearly as well
 _LEAST_AUC_GAP = 0.05
 _ERROR_RATIO = 15
 
@@ -67,12 +68,11 @@ def find_leaks(
         together = max(0, _r2(predictions, Y) if is_amount else _mean_auc_skill(predictions, Y))
         for index in np.flatnonzero(is_suspect & ~reported):
             name, own = names[index], alone[index]
-            if _is_far_ahead(own, together, Y, is_amount) or _restates_target(
-                dataset, sample, index
-            ):
+            restates = _restates_target(dataset, sample, index)
+            if restates or _is_far_ahead(own, together, Y, is_amount):
                 reported[index] = True
                 yield Finding(
-                    "leak",
+                    "leak" if restates or own - together >= _LEAST_GAP else "strong",
                     name,
                     f"It predicts {what} by itself, with an {_figure(own, is_amount)}; the other "
                     f"columns together reach an {_figure(together, is_amount)}.",
@@ -120,10 +120,12 @@ def _is_far_ahead(alone: float, together: float, Y: Array, is_amount: bool) -> b
 
 
 def _restates_target(dataset: Dataset, sample: Sample, index: int) -> bool:
-    """Whether the column is the target under other labels, however easy that is to predict."""
+    """Whether the column is the target under other labels or units, however easy that is to predict."""
     ranked, y = sample.X[:, index], dataset.y[sample.rows]
+    if not dataset.classes:
+        return bool(np.corrcoef(ranked, sample.Y[:, 0])[0, 1] ** 2 > 1 - 1e-6)
     n_pairs = np.unique(np.column_stack([ranked, y]), axis=0).shape[0]
-    return bool(dataset.classes) and n_pairs == len(np.unique(ranked)) == len(np.unique(y))
+    return bool(n_pairs == len(np.unique(ranked)) == len(np.unique(y)))
 
 
 def _skills_of_order(dataset: Dataset, ranked: Array, Y: Array) -> Array:

@@ -21,7 +21,7 @@ from boostbench.data.vetting.features import (
     sentinel,
     useless,
 )
-from boostbench.data.vetting.sample import hash_rows
+from boostbench.data.vetting.sample import shuffle_rows
 from boostbench.errors import InputError
 
 
@@ -86,24 +86,29 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
         return dataset
 
     dataset = build(rows)
-    feature_hashes = hash_rows(dataset.X.T, dataset.n_rows)
-    hashes = feature_hashes ^ hash_rows([dataset.y], dataset.n_rows)
+    draws = shuffle_rows(dataset)
     serials = [name for name in features if could_hide_copies(used[name])]
     duplicates, firsts = options.get("duplicates"), np.arange(dataset.n_rows)
-    if copies := find_copies(dataset, feature_hashes, serials):
-        firsts = first_copies(dataset, copies, hashes)
+    if copies := find_copies(dataset, draws, serials):
+        firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
             message = f"Another row is repeated in {counted(rows.sum() - len(firsts), 'row')}."
             findings.append(Finding("duplicate_rows", None, message, "Those rows are left out."))
             rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
-            dataset, used, hashes = build(rows), frame[rows], hashes[firsts]
+            dataset, used, draws = build(rows), frame[rows], draws[firsts]
             firsts = np.arange(dataset.n_rows)
         elif duplicates != "keep":
             dataset = keep_copies_together(dataset, copies, firsts)
 
     # A number that counts the rows may count days as well, unless the target was sorted by it.
     times = [*features, *(name for name in counters if not _sorts_target(used[name], dataset.y))]
-    doubts = find_doubts(dataset, used, firsts, hashes, times, trusted, options.get("task"))
+    shuffled = firsts[np.argsort(draws[firsts])]
+    doubts = find_doubts(dataset, used, shuffled, times, trusted, options.get("task"))
+    if time := next((each.column for each in doubts if each.kind == "time_folds"), None):
+        roles[time] = "time"
+        dataset = replace(
+            dataset, times=as_numbers(used[time]), roles=dataset.roles | {"time": time}
+        )
     doubted = {each.column for each in doubts if each.kind in DOUBTS}
     notes = [
         each

@@ -49,10 +49,9 @@ class Sample:
             Y = (y[:, None] == np.sort(largest[sizes[largest] > 0])).astype(float)
         else:
             Y = ranks(y)[:, None]
-        order = np.argsort(hash_rows([*X.T, *Y.T], len(rows)), kind="stable")
-        groups = np.arange(len(rows)) if dataset.groups is None else dataset.groups[rows][order]
+        groups = np.arange(len(rows)) if dataset.groups is None else dataset.groups[rows]
         is_categorical = np.array([column.levels is not None for column in dataset.columns])
-        return cls(rows[order], np.asfortranarray(X[order]), Y[order], groups, is_categorical)
+        return cls(rows, X, Y, groups, is_categorical)
 
     def head(self, n: int) -> Self:
         return replace(self, rows=self.rows[:n], X=self.X[:n], Y=self.Y[:n], groups=self.groups[:n])
@@ -76,16 +75,24 @@ class Sample:
         return self.X[:, columns[np.argsort(-skills[columns], kind="stable")[:_FOREST_COLUMNS]]]
 
 
-def draw_rows(dataset: Dataset, rows: Array, hashes: Array) -> Array:
-    """Some of these rows. Classes are thinned one by one, so that a rare one stays whole."""
-    if len(rows) <= SAMPLE_ROWS:
-        return rows
-    # Equal rows have equal hashes, and must not be drawn or left out all together.
-    draws = hash_rows([places(hashes[rows])], len(rows)) ^ hashes[rows]
-    rows = rows[np.argsort(draws)]
-    if not dataset.classes:
+def shuffle_rows(dataset: Dataset) -> Array:
+    """A new place for each row. The rows are sorted first, so their given order has no say."""
+    keys = np.zeros(dataset.n_rows, np.int64)
+    for values in (dataset.y, *dataset.X.T):
+        codes = pd.factorize(values, sort=True)[0] + 1
+        keys, distinct = pd.factorize(keys * (dataset.n_rows + 1) + codes, sort=True)
+        if len(distinct) == dataset.n_rows:
+            break
+    shuffled = np.random.default_rng(0).permutation(np.argsort(keys, kind="stable"))
+    return np.asarray(np.argsort(shuffled))
+
+
+def draw_rows(dataset: Dataset, rows: Array) -> Array:
+    """The first of these rows. Classes are thinned one by one, so that a rare one stays whole."""
+    if len(rows) <= SAMPLE_ROWS or not dataset.classes:
         return rows[:SAMPLE_ROWS]
-    return rows[places(dataset.y[rows]) < SAMPLE_ROWS // len(dataset.classes)]
+    rows = rows[places(dataset.y[rows]) < SAMPLE_ROWS // len(dataset.classes)]
+    return np.random.default_rng(0).permutation(rows)  # else a rare class would come last
 
 
 def hash_rows(columns: Iterable[Array], n_rows: int) -> NDArray[np.uint64]:
