@@ -12,7 +12,7 @@ import boostbench
 from boostbench.data import examine, load_dataset, plan_splits
 from boostbench.data.vetting.sample import shuffle_rows
 from boostbench.errors import InputError
-from boostbench.tuning import Plan
+from boostbench.tuning.plan import Plan
 from boostbench.workflows.inspect import inspect
 from boostbench.workflows.tune import tune
 from tests.data.doubtful_tables import DOUBTFUL, HONEST, Draw, doubts, expected
@@ -72,8 +72,9 @@ def test_a_date_that_matters_decides_the_folds_unless_it_is_kept():
 def test_in_an_easy_table_only_a_column_that_restates_the_amounts_stops_the_run():
     draw = Draw(0, ROWS)
     y = draw.X["x0"] + 0.6 * draw.X["x1"]
-    sensors = {f"sensor{at}": y + 0.35 * draw.noise() for at in range(2)}
-    assert doubts(draw.table(y, **sensors, a=y + 0.01 * draw.noise())) == set()
+    sensors = {f"sensor{at}": y + 0.35 * draw.noise() for at in range(4)}
+    (note,) = load_dataset(draw.table(y, **sensors, a=y + 0.01 * draw.noise()), "y").findings
+    assert (note.kind, note.column) == ("strong", "a")
     assert doubts(draw.table(y, **sensors, a=-3 * y)) == {("leak", "a")}
 
 

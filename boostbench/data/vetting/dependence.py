@@ -127,11 +127,13 @@ def find_group(
             priority = (name in kept, is_named_as_identifier(name), is_labels, alike[name])
             candidates.append((priority, name, *found))
 
-    features = {column.name for column in dataset.columns}
+    features = [column.name for column in dataset.columns]
     for _, name, groups, sample, share_alike in sorted(candidates, reverse=True)[:_MOST_CANDIDATES]:
         X, labels = evidence.features(sample, name), groups[sample.rows]
-        if name in features or not X.size:
-            X = np.column_stack([X, ranks(labels)])
+        if name in features:
+            X = np.column_stack([X, sample.X[:, features.index(name)]])
+        elif not X.size:
+            X = ranks(pd.factorize(labels)[0])[:, None]
         honest, shuffled = (_errors(sample, X, grouped_folds(by)) for by in (labels, sample.groups))
         if gain := _gain(sample, honest, shuffled, labels):
             if name in kept:

@@ -26,7 +26,7 @@ def find_doubts(
     kept: Collection[str],
     task: str | None,
 ) -> list[Finding]:
-    """`rows` are those that are no copies, shuffled. `times` names the columns that may hold one."""
+    """`rows` are those that are no copies, shuffled. `times` names the possible times."""
     sample = Sample.of(dataset, draw_rows(dataset, rows))
     doubts = list(_about_target(dataset, frame[dataset.target], sample, kept, task))
     if len(rows) < _LEAST_ROWS or not sample.Y.var(axis=0).any():

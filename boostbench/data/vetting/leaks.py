@@ -120,7 +120,7 @@ def _is_far_ahead(alone: float, together: float, Y: Array, is_amount: bool) -> b
 
 
 def _restates_target(dataset: Dataset, sample: Sample, index: int) -> bool:
-    """Whether the column is the target under other labels or units, however easy that is to predict."""
+    """Whether the column is the target under other labels or in other units."""
     ranked, y = sample.X[:, index], dataset.y[sample.rows]
     if not dataset.classes:
         return bool(np.corrcoef(ranked, sample.Y[:, 0])[0, 1] ** 2 > 1 - 1e-6)
