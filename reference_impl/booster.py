@@ -175,20 +175,21 @@ class Booster:
         grown = self.grower.grow(lines, inside, *current.draws[position])
         if settings.given.prune:
             grown = grown.pruned(settings.rounded(settings.given.min_split_gain))
-        values = self._shrunk(self._leaf_values(grown, outputs), outputs)
-        tree = grown.tree(values, outputs.start, settings.convention, current.dropout.new_weight)
-
-        self.placements[tree] = [Placement(inside, grown.spans())]
+        placements = [Placement(inside, grown.spans())]
         if len(outside):
-            self.placements[tree].append(Placement(outside, self.grower.route(grown, outside)))
+            placements.append(Placement(outside, self.grower.route(grown, outside)))
+        fitted = placements if settings.convention.leaves_use_all_rows else placements[:1]
+        values = self._shrunk(self._leaf_values(grown, outputs, fitted), outputs)
+        tree = grown.tree(values, outputs.start, settings.convention, current.dropout.new_weight)
+        self.placements[tree] = placements
         return tree
 
-    def _leaf_values(self, grown: Grown, outputs: slice) -> Floats:
+    def _leaf_values(self, grown: Grown, outputs: slice, fitted: list[Placement]) -> Floats:
         if grown.n_nodes == 1 and self.settings.convention.unsplit_tree == "zero":
             return np.zeros((1, self.settings.width))
-        if not needs_rows(self.settings):
+        if len(fitted) == 1 and not needs_rows(self.settings):
             return self.grower.newton_values(grown)
-        rows, parents = grown.sapling.rows, grown.nodes["parent"]
+        rows, parents = np.concatenate([each.rows for each in fitted]), grown.nodes["parent"]
         extra_l2 = np.where(parents == NONE, 0.0, grown.sapling.splits["extra_l2"][parents])
         return Leaves(
             settings=self.settings,
@@ -196,7 +197,7 @@ class Booster:
             labels=self._round.labels[rows],
             raw=self._round.scores.T[rows],
             outputs=outputs,
-            leaf_of=grown.leaf_of_rows(),
+            leaf_of=np.concatenate([grown.leaf_of_rows(each.spans) for each in fitted]),
             l2=self.grower.rules.l2 + extra_l2,
         ).values()
 

@@ -13,7 +13,7 @@ from reference_impl.conventions import CONVENTIONS, Convention
 from reference_impl.estimators.inputs import Columns
 from reference_impl.model_reading import read_ensemble, require
 
-FORMAT, VERSION = "boostbench-model", 1
+FORMAT, VERSION = "boostbench-model", 2
 CURVES = ("validation_loss_", "oob_improvement_", "estimator_errors_")
 NUMERIC_LISTS = ("goss", "statistic_priors")  # parameters that are tuples by default
 
@@ -62,6 +62,10 @@ def load(path: str | PathLike[str]) -> Any:
         require(isinstance(content["version"], int) and content["version"] > 0, "bad version")
         if content["version"] <= VERSION:
             return _estimator(content)
+    except RecursionError as error:
+        raise ValueError(
+            f"{path} is not a whole boostbench model: it is nested too deeply"
+        ) from error
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is not a whole boostbench model: {cause}") from error

@@ -94,8 +94,15 @@ def _tree(stored: dict[str, Any], n_columns: int, n_outputs: int) -> Tree:
         output=int(stored["output"]),
         weight=float(stored["weight"]),
     )
+    check_tree(tree, n_columns, n_outputs)
+    return tree
+
+
+def check_tree(tree: Tree, n_columns: int, n_outputs: int) -> None:
+    """Raise ValueError unless every row can walk the tree to a finite leaf."""
     n_nodes = len(tree.value)
-    is_even = all(each.shape == (n_nodes,) for each in by_node.values())
+    by_node = (tree.feature, tree.left, tree.right, tree.threshold, tree.missing_left)
+    is_even = all(each.shape == (n_nodes,) for each in (*by_node, tree.gain, tree.cover))
     require(n_nodes and is_even and tree.value.ndim == 2, "its lists differ in length")
     require(((tree.feature >= LEAF) & (tree.feature < n_columns)).all(), "a split has no column")
     splits = np.flatnonzero(~tree.is_leaf)
@@ -107,7 +114,6 @@ def _tree(stored: dict[str, Any], n_columns: int, n_outputs: int) -> Tree:
     require(not np.isnan(tree.threshold[splits]).any(), "a threshold is no number")
     require(np.isfinite(tree.value[tree.is_leaf] * tree.weight).all(), "a leaf is no finite number")
     require(0 <= tree.output < tree.outputs.stop <= n_outputs, "it adds to no output")
-    return tree
 
 
 def _floats(values: Any) -> Floats:

@@ -25,6 +25,12 @@ def audit(
     weight: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The weights that it was trained with.")
     ] = None,
+    offset: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Its base_margin, init_score or baseline; A,B,C for classes."
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -42,7 +48,9 @@ def audit(
     from boostbench.trials import strict_json
     from boostbench.workflows.audit import audit_files
 
-    result = audit_files(model, data, target, weight, options.parse_settings(settings), **reading)
+    result = audit_files(
+        model, data, target, weight, options.parse_settings(settings), offset, **reading
+    )
     if as_json:
         print(strict_json(asdict(result), indent=2))
     elif result.status == "pass":
@@ -51,6 +59,8 @@ def audit(
             f"from the data. Worst error: {result.worst_split_error:.2g} in a split and "
             f"{result.worst_leaf_error:.2g} in a leaf, where {result.epsilon:g} passes."
         )
+        if result.assumed:
+            print(printable(f"The model does not keep this: {'; '.join(result.assumed)}."))
     else:
         print(printable(f"{result.status}: {result.reason}"))
     raise typer.Exit(result.status != "pass")

@@ -1,19 +1,34 @@
 """The audit of a user's own model, given its training data as the user has them."""
 
+import math
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.class_weight import compute_sample_weight
 
-from boostbench.crosscheck.audit import AuditResult, audit_model
+from boostbench.crosscheck.audit import AuditResult
+from boostbench.crosscheck.audit.draws import goss_block
+from boostbench.crosscheck.audit.model import audit_training
+from boostbench.crosscheck.audit.tally import BrokenRuleError
+from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.findings import known_causes
+from boostbench.crosscheck.missing_inputs import MissingInputError, explain
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
-from boostbench.libraries.importers import ImportedModel, import_model, load_model
+from boostbench.libraries.importers import ImportedModel, import_model
+from boostbench.libraries.importers.saved import load_model
 from reference_impl.arrays import Floats
+
+_TAKE_OFFSETS = ("xgboost", "lightgbm", "catboost")
+_RATE_NAMES = ("learning_rate", "eta", "shrinkage_rate")
+_MOST_THREADS = 256
 
 
 def audit(
@@ -22,52 +37,211 @@ def audit(
     y: Any,
     sample_weight: Any = None,
     *,
+    offset: Any = None,
     settings: Mapping[str, Any] | None = None,
 ) -> AuditResult:
     """Check every split and leaf of a fitted model, or of a saved one, against its training data.
 
-    The rows must be the ones that it was trained on, in their order. `settings` gives parameters
-    that a saved model does not keep, by the library's names. The result's `status` is pass, fail or
-    unsupported, and its `reason` says where and why. Bad input raises ValueError.
+    The rows must be the ones that it was trained on, in their order. `offset` is what training got
+    as base_margin, init_score or baseline. `settings` gives parameters that the model does not
+    keep, by the library's names; a list of learning rates is a schedule. The result's `status` is
+    pass, fail or unsupported, and its `reason` says where and why, or which input is needed.
+    ValueError is raised for bad input, and to ask for `settings` that a file has lost.
     """
     if isinstance(model, str | Path):
         model = load_model(Path(model).expanduser())
+    return audit_inputs(Inputs(model, X, y, sample_weight, offset, settings or {}))
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """One account of how a model was trained."""
+
+    model: Any
+    X: Any
+    y: Any
+    weights: Any
+    offset: Any
+    settings: Mapping[str, Any]
+    other_readings: Sequence[Any] = ()  # what else the file that X comes from can be read as
+    details: Mapping[str, Any] = field(default_factory=dict)
+    assumed: tuple[str, ...] = ()
+
+    @cached_property
+    def imported(self) -> ImportedModel:
+        """The model, with the settings laid over its own."""
+        imported = import_model(self.model, self.X, _without_schedule(self.settings)[0])
+        if self.settings:
+            imported.check_parameters()
+        return imported
+
+    @cached_property
+    def training(self) -> Training:
+        """The model, with its data as it saw them."""
+        imported, rates = self.imported, _without_schedule(self.settings)[1]
+        X, y = imported.encode(self.X), imported.encode_labels(self.y)
+        if len(y) != len(X) or not len(y):
+            raise InputError(f"there are {len(X):,} rows of features and {len(y):,} labels")
+        if rates and len(rates) < imported.ensemble.n_rounds:
+            raise InputError(
+                f"give a learning rate for each of {imported.ensemble.n_rounds} rounds"
+            )
+        offset = None if self.offset is None else _offset(self.offset, imported, len(y))
+        imported = imported.with_details(offset=offset, rates=rates, **self.details)
+        if rates:
+            missing = {k: v for k, v in imported.missing.items() if k != "learning_rate"}
+            imported = replace(imported, missing=missing)
+        weights = None if self.weights is None else _weights(self.weights, len(y))
+        return Training.of(imported, X, y, weights)
+
+    @cached_property
+    def result(self) -> AuditResult:
+        """The audit of this account."""
+        return replace(audit_training(self.training), assumed=self.assumed)
+
+    @property
+    def trees_passed(self) -> float:
+        """How far the audit got."""
+        return math.inf if self.result.status == "pass" else self.result.tree or 0
+
+    def assuming(self, assumption: str, **changes: Any) -> Self:
+        """Another account, which differs in one thing."""
+        return replace(self, assumed=(*self.assumed, assumption), **changes)
+
+
+def audit_inputs(given: Inputs) -> AuditResult:
+    """A model fails only if no input that it could have lost accounts for it."""
     try:
-        imported = import_model(model, X, settings)
+        if contradiction := given.imported.contradiction:
+            return AuditResult(status="fail", reason=BrokenRuleError(None, *contradiction).reason)
+        best = given
+        while best.result.status == "fail" and (better := _better_guess(best)):
+            best = better
     except UnsupportedError as error:
         return AuditResult(status="unsupported", reason=str(error))
-    result = audit_model(imported, *encode_training(imported, X, y, sample_weight))
+    result, imported = best.result, best.training.model
     if result.status != "fail":
         return result
 
-    reason = _with_names(result.reason, imported)
-    if assumed := ", ".join(f"{name}={value}" for name, value in imported.missing.items()):
-        if not settings:  # the fault may lie in what was assumed, and not in the model
-            example = next(iter(imported.missing))
-            raise InputError(
-                "the model does not keep all of its parameters, and does not follow from these: "
-                f"{assumed}. Give those that you set, as in --set {example}=... "
-                f"(in Python, settings=). {reason}"
-            )
-        reason += f" The model does not keep these parameters, which were assumed: {assumed}."
-    return replace(result, reason=reason + known_causes(imported))
+    result = replace(result, reason=_with_names(result.reason, imported))
+    assumed = ", ".join(f"{name}={value}" for name, value in imported.missing.items())
+    request = (
+        "the model does not keep all of its parameters, and does not follow from these: "
+        f"{assumed}. Give those that you set, as in --set {next(iter(imported.missing), '')}=... "
+        "(in Python, settings=)."
+    )
+    must_ask = bool(assumed) and not given.settings  # the fault may lie in what was assumed
+    try:
+        surer = explain(best.training, result)
+    except MissingInputError as error:
+        if must_ask:
+            raise InputError(f"{request} Besides, {error}") from None
+        return AuditResult(status="unsupported", reason=str(error))
+    if must_ask and (surer is None or surer.status != "fail"):
+        raise InputError(f"{request} {result.reason}")
+    if surer:
+        return surer
+    note = f" The model does not keep these parameters, which were assumed: {assumed}."
+    return replace(result, reason=result.reason + note * bool(assumed) + known_causes(imported))
 
 
-def encode_training(
-    imported: ImportedModel, X: Any, y: Any, sample_weight: Any
-) -> tuple[Floats, Floats, Floats | None]:
-    """Features, labels and weights as the model saw them."""
-    features, labels = imported.encode(X), imported.encode_labels(y)
-    if len(labels) != len(features) or not len(labels):
-        raise InputError(f"there are {len(features):,} rows of features and {len(labels):,} labels")
-    if sample_weight is None:
-        return features, labels, None
-    weights = np.asarray(sample_weight)
-    if weights.shape != labels.shape or weights.dtype.kind not in "biuf":
-        raise InputError(f"the weights must be {len(labels):,} numbers, one a row")
+def _better_guess(inputs: Inputs) -> Inputs | None:
+    """A guess is kept only if the audit proves more trees by it, which no wrong one could."""
+    for guess in _guesses(inputs):
+        with suppress(InputError):
+            if guess.trees_passed > inputs.trees_passed:
+                return guess
+    return None
+
+
+def _guesses(inputs: Inputs) -> Iterator[Inputs]:
+    """The inputs that a model does not keep, where they can have only a few values."""
+    training = inputs.training
+    model, X, y = training.model, training.X, training.y
+    for reading in inputs.other_readings:
+        yield replace(inputs, X=reading)
+    with np.errstate(over="ignore"):
+        narrow = X.astype(np.float32)
+    # LightGBM casts an array of integers so, and a text file does not keep its columns' types.
+    if training.rules.convention.feature_dtype == "float64" and (narrow != X)[~np.isnan(X)].any():
+        yield inputs.assuming("the features were float32", X=narrow)
+
+    guesses = list(model.guesses)
+    if "missing" in model.may_lack and np.isnan(model.schema.missing_value):
+        guesses += [{"missing": float(str(value))} for value in _possible_markers(narrow)]
+    for guess in guesses:
+        if guess.keys().isdisjoint(inputs.settings):
+            shown = ", ".join(f"{name}={value}" for name, value in guess.items())
+            yield inputs.assuming(shown, settings={**inputs.settings, **guess})
+
+    if model.n_classes and inputs.weights is None:
+        yield inputs.assuming("class_weight=balanced", weights=compute_sample_weight("balanced", y))
+    labels = pd.Series(np.ravel(inputs.y))
+    if model.n_classes == 2 and not model.classes and not labels.isin([0, 1]).all():
+        yield inputs.assuming(f"the positive class is {labels[y == 0].iloc[0]}", y=1 - y)
+    if training.rules.convention.random_stream == "lcg":
+        yield from _other_draws(inputs)
+
+
+def _other_draws(inputs: Inputs) -> Iterator[Inputs]:
+    """LightGBM's draws begin anew when a model is continued, and GOSS's depend on its threads."""
+    model, given = inputs.training.model, inputs.training.rules.given
+    if given.goss and inputs.trees_passed:
+        n_rows = len(inputs.training.y)
+        by_block = {goss_block(n_rows, count): count for count in range(_MOST_THREADS, 0, -1)}
+        for count in sorted(by_block.values()):
+            details = {**inputs.details, "goss_threads": count}
+            yield inputs.assuming(f"num_threads={count}", details=details)
+    if given.goss or min(given.subsample, given.colsample_bytree) < 1:
+        failed = int(inputs.trees_passed) // model.ensemble.trees_per_round
+        # The draws may agree by chance for a few rounds after a restart.
+        rounds = {model.earlier_rounds, *range(max(failed - 4, 0), failed + 1)}
+        for round_ in sorted(rounds - {0, *model.details.restarts}):
+            details = {**inputs.details, "restarts": (*model.details.restarts, round_)}
+            yield inputs.assuming(f"a new fit continued it after {round_} rounds", details=details)
+
+
+def _possible_markers(X: Floats) -> Iterator[Any]:
+    """A number that stands for missing is zero, an extreme, or among the commonest."""
+    values, counts = np.unique(X[np.isfinite(X)], return_counts=True)
+    yield from dict.fromkeys(
+        [*values[:1], *values[-1:], *values[values == 0], *values[np.argsort(-counts)[:3]]]
+    )
+
+
+def _without_schedule(settings: Mapping[str, Any]) -> tuple[dict[str, Any], tuple[float, ...]]:
+    """The settings apart from a list of learning rates, and that list."""
+    for name in _RATE_NAMES:
+        value: Any = settings.get(name)
+        if isinstance(value, str) and "," in value:
+            value = value.strip("[]").split(",")
+        if np.ndim(value):
+            rates = pd.to_numeric(pd.Series(list(value)), errors="coerce")
+            if not (len(rates) and rates.between(0, np.inf, "neither").all()):
+                raise InputError(f"every {name} of a schedule must be a number above 0")
+            return {k: v for k, v in settings.items() if k != name}, tuple(map(float, value))
+    return dict(settings), ()
+
+
+def _weights(given: Any, n_rows: int) -> Floats:
+    weights = np.asarray(given)
+    if weights.shape != (n_rows,) or weights.dtype.kind not in "biuf":
+        raise InputError(f"the weights must be {n_rows:,} numbers, one a row")
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError("the weights must be finite, none below zero and not all zero")
-    return features, labels, weights.astype(np.float64)
+    return weights.astype(np.float64)
+
+
+def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
+    if imported.library not in _TAKE_OFFSETS or imported.ensemble.coefficients:
+        raise InputError("an offset is replayed for the trees of XGBoost, LightGBM and CatBoost")
+    offset, width = np.asarray(given), len(imported.ensemble.start)
+    offset = offset[:, None] if offset.ndim == 1 else offset
+    is_numeric = offset.dtype.kind in "biuf" and np.isfinite(offset).all()
+    if offset.shape != (n_rows, width) or not is_numeric:
+        each = "one a row" if width == 1 else f"in a column for each of {width} classes"
+        raise InputError(f"the offset must be {n_rows:,} finite numbers, {each}")
+    return offset.astype(np.float32 if imported.library == "catboost" else np.float64)
 
 
 def _with_names(reason: str, imported: ImportedModel) -> str:

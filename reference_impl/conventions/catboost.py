@@ -14,6 +14,7 @@ CATBOOST = Convention(
     split_score="cosine",
     leaf_counts="parent_only",
     keeps_weightless_rows=True,
+    leaves_use_all_rows=True,
     gain_floor=1e-9,
     drops_redundant_level=True,
     missing_values="lowest",

@@ -88,6 +88,9 @@ class Convention:
     draws_weightless_rows: bool = choice(
         False, "Whether rows of no weight take part in sampling, though they count towards no leaf"
     )
+    leaves_use_all_rows: bool = choice(
+        False, "Whether leaf values come from all rows, where splits are searched on a sample"
+    )
     unsplit_tree: Literal["step", "zero"] = choice("step", "The leaf of a tree without a split")
     leaf_counts: Literal["rows", "from_hessians", "weights", "parent_only"] = choice(
         "rows", "What the least leaf size is tested on"

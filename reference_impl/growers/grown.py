@@ -36,12 +36,12 @@ class Grown:
         """Where each node's rows start and stop in `sapling.rows`."""
         return self.nodes.view(np.int64).reshape(self.n_nodes, -1)[:, :2].copy()
 
-    def leaf_of_rows(self) -> Integers:
-        """The leaf of each of `sapling.rows`."""
-        nodes = self.nodes
-        leaves = np.flatnonzero(nodes["left"] == NONE)
-        leaves = leaves[np.argsort(nodes["start"][leaves])]
-        return np.repeat(leaves, nodes["stop"][leaves] - nodes["start"][leaves])
+    def leaf_of_rows(self, spans: Integers | None = None) -> Integers:
+        """The leaf of each of `sapling.rows`, or of other rows that have these spans."""
+        starts, stops = (self.spans() if spans is None else spans).T
+        leaves = np.flatnonzero(self.nodes["left"] == NONE)
+        leaves = leaves[np.argsort(starts[leaves])]
+        return np.repeat(leaves, stops[leaves] - starts[leaves])
 
     def pruned(self, least_gain: float) -> "Grown":
         """Without the splits that gain less and have none below them that is kept.

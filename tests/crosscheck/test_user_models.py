@@ -93,15 +93,15 @@ def test_a_saved_model_passes_with_its_levels_as_plain_text(name, folder, frame,
 def test_the_version_that_saved_a_model_is_kept(name, folder):
     from xgboost import __version__
 
-    from boostbench.libraries.importers import load_model
+    from boostbench.libraries.importers.saved import load_model
 
-    assert "{}.{}.".format(*map(int, load_model(folder / name).saved_by)) == __version__[:4]
+    assert "{}.{}.".format(*load_model(folder / name).saved_by) == __version__[:4]
 
 
 def test_weights_count(frame, X):
     model = LGBMClassifier(n_estimators=3, verbosity=-1).fit(X, frame["repaid"], frame["w"])
     assert boostbench.audit(model, X, frame["repaid"], frame["w"]).status == "pass"
-    assert boostbench.audit(model, X, frame["repaid"]).status == "fail"
+    assert "--weight" in boostbench.audit(model, X, frame["repaid"]).reason
 
 
 def test_sampling_is_unsupported_and_never_a_pass(frame):

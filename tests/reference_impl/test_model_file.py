@@ -35,8 +35,8 @@ def test_a_model_of_format_1_predicts_what_it_did():
 
 
 def test_a_newer_format_is_refused(saved):
-    with pytest.raises(ValueError, match=r"format version 2, and this boostbench reads up to 1"):
-        load(saved(lambda content: content.update(version=2)))
+    with pytest.raises(ValueError, match=r"format version 3, and this boostbench reads up to 2"):
+        load(saved(lambda content: content.update(version=3)))
 
 
 def test_parameters_names_and_curves_come_back(booster, table, tmp_path):

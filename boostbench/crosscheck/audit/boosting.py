@@ -8,17 +8,19 @@ import numpy as np
 
 from boostbench.crosscheck.audit.draws import dropped_rounds, goss_factors, reweighted, stream_of
 from boostbench.crosscheck.audit.growth import check_growth
-from boostbench.crosscheck.audit.leaves import Leaves
+from boostbench.crosscheck.audit.leaves import LeafValues, Leaves
 from boostbench.crosscheck.audit.ordered import OrderedScores
 from boostbench.crosscheck.audit.problem import Problem, leaf_of_rows
 from boostbench.crosscheck.audit.rules import Rules
 from boostbench.crosscheck.audit.symmetric import Growth, check_levels
 from boostbench.crosscheck.audit.table import Table
-from boostbench.crosscheck.audit.tally import Tally, relative_errors
+from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 from reference_impl.ensemble import Ensemble
 from reference_impl.tree import Tree
+
+LAST_BITS = 4 * float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +43,11 @@ class BoostingReplay:
         self.stream = stream_of(rules)
         self.start_in_leaves = start_in_leaves
         self.base = np.tile(start.astype(rules.convention.score_dtype), (len(targets.y), 1))
+        if rules.details.offset is not None:
+            self.base = rules.details.offset.astype(self.base.dtype)
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
         self.n_rounds = 0
+        self.fit_began = 0  # the round at which the latest fit took over
         self.bag = np.arange(len(targets.y))
         self.weights: Floats = np.ones(0)
         self.additions: list[Floats] = []  # DART: what each round adds, at a weight of 1
@@ -68,7 +73,7 @@ class BoostingReplay:
 
     def check(self, position: int, tree: Tree, tally: Tally) -> None:
         """Hold one tree of the coming round against the rules."""
-        problem = self._round.problems[position]
+        problem = self.problem(position)
         if self.rules.given.grow_policy == "symmetric":
             segments = self.ordered.segments(problem, tree.outputs) if self.ordered else None
             one_leaf = np.zeros(len(self.raw), dtype=np.intp)
@@ -76,7 +81,47 @@ class BoostingReplay:
             self.used_by_checked = check_levels(start, tree, tally).used
         else:
             check_growth(problem, tree, tally)
-        self._check_leaves(problem, tree, tally)
+        tally.leaves(*self.leaf_values(self.leaves(position, tree), tree))
+
+    def leaves(self, position: int, tree: Tree) -> Leaves:
+        """The rows and derivatives behind the leaves of one tree of the coming round."""
+        problem, outputs = self._round.problems[position], self.rules.outputs_by_tree[position]
+        if tree.outputs != outputs:
+            raise BrokenRuleError(0, f"a tree of class {outputs.start}", f"class {tree.output}")
+        extra_l2 = np.zeros((len(tree.feature), 1))
+        for node in tree.categories:
+            if self.table.is_sorted[tree.feature[node]]:
+                extra_l2[[tree.left[node], tree.right[node]]] = self.rules.given.category_l2
+        uses_all = self.rules.convention.leaves_use_all_rows
+        rows = np.arange(len(self.raw)) if uses_all else problem.rows
+        return Leaves(
+            rules=self.rules,
+            targets=replace(self._round.targets, weights=problem.weights).of(rows),
+            raw=self._round.raw[rows],
+            gradients=problem.gradients[rows],
+            hessians=problem.hessians[rows],
+            outputs=outputs,
+            leaf_of=leaf_of_rows(tree, self.table.X)[rows],
+            extra_l2=extra_l2,
+        )
+
+    def leaf_values(self, leaves: Leaves, tree: Tree) -> LeafValues:
+        """What a tree's leaves should hold, beside what they hold."""
+        rules, nodes = leaves.rules, np.flatnonzero(tree.is_leaf)
+        rate = rules.rate_in(self.n_rounds)
+        start = 0 if self.n_rounds else self.start_in_leaves[tree.outputs]
+        found = tree.value[nodes] * (tree.weight / self._round.weights[-1]) - start
+        # A leaf that also holds a large first score has lost its own last bits to it.
+        scale = np.maximum(rate * leaves.scale()[nodes], LAST_BITS * np.abs(start) / rules.epsilon)
+        takes_step = leaves.weights()[nodes] > rules.details.least_leaf_weight
+        takes_step &= len(nodes) > 1 or rules.convention.unsplit_tree != "zero"
+        answers = (values[nodes] * rate * takes_step for values in leaves.values())
+        expected = min(answers, key=lambda each: relative_errors(each, found, scale).max())
+        return LeafValues(nodes, expected, found, scale)
+
+    def problem(self, position: int) -> Problem:
+        """What one tree of the coming round is asked to fit."""
+        return self._round.problems[position]
 
     def accept(self, trees: Sequence[Tree]) -> None:
         """Add a round, and move on to the next."""
@@ -101,6 +146,8 @@ class BoostingReplay:
     def _round(self) -> Round:
         """The coming round's inputs. Working them out takes its draws, so it happens once."""
         rules, targets = self.rules, self.targets
+        if self.n_rounds in rules.details.restarts:
+            self.stream, self.fit_began = stream_of(rules), self.n_rounds
         dropped = dropped_rounds(rules, self.stream, self.weights)
         raw = self.raw
         if self.additions:
@@ -111,7 +158,9 @@ class BoostingReplay:
         targets = replace(targets, loss=rules.loss.for_round(targets.y, raw, targets.given_weights))
         gradients, hessians = targets.derivatives(raw)
         weights = targets.weights
-        if rules.given.goss and self.n_rounds >= int(1 / rules.given.learning_rate):
+        if rules.given.goss and self.n_rounds - self.fit_began >= int(
+            1 / rules.rate_in(self.n_rounds)
+        ):
             factors = goss_factors(rules, self.stream, gradients, hessians)
             gradients, hessians = gradients * factors[:, None], hessians * factors[:, None]
             rows, weights = np.flatnonzero(factors), weights * factors
@@ -134,7 +183,7 @@ class BoostingReplay:
 
     def _rows(self) -> Integers:
         given = self.rules.given
-        if given.subsample < 1 and self.n_rounds % given.subsample_every == 0:
+        if given.subsample < 1 and (self.n_rounds - self.fit_began) % given.subsample_every == 0:
             self.bag = np.flatnonzero(self.stream.bag(len(self.raw), given.subsample))
         return self.bag
 
@@ -144,30 +193,3 @@ class BoostingReplay:
             features = features[self.stream.features(len(features), share)]
         self.stream.tree_seed()
         return features
-
-    def _check_leaves(self, problem: Problem, tree: Tree, tally: Tally) -> None:
-        rules, rows = self.rules, problem.rows
-        extra_l2 = np.zeros((len(tree.feature), 1))
-        for node in tree.categories:
-            if self.table.is_sorted[tree.feature[node]]:
-                extra_l2[[tree.left[node], tree.right[node]]] = rules.given.category_l2
-        leaves = Leaves(
-            rules=rules,
-            targets=replace(self._round.targets, weights=problem.weights).of(rows),
-            raw=self._round.raw[rows],
-            gradients=problem.gradients[rows],
-            hessians=problem.hessians[rows],
-            outputs=tree.outputs,
-            leaf_of=leaf_of_rows(tree, self.table.X)[rows],
-            extra_l2=extra_l2,
-        )
-        nodes = np.flatnonzero(tree.is_leaf)
-        scale = rules.rate * leaves.scale()[nodes]
-        start = 0 if self.n_rounds else self.start_in_leaves[tree.outputs]
-        found = tree.value[nodes] * (tree.weight / self._round.weights[-1]) - start
-        takes_no_step = len(nodes) == 1 and rules.convention.unsplit_tree == "zero"
-        answers = (
-            values[nodes] * (0 if takes_no_step else rules.rate) for values in leaves.values()
-        )
-        expected = min(answers, key=lambda each: relative_errors(each, found, scale).max())
-        tally.leaves(nodes, expected, found, scale)

@@ -1,12 +1,13 @@
 """The draws of one round, replayed from the library's random stream: rows, and dropped trees."""
 
+import math
 from typing import cast
 
 import numpy as np
 
 from boostbench.crosscheck.audit.rules import Rules
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.streams import Stream, stream_for
+from reference_impl.streams import CongruentialStream, Stream, stream_for
 
 
 def stream_of(rules: Rules) -> Stream:
@@ -23,20 +24,31 @@ def _select(uniforms: Floats, needed: int) -> Flags:
     return np.array(kept, dtype=bool)
 
 
+def goss_block(n_rows: int, n_threads: int) -> int:
+    """The rows that one thread samples: an even share, rounded up to whole generators' blocks."""
+    return math.ceil(n_rows / n_threads / CongruentialStream.BLOCK) * CongruentialStream.BLOCK
+
+
 def goss_factors(rules: Rules, stream: Stream, gradients: Floats, hessians: Floats) -> Floats:
     """One-side sampling (Ke et al., 2017): 1 for a large gradient, 0 for a row left out, and for
     a row drawn from the rest the factor that makes up for those left out."""
     assert rules.given.goss is not None
     n_rows, (top_share, other_share) = len(gradients), rules.given.goss
-    n_top, n_other = max(1, int(n_rows * top_share)), int(n_rows * other_share)
     sizes = sum(np.abs(gradients * hessians).T, np.zeros(n_rows, gradients.dtype))
-    is_top = sizes >= np.sort(sizes)[-n_top]
-    factors = is_top.astype(gradients.dtype)
-    remaining = (n_rows - np.arange(n_rows)) - (n_top - np.cumsum(is_top))
-    needed = n_other
-    for row, uniform in zip(np.flatnonzero(~is_top), stream.row_uniforms(~is_top), strict=True):
-        if needed > 0 and uniform < needed / remaining[row]:
-            factors[row], needed = (n_rows - n_top) / n_other, needed - 1
+    length = goss_block(n_rows, rules.details.goss_threads)
+    blocks = np.split(np.arange(n_rows), range(length, n_rows, length))
+    tops = [max(1, int(len(rows) * top_share)) for rows in blocks]
+    is_top = np.zeros(n_rows, dtype=bool)
+    for rows, n_top in zip(blocks, tops, strict=True):
+        is_top[rows] = sizes[rows] >= np.sort(sizes[rows])[-n_top]
+
+    factors, uniforms = is_top.astype(gradients.dtype), iter(stream.row_uniforms(~is_top))
+    for rows, n_top in zip(blocks, tops, strict=True):
+        needed = n_other = int(len(rows) * other_share)
+        remaining = (len(rows) - np.arange(len(rows))) - (n_top - np.cumsum(is_top[rows]))
+        for place in np.flatnonzero(~is_top[rows]):
+            if next(uniforms) * remaining[place] < needed and needed > 0:
+                factors[rows[place]], needed = (len(rows) - n_top) / n_other, needed - 1
     return factors
 
 

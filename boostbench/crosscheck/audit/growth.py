@@ -35,7 +35,7 @@ class Choice:
 def check_growth(problem: Problem, tree: Tree, tally: Tally) -> None:
     """Check a tree that was grown node by node."""
     rules = problem.rules
-    nodes, choices = {0: _root(problem)}, {}
+    nodes, choices = {0: root_of(problem)}, {}
     for index in range(len(tree.feature)):
         node = nodes.pop(index)
         obstacle = _obstacle(problem, node)
@@ -65,7 +65,8 @@ def check_growth(problem: Problem, tree: Tree, tally: Tally) -> None:
         _check_order(problem, tree, choices)
 
 
-def _root(problem: Problem) -> Node:
+def root_of(problem: Problem) -> Node:
+    """The node that holds all the rows of a tree."""
     adaptive, X = None, problem.table.X
     if problem.rules.split_method == "adaptive":
         given = problem.rules.given

@@ -2,15 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from boostbench.crosscheck.audit.rules import Rules, divide
+from boostbench.crosscheck.audit.tally import relative_errors
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 
 # Two mean losses this close, as a share of their size, may compare either way in float64.
 LOSS_ROUNDING = 1e-14
+
+
+class LeafValues(NamedTuple):
+    """One tree's leaves, after the learning rate. Values have shape (n_leaves, width)."""
+
+    nodes: Integers
+    expected: Floats
+    found: Floats
+    scale: Floats
+
+    @property
+    def errors(self) -> Floats:
+        """Each leaf's worst relative error."""
+        return relative_errors(self.expected, self.found, self.scale).max(axis=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +62,10 @@ class Leaves:
             return divide(self._sums(weights * residuals), self._sums(weights))
         curvature = self._sums(self._masses(self.hessians)) + self.rules.l2 + self.extra_l2
         return divide(self._sums(np.abs(self.gradients)), curvature)
+
+    def weights(self) -> Floats:
+        """What each leaf's rows weigh together."""
+        return self._sums(self.targets.weights[:, None])
 
     def _sums(self, terms: Floats) -> Floats:
         n_nodes = len(self.extra_l2)

@@ -12,7 +12,11 @@ def audit_model(
     imported: ImportedModel, X: Floats, y: Floats, sample_weight: Floats | None = None
 ) -> AuditResult:
     """Check that a model is one that its rules allow on these data, which come encoded."""
-    training = Training.of(imported, X, y, sample_weight)
+    return audit_training(Training.of(imported, X, y, sample_weight))
+
+
+def audit_training(training: Training) -> AuditResult:
+    """The same, for a model that has been given its data."""
     if training.refusal:
         return AuditResult(status="unsupported", reason=training.refusal)
     tally, broken = Tally(training.rules.epsilon), None
@@ -35,13 +39,16 @@ def audit_model(
 
 
 def _check(training: Training, tally: Tally) -> None:
-    training.check_start(tally)
+    first_round = training.rules.details.first_round
+    training.check_link()
+    if not first_round:
+        training.check_start(tally)
     if training.rules.given.booster == "linear":
         check_linear(training.targets, training.X, training.model.ensemble, tally)
         return
     replay = training.replay()
     for index, trees in enumerate(training.rounds(replay)):
-        for position, tree in enumerate(trees):
+        for position, tree in enumerate(trees if index >= first_round else ()):
             with tally.in_tree(index * len(trees) + position):
                 replay.check(position, tree, tally)
         replay.accept(trees)

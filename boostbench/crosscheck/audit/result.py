@@ -18,3 +18,4 @@ class AuditResult:
     epsilon: float | None = None  # the largest error that passes
     splits_checked: int = 0
     leaves_checked: int = 0
+    assumed: tuple[str, ...] = ()  # inputs that the model does not keep, found by trying them

@@ -46,6 +46,10 @@ class Rules:
         """The learning rate."""
         return self.rounded(self.given.learning_rate)
 
+    def rate_in(self, round_: int) -> float:
+        """The learning rate of one round, which a schedule may set."""
+        return self.rounded(self.details.rates[round_]) if self.details.rates else self.rate
+
     @cached_property
     def l1(self) -> float:
         """Alpha."""

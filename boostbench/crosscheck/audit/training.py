@@ -11,7 +11,7 @@ from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.problem import renumbered
 from boostbench.crosscheck.audit.rules import Rules
 from boostbench.crosscheck.audit.table import Table, table_of
-from boostbench.crosscheck.audit.tally import Tally
+from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from boostbench.crosscheck.audit.targets import Targets, start_of, targets_of
 from boostbench.errors import InputError
 from boostbench.libraries.importers import ImportedModel
@@ -90,6 +90,19 @@ class Training:
         is_in_label_units = not self.model.n_classes and self.rules.loss.link == "identity"
         return float(np.abs(self.y).mean()) if is_in_label_units else 1.0
 
+    def check_link(self) -> None:
+        """Right trees still predict wrongly if their scores are read by another loss's rule."""
+        ensemble = self.model.ensemble
+        if self.is_adaboost and self.model.n_classes:  # the votes decide, under either link
+            expected = ("softmax" if ensemble.link == "softmax" else "identity", "sum")
+        elif self.is_adaboost:
+            expected = ("identity", "weighted_median")
+        else:
+            expected = (self.rules.loss.link, "sum")
+        if (found := (ensemble.link, ensemble.combine)) != expected:
+            described = ("the {} link on the trees' {}".format(*each) for each in (expected, found))
+            raise BrokenRuleError(None, *described)
+
     def check_start(self, tally: Tally) -> None:
         """Hold the model's first scores against the right ones."""
         if not self.is_adaboost:
@@ -119,6 +132,8 @@ class Training:
 
     @cached_property
     def _start(self) -> Floats:
+        if self.rules.details.offset is not None and self.rules.convention.dropout_shrinks_start:
+            return np.zeros(self.rules.loss.n_outputs)  # the leaves have no first score to hold
         return start_of(self.rules, self.y, self.sample_weight)
 
     def _refusals(self) -> Iterator[str]:

@@ -14,16 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostbench.errors import InputError
 from boostbench.libraries.importers.imported import ImportedModel
-from boostbench.libraries.importers.saved import load_model
 from reference_impl.ensemble import Ensemble
 
-__all__ = ["ImportedModel", "import_ensemble", "import_model", "is_fitted", "load_model"]
+__all__ = ["ImportedModel", "import_ensemble", "import_model", "is_fitted"]
 
 # By the module that defines a model's class, or one of its bases.
 _IMPORTERS = {
     "xgboost.": "xgboost",
     "lightgbm.": "lightgbm",
     "catboost.": "catboost",
+    **{f"{__name__}.{name}.": name for name in ("xgboost", "lightgbm", "catboost")},  # their files
     "sklearn.ensemble._hist_gradient_boosting.": "sklearn_hist",
     "sklearn.ensemble._gb.": "sklearn_gb",
     "sklearn.ensemble._weight_boosting.": "sklearn_adaboost",
@@ -43,8 +43,8 @@ def import_model(
 ) -> ImportedModel:
     """A fitted model, with all that it tells of its own training.
 
-    Only CatBoost needs `X`: it keeps hashes of categories, so their labels come from the data.
-    Without it, its categories are taken to be whole codes. `settings` gives parameters that the
+    `X` supplies the labels of categories where the model has lost them: CatBoost keeps hashes, and
+    without `X` its categories are taken to be whole codes. `settings` gives parameters that the
     model does not keep, under the library's names.
     """
     if not is_fitted(fitted):

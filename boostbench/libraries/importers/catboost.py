@@ -24,7 +24,7 @@ from boostbench.libraries.importers.catboost_categories import (
     view_of,
 )
 from boostbench.libraries.importers.catboost_parameters import statistics_refusals, translate
-from boostbench.libraries.importers.imported import ImportedModel
+from boostbench.libraries.importers.imported import FitDetails, ImportedModel
 from boostbench.libraries.importers.nodes import TreeWriter
 from boostbench.libraries.importers.schema import Schema, label_text
 from boostbench.libraries.importers.translation import (
@@ -34,6 +34,7 @@ from boostbench.libraries.importers.translation import (
 )
 from reference_impl.arrays import Floats
 from reference_impl.ensemble import Ensemble, Link
+from reference_impl.model_reading import require
 from reference_impl.tree import LEAF, Tree
 
 _LINKS: dict[str, Link] = {
@@ -44,6 +45,8 @@ _LINKS: dict[str, Link] = {
     "Poisson": "log",
     "Tweedie": "log",
 }
+# A quantized Pool has its own borders, and a continued model keeps its earlier base score.
+_NOT_KEPT = ("border_count", "boost_from_average")
 
 
 @dataclass(frozen=True)
@@ -54,19 +57,43 @@ class _Split:
     categories: Floats | None = None
 
 
+@dataclass(frozen=True)
+class SavedModel:
+    """All that is read of a model, as plain data."""
+
+    stored: dict[str, Any]
+    parameters: dict[str, Any]
+    names: list[str]
+    categorical: list[int]
+    classes: list[Any]
+
+    @classmethod
+    def of(cls, model: Any) -> "SavedModel":
+        if isinstance(model, cls):
+            return model
+        classes = [] if model.classes_ is None else list(model.classes_)
+        categorical = model.get_cat_feature_indices()
+        return cls(
+            as_json(model), model.get_all_params(), model.feature_names_, categorical, classes
+        )
+
+
 def ensemble_of(fitted: Any) -> Ensemble:
-    stored = as_json(fitted)
+    stored = fitted.stored if isinstance(fitted, SavedModel) else as_json(fitted)
     return _ensemble(stored, Categories.of(stored, {}))
 
 
 def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
-    refuse_settings(settings)
-    stored = as_json(fitted)
-    schema = _schema(fitted, X)
+    refuse_settings({name: value for name, value in settings.items() if name not in _NOT_KEPT})
+    if not all(isinstance(value, int) and 0 <= value < 2**16 for value in settings.values()):
+        raise InputError("border_count must be a whole number below 65,536")
+    saved = SavedModel.of(fitted)
+    stored, schema = saved.stored, _schema(saved, X)
     ensemble = _ensemble(stored, Categories.of(stored, schema.levels))
     n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
 
-    values = fitted.get_all_params()
+    values = {**saved.parameters, **settings}
+    earlier_rounds = max(ensemble.n_rounds - values["iterations"], 0)
     parameters, unsupported = translate(values, stored["model_info"]["params"]["flat_params"])
     parameters["n_estimators"] = ensemble.n_rounds
     parameters["categorical_features"] = list(schema.categorical) or None
@@ -78,18 +105,22 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
         n_classes=n_classes,
-        classes=tuple(fitted.classes_) if n_classes else (),
+        classes=tuple(saved.classes) if n_classes else (),
         unsupported=tuple(unsupported),
+        details=FitDetails(least_leaf_weight=float(np.finfo(np.float32).eps)),
+        may_lack=frozenset({"bins"} if values["boost_from_average"] else {"bins", "offset"}),
+        guesses=({"boost_from_average": True},) * bool(earlier_rounds),
+        earlier_rounds=earlier_rounds,
         on_data=partial(_on_data, values=values),
     )
 
 
-def _schema(fitted: Any, X: Any) -> Schema:
-    names = tuple(fitted.feature_names_)
+def _schema(saved: SavedModel, X: Any) -> Schema:
+    names = tuple(saved.names)
     schema = Schema(
         n_features=len(names),
         names=() if names == tuple(map(str, range(len(names)))) else names,
-        categorical=tuple(fitted.get_cat_feature_indices()),
+        categorical=tuple(saved.categorical),
     )
     if X is None:
         return schema
@@ -145,6 +176,7 @@ def _ensemble(stored: dict[str, Any], categories: Categories) -> Ensemble:
 def _symmetric_tree(stored: dict[str, Any], splits: Sequence[_Split], width: int) -> Tree:
     levels = [splits[each["split_index"]] for each in stored["splits"] or ()]
     depth, n_leaves = len(levels), 2 ** len(levels)
+    require(len(stored["leaf_values"]) == n_leaves * width, "a tree lacks some of its leaves")
     # Split d sets bit d of CatBoost's leaf number, so the bits run the other way round.
     order = np.arange(n_leaves).reshape((2,) * depth).T.ravel()
     covers = [np.array(stored["leaf_weights"], np.float64)[order]]

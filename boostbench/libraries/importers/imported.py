@@ -1,9 +1,9 @@
 """An imported model is a library's model as the cross-check sees it: what it is, and its recipe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,19 @@ from boostbench.libraries.importers.schema import Schema, positions_of
 from reference_impl.arrays import Floats
 from reference_impl.ensemble import Ensemble
 
+Input = Literal["offset", "objective", "bins", "rates", "missing"]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FitDetails:
     """What a library's fit can do beyond the reference's parameters. The audit replays it."""
 
+    offset: Floats | None = None  # each row's first raw scores, in place of the model's
+    rates: tuple[float, ...] = ()  # a learning rate for each round
+    restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
+    first_round: int = 0  # the rounds before it are taken as they are
+    goss_threads: int = 1  # each samples its own block of rows
+    least_leaf_weight: float = 0.0  # a leaf that weighs no more holds 0
     scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
 
 
@@ -36,6 +44,14 @@ class ImportedModel:
     missing: dict[str, Any] = field(default_factory=dict)
     taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out from its data
     details: FitDetails = field(default_factory=FitDetails)
+    # Where it predicts by other rules than it says it was trained by: what is expected, and found.
+    contradiction: tuple[str, str] | None = None
+
+    # What the model tells of the inputs that it does not keep. These matter once an audit fails.
+    may_lack: frozenset[Input] = frozenset()  # those that its records do not rule out
+    guesses: tuple[Mapping[str, Any], ...] = ()  # other settings that its records allow
+    earlier_rounds: int = 0  # so many come from a model that this one continued
+    row_counts: Floats | None = None  # by node of the first tree, where the model keeps them
 
     # `given` adds to `taken`, and fills in the rest.
     # The library's own bin edges, to check the reference's against. None for a categorical.
@@ -50,6 +66,14 @@ class ImportedModel:
         if self.on_data is None or self.unsupported:
             return self
         return self.on_data(replace(self, on_data=None), X, y, sample_weight)
+
+    def check_parameters(self) -> None:
+        """Raise InputError for a parameter of the wrong type, or outside its range."""
+        try:
+            if not self.unsupported:
+                self.estimator._validate_params()
+        except ValueError as error:
+            raise InputError(str(error)) from error
 
     def with_parameters(self, **parameters: Any) -> Self:
         """The same trees, claimed to come from other parameters of the reference."""

@@ -39,14 +39,15 @@ _DIGITS_KEPT = 6
 
 
 def read_parameters(
-    text: str, passed: Mapping[str, Any], settings: Mapping[str, Any]
+    stored: Mapping[str, Any], passed: Mapping[str, Any], settings: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The parameters in force, and those of them that are only assumed.
 
     The text rounds numbers to six digits. A Booster that was trained here knows the rest.
     """
-    stored = _stored(text)
-    values = _defaults() | stored
+    values = {**_defaults(), **stored}
+    if values["boosting"] == "goss":  # as releases before 4 name it
+        values |= {"boosting": "gbdt", "data_sample_strategy": "goss"}
     was_loaded = not passed or stored.keys() & {"time_out", "top_k"} <= passed.keys()
     missing = {name: value for name, value in values.items() if was_loaded and _is_rounded(value)}
     if not stored:
@@ -66,13 +67,16 @@ def read_parameters(
     return values, missing
 
 
-def translate(values: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def translate(
+    values: Mapping[str, Any], release: tuple[int, int]
+) -> tuple[dict[str, Any], list[str]]:
     """The reference's parameters, and the reasons why they would not replay the training."""
     given = Reader(values)
     parameters = {
         "convention": convention_with(
             "lightgbm",
             poisson_hessian_shift=given["poisson_max_delta_step"],
+            rounds_before_weighting=release >= (4, 0),
             prefilters_features=bool(given["feature_pre_filter"]),
         ),
         "learning_rate": given["learning_rate"],
@@ -142,7 +146,10 @@ def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
     draws = parameters.keys() & {"goss", "subsample", "booster"} or given["feature_fraction"] < 1
     has_own_seeds = any(given[name] != _defaults()[name] for name in _SEEDS)
     if draws and has_own_seeds and parameters["random_state"] is None:
-        yield f"seeds set one by one ({', '.join(_SEEDS)}) are not replayed; set seed alone"
+        yield (
+            f"seeds set one by one ({', '.join(_SEEDS)}) are not replayed; set seed alone, and "
+            "give it with --set if the file lacks it"
+        )
 
 
 def _seeds_from(seed: int) -> list[int]:
@@ -150,7 +157,8 @@ def _seeds_from(seed: int) -> list[int]:
     return [master.next_short() % 32767 for _ in range(4)][1:]
 
 
-def _stored(text: str) -> dict[str, Any]:
+def stored_parameters(text: str) -> dict[str, Any]:
+    """The parameters that a model's text lists below its trees."""
     lines = re.findall(r"(?m)^\[(\w+): (.*)\]$", text.partition("\nend of trees")[2])
     return {name: _number(value) for name, value in lines}
 
@@ -172,7 +180,7 @@ def _defaults() -> dict[str, Any]:
     """The installed version's own defaults, as it writes them into a model."""
     quiet = {"verbosity": -1, "num_threads": 1}
     rows = lightgbm.Dataset(np.arange(50.0)[:, None], np.arange(50.0), params=quiet)
-    return _stored(lightgbm.Booster(quiet, rows).model_to_string())
+    return stored_parameters(lightgbm.Booster(quiet, rows).model_to_string())
 
 
 @cache

@@ -22,7 +22,7 @@ class Schema:
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)  # labels, in order of code
     # LightGBM keeps the levels of a frame's category columns, but not which columns those were.
     unplaced_levels: Sequence[Sequence[Any]] = ()
-    missing_value: float = np.nan  # a number that stands for missing
+    missing_value: float = np.nan  # a number that stands for missing, compared in float32
     zero_within: float = 0.0  # a value no farther from zero is read as zero
     absent_is_missing: bool = False  # what an entry left out of a sparse matrix means
 
@@ -49,7 +49,10 @@ class Schema:
                 )
             else:
                 matrix[:, index] = _plain(values).to_numpy(np.float64, na_value=np.nan)
-        matrix[matrix == self.missing_value] = np.nan
+        with np.errstate(over="ignore"):
+            matrix[matrix.astype(np.float32) == np.float32(self.missing_value)] = np.nan
+        # The libraries cast a category's code to a whole number.
+        matrix[:, self.categorical] = np.trunc(matrix[:, self.categorical])
         matrix[np.abs(matrix) <= self.zero_within] = 0
         return matrix
 

@@ -89,7 +89,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     }
     if given["loss"] == "quantile":
         parameters["quantile"] = given["quantile"]
-    edges = iter(fitted._bin_mapper.bin_thresholds_[len(levels) :])
+    # An edge between two infinite values is no number.
+    edges = (each[~np.isnan(each)] for each in fitted._bin_mapper.bin_thresholds_[len(levels) :])
     by_code = {
         feature: range(int(labels.max(initial=0)) + 1) if _are_codes(labels) else list(labels)
         for feature, labels in levels.items()
@@ -102,6 +103,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         n_classes=len(classes),
         classes=classes,
         unsupported=(*_refusals(fitted, given), *untranslated(fitted, given, _HARMLESS)),
+        row_counts=ensemble.trees[0].cover,
         library_edges=[None if i in levels else next(edges) for i in range(fitted.n_features_in_)],
         on_data=_with_cuts if HAS_OTHER_CUTS else refuse_sampled_bins,
     )

@@ -6,17 +6,20 @@ below t, and a categorical split has its children swapped, so that unlisted code
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xgboost
 from scipy import special
 
+from boostbench.errors import InputError
 from boostbench.libraries.adapter import UnsupportedError
-from boostbench.libraries.importers.imported import ImportedModel
+from boostbench.libraries.importers.imported import ImportedModel, Input
 from boostbench.libraries.importers.schema import Schema
 from boostbench.libraries.importers.translation import below_in_float32, boosting_estimator
 from boostbench.libraries.importers.xgboost_parameters import (
@@ -27,6 +30,7 @@ from boostbench.libraries.importers.xgboost_parameters import (
 from reference_impl.arrays import Floats
 from reference_impl.ensemble import Ensemble, Link
 from reference_impl.feature_view import FeatureView
+from reference_impl.model_reading import require
 from reference_impl.tree import LEAF, Tree
 
 _LINKS: dict[str, Link] = {
@@ -41,27 +45,71 @@ _LINKS: dict[str, Link] = {
     "survival:cox": "log",
 }
 _DELETED = 2**31 - 1  # the feature of a node that pruning removed
+_DEFAULT_BASE_SCORE = 0.5
+_MOST_BRACKETS = 100
+# Files from before 1.3 lack these.
+_NO_CATEGORIES = dict.fromkeys(("categories_nodes", "categories_segments", "categories_sizes"), ())
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model file. XGBoost trusts the indices in one, so it never sees the trees."""
+
+    learner: dict[str, Any]
+    saved_by: tuple[int, ...]  # some rules depend on the release, which a Booster forgets
+
+    def treeless(self) -> Any:
+        """A Booster that reports the file's objective, and defaults for all else."""
+        booster = self.learner["gradient_booster"]
+        if booster["name"] != "gblinear":
+            sizes = _trees_part(self.learner)["gbtree_model_param"] | {"num_trees": "0"}
+            model = {"gbtree_model_param": sizes, "trees": [], "tree_info": []}
+            trees = {"name": "gbtree", "model": model | {"iteration_indptr": [0]}}
+            is_dart = booster["name"] == "dart"
+            booster = {"name": "dart", "gbtree": trees, "weight_drop": []} if is_dart else trees
+        kept = {name: self.learner[name] for name in ("learner_model_param", "objective")}
+        learner: dict[str, Any] = kept | {"gradient_booster": booster, "attributes": {}}
+        text = json.dumps({"learner": learner, "version": self.saved_by})
+        # XGBoost parses some strings as JSON in turn, by a recursion that has no limit.
+        require(text.count("[") + text.count("{") < _MOST_BRACKETS, "it is nested too deeply")
+        with xgboost.config_context(verbosity=0):
+            return xgboost.Booster(model_file=bytearray(text.encode()))
 
 
 def ensemble_of(fitted: Any) -> Ensemble:
-    return _ensemble(_learner(_booster(fitted)))
+    return _ensemble(_learner(fitted))
 
 
 def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
-    booster = _booster(fitted)
-    learner = _learner(booster)
-    ensemble, schema = _ensemble(learner), _schema(learner, fitted)
+    learner, is_saved = _learner(fitted), isinstance(fitted, SavedModel)
+    ensemble = _ensemble(learner)
+    schema = _schema(learner, X, settings.get("missing", getattr(fitted, "missing", None)))
     n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
 
-    values, missing = read_parameters(fitted, settings)
-    release = getattr(fitted, "saved_by", None) or xgboost.__version__.split(".")
+    release = fitted.saved_by if is_saved else xgboost.__version__.split(".")
     version = tuple(map(int, release[:2]))
+    fitted = fitted.treeless() if is_saved else fitted
+    values, missing = read_parameters(fitted, settings, version)
     parameters, unsupported = translate(values, ensemble.start, version)
-    parameters["n_estimators"] = booster.num_boosted_rounds()
+    parameters["n_estimators"] = (
+        len(ensemble.trees) // ensemble.trees_per_round or _booster(fitted).num_boosted_rounds()
+    )
     parameters["categorical_features"] = list(schema.categorical) or None
     if callable(getattr(fitted, "objective", None)):
         unsupported.append("a custom objective is not kept in the model")
     uses_cuts = parameters.get("split_method") == "histogram"
+
+    # XGBoost leaves its base score at 0.5 when it is given the gradients.
+    has_default_start = (_base_score(learner) == _DEFAULT_BASE_SCORE).all()
+    starts = [{}, {"base_score": _DEFAULT_BASE_SCORE}] if has_default_start else [{}]
+    methods = [{"tree_method": name} for name in ("hist", "exact") if "tree_method" in missing]
+    may_lack: set[Input] = {"offset", "bins", "missing"}
+    if isinstance(fitted, xgboost.Booster) and (
+        has_default_start or not values["boost_from_average"]
+    ):
+        may_lack.add("objective")
+    if _keeps_leaves_alike(learner):
+        may_lack.add("rates")
     return ImportedModel(
         library="xgboost",
         ensemble=ensemble,
@@ -70,6 +118,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         n_classes=n_classes,
         unsupported=tuple(unsupported),
         missing=missing,
+        may_lack=frozenset(may_lack),
+        guesses=tuple(start | method for start in starts for method in [{}, *methods])[1:],
         taken=("XGBoost's first score",) * takes_start(values, version),
         on_data=partial(_with_cuts, max_bin=parameters["max_bins"]) if uses_cuts else None,
     )
@@ -84,17 +134,43 @@ def _booster(fitted: Any) -> Any:
     return booster if best is None or fitted.booster == "gblinear" else booster[: int(best) + 1]
 
 
-def _learner(booster: Any) -> dict[str, Any]:
-    return json.loads(booster.save_raw("json"))["learner"]
+def _learner(fitted: Any) -> dict[str, Any]:
+    if isinstance(fitted, SavedModel):
+        return fitted.learner
+    return json.loads(_booster(fitted).save_raw("json"))["learner"]
+
+
+def _trees_part(learner: dict[str, Any]) -> dict[str, Any]:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]
+
+
+def _base_score(learner: dict[str, Any]) -> Floats:
+    return np.asarray(json.loads(learner["learner_model_param"]["base_score"]), np.float32)
+
+
+def _keeps_leaves_alike(learner: dict[str, Any]) -> bool:
+    """Whether all trees or none repeat their leaves in `base_weights`. An edit would break that."""
+    repeats = {
+        tree["base_weights"][leaf] == tree["split_conditions"][leaf]
+        for tree in _trees_part(learner).get("trees", ())
+        for leaf, child in enumerate(tree["left_children"])
+        if child < 0 and tree["base_weights"][leaf] and tree["split_indices"][leaf] != _DELETED
+    }
+    return len(repeats) == 1
 
 
 def _ensemble(learner: dict[str, Any]) -> Ensemble:
     sizes, booster = learner["learner_model_param"], learner["gradient_booster"]
-    n_outputs = max(int(sizes["num_class"]), int(sizes["num_target"]))
+    n_outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
+    model = _trees_part(learner)
+    require(
+        0 < n_outputs <= max(len(model.get("trees") or model.get("weights", ())), 1),
+        "a class has no tree",
+    )
     objective = learner["objective"]["name"]
     link = _LINKS.get(objective, "identity")
-    base = np.asarray(json.loads(sizes["base_score"]), np.float32)
-    start = {"logit": _logit, "log": _log}.get(link, np.asarray)(base)
+    start = {"logit": _logit, "log": _log}.get(link, np.asarray)(_base_score(learner))
     ensemble = Ensemble(
         view=FeatureView(n_features=int(sizes["num_feature"]), dtype="float32"),
         start=np.broadcast_to(start, n_outputs).astype(np.float64),
@@ -102,17 +178,23 @@ def _ensemble(learner: dict[str, Any]) -> Ensemble:
         score_dtype="float32",
     )
     if booster["name"] == "gblinear":  # it keeps the last round's coefficients only
-        weights = np.array(booster["model"]["weights"], np.float32).reshape(-1, n_outputs)
+        weights = np.array(model["weights"], np.float32).reshape(
+            ensemble.view.n_features + 1, n_outputs
+        )
         # The linear booster starts every class from the first one's score.
         start = np.full(n_outputs, ensemble.start[0])
         return replace(ensemble, start=start, coefficients=(weights.astype(np.float64),))
 
-    model = booster.get("gbtree", booster)["model"]
     dart_weights = booster.get("weight_drop") or model.get("weight_drop")
     shares: Any = np.array(dart_weights or [1] * len(model["trees"]), np.float32)
-    trees = map(_tree, model["trees"], model["tree_info"], shares.tolist())
-    per_round = model["iteration_indptr"][1] if model["trees"] else 1
-    return replace(ensemble, trees=tuple(trees), trees_per_round=per_round)
+    stored = zip(model["trees"], model["tree_info"], shares.tolist(), strict=True)
+    trees, counts = tuple(starmap(_tree, stored)), model["gbtree_model_param"]
+    per_round = n_outputs * int(counts.get("num_parallel_tree", 1))
+    # XGBoost predicts by these, and not by the order and number of the trees themselves.
+    ids, bounds = [tree["id"] for tree in model["trees"]], [*range(0, len(trees) + 1, per_round)]
+    is_in_order = ids == [*range(len(trees))] and model.get("iteration_indptr", bounds) == bounds
+    require(is_in_order and int(counts["num_trees"]) == len(trees), "its trees are miscounted")
+    return replace(ensemble, trees=trees, trees_per_round=per_round)
 
 
 def _log(values: Floats) -> Floats:
@@ -129,6 +211,7 @@ def _logit(probability: Floats) -> Floats:
 def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     if int(stored["tree_param"]["size_leaf_vector"]) > 1:
         raise UnsupportedError("XGBoost's multi-output trees cannot be imported")
+    stored = _NO_CATEGORIES | {"split_type": [0] * len(stored["split_indices"])} | stored
     kept = np.array(stored["split_indices"]) != _DELETED
     number = np.cumsum(kept) - 1
 
@@ -137,6 +220,7 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
 
     left, right = column("left_children", np.intp), column("right_children", np.intp)
     is_leaf, swapped = left < 0, column("split_type", np.bool_)
+    require((right[~is_leaf] > 0).all(), "the nodes of a tree do not form a tree")
     conditions = column("split_conditions", np.float32)
     segments = (stored[f"categories_{part}"] for part in ("nodes", "segments", "sizes"))
     return Tree(
@@ -157,27 +241,48 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     )
 
 
-def _schema(learner: dict[str, Any], fitted: Any) -> Schema:
-    booster = learner["gradient_booster"]
-    stored = booster.get("gbtree", booster)["model"].get("cats", {}).get("enc", [])
-    missing, labels = getattr(fitted, "missing", None), map(_labels, stored)
-    return Schema(
+def _schema(learner: dict[str, Any], X: Any, missing: Any) -> Schema:
+    if not isinstance(missing, Real | None):
+        raise InputError(f"missing must be a number, not {missing!r}")
+    kinds = learner.get("feature_types", ())
+    schema = Schema(
         n_features=int(learner["learner_model_param"]["num_feature"]),
-        names=tuple(learner["feature_names"]),
-        categorical=tuple(i for i, kind in enumerate(learner["feature_types"]) if kind == "c"),
-        levels={index: own for index, own in enumerate(labels) if own},
-        missing_value=np.nan if missing is None else missing,
+        names=tuple(learner.get("feature_names", ())),
+        categorical=tuple(index for index, kind in enumerate(kinds) if kind == "c"),
+        missing_value=np.nan if missing is None else float(missing),
         absent_is_missing=True,
     )
+    levels = {}
+    for index, stored in enumerate(_trees_part(learner).get("cats", {}).get("enc", [])):
+        if "offsets" not in stored:
+            levels[index] = stored["values"]
+            continue
+        run = stored["utf8_bytes" if "utf8_bytes" in stored else "values"]  # by XGBoost's release
+        text, offsets = bytes(byte % 256 for byte in run), stored["offsets"]
+        levels[index] = [
+            text[start:end].decode(errors="replace") for start, end in pairwise(offsets)
+        ]
+        if X is not None and not text.isascii():
+            levels[index] = _mended(levels[index], text, offsets, schema.select(X).iloc[:, index])
+    return replace(schema, levels={index: own for index, own in levels.items() if own})
 
 
-def _labels(stored: dict[str, Any]) -> list[Any]:
-    """Numbers are stored as they are, and words as one run of bytes."""
-    if "offsets" not in stored:
-        return stored["values"]
-    run = stored["utf8_bytes" if "utf8_bytes" in stored else "values"]  # by XGBoost's version
-    text = bytes(byte % 256 for byte in run)
-    return [text[start:end].decode(errors="replace") for start, end in pairwise(stored["offsets"])]
+def _mended(labels: list[str], text: bytes, offsets: list[int], column: pd.Series) -> list[str]:
+    """XGBoost 3.2 counts a pandas column's offsets in characters, and keeps only as many bytes.
+
+    That cuts the last labels short, so they are completed from the data.
+    """
+    present = [str(level) for level in column.astype("category").cat.categories]
+    characters, mended = text.decode(errors="ignore"), []
+    for start, end in pairwise(offsets):
+        kept = characters[start:end]
+        fitting = (
+            level
+            for level in present
+            if len(level) == end - start and level.startswith(kept) and level not in mended
+        )
+        mended.append(kept if len(kept) == end - start else next(fitting, kept))
+    return max(labels, mended, key=lambda each: len(set(each) & set(present)))
 
 
 def _with_cuts(

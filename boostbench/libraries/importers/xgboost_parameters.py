@@ -77,7 +77,7 @@ _LATER_RULES: dict[tuple[int, int], dict[str, Any]] = {
 
 
 def read_parameters(
-    fitted: Any, settings: Mapping[str, Any]
+    fitted: Any, settings: Mapping[str, Any], version: tuple[int, ...]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The parameters in force, and those of them that are only assumed.
 
@@ -89,17 +89,26 @@ def read_parameters(
     values = _flatten(config)
     was_loaded = not config["metrics"] and not values["disable_default_eval_metric"]
     stated = {_ALIASES.get(name, name): value for name, value in settings.items()}
-    if stated:
+    stated.pop("missing", None)  # an argument of the data, not of the booster
+    # Before 2.0 the default search was exact, and only the absolute error found its base score.
+    earlier = {"tree_method": "exact"} if version < (2, 0) else {}
+    if stated.get("tree_method") == "auto":
+        stated |= earlier
+    if stated or earlier:
         known = {*values, *xgboost.XGBModel().get_params(), *_NEUTRAL}
         for name in stated.keys() - known:
             raise unknown("XGBoost parameter", name, sorted(values))
         try:
             booster = booster.copy()
-            booster.set_param(stated | {"verbosity": 0} | {"validate_parameters": False})
+            booster.set_param(earlier | stated | {"verbosity": 0, "validate_parameters": False})
             values = _flatten(json.loads(booster.save_config())["learner"])
         except xgboost.core.XGBoostError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
+    if "base_score" in stated or (earlier and values["objective"] != "reg:absoluteerror"):
+        values["boost_from_average"] = 0
+    if was_loaded and "max_delta_step" not in stated:  # in training, one setting gives both
+        values["max_delta_step"] = values.get("poisson_max_delta_step", 0)
     asked: Collection[str] = _ASKED if was_loaded else ()
     if values["booster"] == "gblinear":
         passed = fitted.get_xgb_params() if is_wrapped else {}

@@ -1,0 +1,375 @@
+"""Whether a failed audit shows a fault, or only that an input of the training is missing.
+
+No model keeps its offsets, its weights, a custom objective, or the rows that its bins came from.
+Each leaves marks of its own, and an edited or miscomputed tree leaves others. So an input is asked
+for only where the model's own records show its marks, and nothing here can make a model pass.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special, stats
+
+from boostbench.crosscheck.audit.boosting import BoostingReplay
+from boostbench.crosscheck.audit.edges import edges_of
+from boostbench.crosscheck.audit.growth import root_of
+from boostbench.crosscheck.audit.leaves import LeafValues
+from boostbench.crosscheck.audit.model import audit_training
+from boostbench.crosscheck.audit.result import AuditResult
+from boostbench.crosscheck.audit.search import search
+from boostbench.crosscheck.audit.tally import BrokenRuleError
+from boostbench.crosscheck.audit.targets import start_of
+from boostbench.crosscheck.audit.training import Training
+from reference_impl.arrays import Floats
+from reference_impl.ensemble import inverse_link
+
+RECORDED = 1e-5  # gains and covers are kept in float32, or to six digits
+_LINKS: dict[str, Callable[[Floats], Floats]] = {"log": np.log, "logit": special.logit}
+
+_LEAF_PARAMETERS = ("learning_rate", "reg_lambda", "reg_alpha")
+_OFFSET = (
+    "If it was trained with an offset (base_margin, init_score or baseline), give that with "
+    "--offset COLUMN (in Python, offset=)."
+)
+_WEIGHTS = (
+    "If it was trained with weights or class_weight, give each row's with --weight COLUMN (in "
+    "Python, sample_weight=)."
+)
+_OBJECTIVE = "If it was trained with a custom objective, it cannot be audited."
+_OUT_OF_RANGE = (
+    "the gradients are too large or too small for the library's float32 arithmetic; rescale the "
+    "target or the weights"
+)
+
+
+class MissingInputError(Exception):
+    """The audit needs something that the model does not keep."""
+
+
+def explain(training: Training, failure: AuditResult) -> AuditResult | None:
+    """A surer outcome than `failure`, if there is one. Raises MissingInputError to ask for more."""
+    if training.is_adaboost or not training.model.ensemble.trees:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            training.check_link()
+            if outcome := _continued(training, failure):
+                return outcome
+            first = FirstTree(training)
+            if first.is_out_of_range():
+                return AuditResult(status="unsupported", reason=_OUT_OF_RANGE)
+            _ask_for_rates(training)
+            if all(values.errors.max() <= training.rules.epsilon for values in _leaves(training)):
+                return _other_bins(training, failure)
+            return None if failure.tree else first.explain(failure)
+    except BrokenRuleError:
+        return None
+
+
+def _with_cause(failure: AuditResult, cause: str) -> AuditResult:
+    return replace(failure, reason=f"{failure.reason} The first tree follows from {cause}.")
+
+
+def _continued(training: Training, failure: AuditResult) -> AuditResult | None:
+    """A continued model keeps the parameters of its last fit alone."""
+    model, earlier = training.model, training.model.earlier_rounds
+    if not earlier:
+        return None
+    reason = (
+        f"its first {earlier} rounds come from an earlier model (init_model), whose parameters and "
+        "rows it does not keep; audit that model on its own"
+    )
+    if training.rules.given.booster == "dart":
+        return AuditResult(status="unsupported", reason=reason)
+    later = model.with_details(first_round=earlier, restarts=(earlier,))
+    result = audit_training(replace(training, model=later))
+    if result.status != "pass":
+        return None
+    return replace(result, status="unsupported", reason=f"{reason}. The later rounds pass")
+
+
+def _leaves(training: Training) -> Iterator[LeafValues]:
+    """Every tree's leaves, whatever its splits."""
+    replay = training.replay()
+    assert isinstance(replay, BoostingReplay)
+    for trees in training.rounds(replay):
+        for position, tree in enumerate(trees):
+            yield replay.leaf_values(replay.leaves(position, tree), tree)
+        replay.accept(trees)
+
+
+def _ask_for_rates(training: Training) -> None:
+    """Under a schedule each tree is right but for one factor, and the next builds on that."""
+    rules, factors = training.rules, []
+    for values in _leaves(training):
+        factor = (values.found * values.expected).sum() / (values.expected**2).sum()
+        if np.isfinite(factor):
+            factors.append(factor)
+            values = values._replace(found=values.found / factor)
+        if not values.errors.max() <= rules.epsilon:
+            return
+    if (
+        rules.details.rates
+        or min(factors, default=0) <= 0
+        or np.ptp(factors) <= RECORDED * max(factors)
+    ):
+        return
+    # No later tree vouches for the last, so the model must: it keeps the last rate that it used.
+    if "rates" in training.model.may_lack or abs(factors[-1] - 1) <= RECORDED:
+        rates = rules.rate * np.array(factors[:: training.model.ensemble.trees_per_round])
+        shown = ",".join(f"{rate:.4g}" for rate in rates[:5]) + ",..." * (len(rates) > 5)
+        raise MissingInputError(
+            "the model's learning rate changes between rounds, and it does not keep the schedule. "
+            f"Give each round's exact rate, as in --set learning_rate={shown} (in Python, a list "
+            "in settings=)."
+        )
+
+
+def _other_bins(training: Training, failure: AuditResult) -> AuditResult | None:
+    """Every leaf is right, so the splits may have been chosen among other bins."""
+    model, rules = training.model, training.rules
+    if "bins" not in model.may_lack or rules.split_method != "histogram":
+        return None
+    used = {
+        (int(tree.feature[node]), float(tree.threshold[node]))
+        for tree in model.ensemble.trees
+        for node in np.flatnonzero(~tree.is_leaf).tolist()
+        if node not in tree.categories and tree.feature[node] < training.X.shape[1]
+    }
+    columns = training.table.X.T
+    used = {
+        (at, cut) for at, cut in used if (columns[at] <= cut).any() and (columns[at] > cut).any()
+    }
+
+    def n_strays(edges: Any) -> int:
+        return sum(not np.isclose(edges[at], cut, 1e-15, 0).any() for at, cut in used)
+
+    def edges_with(max_bins: int) -> list[Floats]:
+        coarser = replace(rules, given=model.with_parameters(max_bins=max_bins).estimator)
+        return [edges_of(coarser, column, training.targets.weights) for column in columns]
+
+    strays, is_nested = n_strays(training.table.edges), rules.convention.binning == "greedy_log_sum"
+    if is_nested and not strays:  # fewer borders are a subset of more, so none would stray
+        most = rules.given.max_bins
+        fewest = bisect_left(range(most), True, 2, key=lambda n: not n_strays(edges_with(n)))
+        coarser = model.with_parameters(bin_edges=edges_with(fewest))
+        if audit_training(replace(training, model=coarser)).status != "pass":
+            return None
+    elif strays < 2:  # one threshold out of place is a fault
+        return None
+    remedy = "train on a data set that is binned from these rows alone"
+    if is_nested:
+        remedy = "give the Pool's own with --set border_count=N (in Python, settings=)"
+    reason = (
+        "every leaf is right, but the splits were chosen among other bins than these rows give, as "
+        "with Dataset.subset, a reference data set or a quantized Pool. The model does not keep "
+        f"its bins; {remedy}"
+    )
+    return AuditResult(status="unsupported", reason=reason)
+
+
+class FirstTree:
+    """The first tree, which depends on the inputs alone, beside the model's records of it."""
+
+    def __init__(self, training: Training) -> None:
+        replay = training.replay()
+        assert isinstance(replay, BoostingReplay)
+        self.training, self.model, self.replay = training, training.model, replay
+        self.tree = next(training.rounds(replay))[0]
+        self.leaves = replay.leaves(0, self.tree)
+        self.rows = np.bincount(self.leaves.leaf_of, minlength=len(self.tree.feature))
+        self.reached = self.rows[self.tree.is_leaf] > 0
+
+    def is_out_of_range(self) -> bool:
+        """Whether float32 overflows in a gain, or has no digits left for a gradient."""
+        convention, size = self.training.rules.convention, np.abs(self.leaves.gradients).sum()
+        if convention.score_dtype == "float32":
+            is_certain = self.model.n_classes and np.abs(self.model.ensemble.start).max() > 13.8
+            if is_certain or size**2 > np.finfo(np.float32).max:
+                return True
+        return convention.derivative_dtype == "float32" and 0 < size < 1e-30 * self.rows.sum()
+
+    def explain(self, failure: AuditResult) -> AuditResult | None:
+        """Ask for what could give the first tree other derivatives than these data do."""
+        if not self._has_its_rows():
+            return None
+        model, start_is_off = self.model, failure.tree is None
+        may_be_custom = "objective" in model.may_lack
+        is_weighted = self.training.sample_weight is None and self._shows_weights(start_is_off)
+        has_offset = "offset" in model.may_lack and model.details.offset is None
+        # An offset moves the hessians of a curved loss, and no other record of the rows.
+        is_curved = self._covers_hessians and self.training.rules.loss.link != "identity"
+        has_offset &= not start_is_off and (is_curved or not self._wrong_covers.any())
+
+        if self._is_shifted:
+            # Where the base score follows from the labels, a constant shift is an offset.
+            is_free = model.estimator.start_score is not None and model.library != "catboost"
+            if start_is_off or is_free:
+                return _with_cause(failure, "another base score than the model predicts with")
+        elif self._root_gain_is_right() or self._is_misrouted():
+            return None
+        is_wrong = self._values().errors[self.reached] > self.training.rules.epsilon
+        # Weights and objectives can spare some leaves, and an offset spares none.
+        if not (is_wrong.all() or is_weighted or (may_be_custom and is_wrong.sum() > 1)):
+            return None
+        if self._has_same_total() and (not is_wrong.all() or self._ignores_labels()):
+            return None  # the labels are there, but in other rows
+        if loss := self._other_loss():
+            return _with_cause(failure, f"the {loss} loss, and the model predicts by another")
+        if not self._wrong_covers.any() and any(map(self._follows_from_other, _LEAF_PARAMETERS)):
+            return None
+
+        possible = {_OFFSET: has_offset, _WEIGHTS: is_weighted, _OBJECTIVE: may_be_custom}
+        if remedies := " ".join(text for text, may in possible.items() if may):
+            raise MissingInputError(
+                "the model's first tree was fitted to other gradients than these data give. "
+                f"{remedies} Otherwise these are not its training rows and labels."
+            )
+        return None
+
+    def _has_its_rows(self) -> bool:
+        """Whether each leaf holds as many rows as the model recorded, where it did."""
+        counts, is_leaf = self.model.row_counts, self.tree.is_leaf
+        if counts is None or (counts == self.rows)[is_leaf].all():
+            return True
+        n_trained, n_rows = int(counts[is_leaf].sum()), len(self.training.y)
+        if 0 < n_trained < n_rows == self.rows.sum() and len(counts) > 1:
+            raise MissingInputError(
+                f"the model was trained on {n_trained:,} rows, and the data have {n_rows:,}. Give "
+                "the training rows alone, in their order."
+            )
+        return False
+
+    @cached_property
+    def _is_shifted(self) -> bool:
+        """Whether the leaves are wrong, and one other first score for all rows makes them right."""
+        is_right = self._values().errors.max() <= self.training.rules.epsilon
+        return not is_right and self._can_be_fitted(self._values, 0 * self.model.ensemble.start)
+
+    def _values(self, shift: Any = 0.0, **parameters: Any) -> LeafValues:
+        rules = replace(self.leaves.rules, given=self.model.with_parameters(**parameters).estimator)
+        targets = replace(self.leaves.targets, rules=rules, loss=rules.loss)
+        raw = (self.leaves.raw + shift).astype(self.leaves.raw.dtype)
+        gradients, hessians = (
+            each[:, self.tree.outputs].astype(np.float64) for each in targets.derivatives(raw)
+        )
+        leaves = replace(
+            self.leaves,
+            rules=rules,
+            targets=targets,
+            raw=raw,
+            gradients=gradients,
+            hessians=hessians,
+        )
+        return self.replay.leaf_values(leaves, self.tree)
+
+    def _can_be_fitted(self, values_at: Callable[[Floats], LeafValues], first: Floats) -> bool:
+        """Whether a few free numbers make all leaves right, where there are more leaves."""
+        scale = np.maximum(values_at(first).scale, np.finfo(np.float32).tiny)
+
+        def residuals(free: Floats) -> Floats:
+            values = values_at(free)
+            return np.nan_to_num((values.expected - values.found) / scale)[self.reached].ravel()
+
+        if self.reached.sum() <= len(first):
+            return False
+        steps = 1e-3 * np.maximum(np.abs(first), 1)  # long enough to show in float32
+
+        def slopes(free: Floats) -> Floats:
+            return optimize.approx_fprime(free, residuals, steps)
+
+        best = optimize.least_squares(residuals, first, slopes, x_scale=steps, max_nfev=30)
+        return bool(values_at(best.x).errors[self.reached].max() <= RECORDED)
+
+    def _follows_from_other(self, name: str) -> bool:
+        """A wrong parameter is no missing input."""
+        first = np.array([getattr(self.model.estimator, name)], np.float64)
+        return self._can_be_fitted(lambda free: self._values(**{name: abs(free[0])}), first)
+
+    def _other_loss(self) -> str | None:
+        """The loss that the tree was really trained on, if the model now names another."""
+        training, start = self.training, self.model.ensemble.start
+        loss, y, in_leaves = training.rules.loss, training.y, training.start_in_leaves
+        suits = {"squared": True, "poisson": y.min() >= 0, "logistic": np.isin(y, (0, 1)).all()}
+        for name in (name for name, does in suits.items() if does and len(start) == 1):
+            other = replace(training.rules, given=self.model.with_parameters(loss=name).estimator)
+            if type(other.loss) is type(loss):
+                continue
+            if self.model.library == "xgboost":  # it keeps its base score before the link
+                first = _LINKS.get(other.loss.link, np.asarray)(inverse_link(loss.link, start))
+            else:
+                first = start_of(other, y, training.sample_weight)
+            shift = first - start - in_leaves
+            values = self._values(shift, loss=name, max_delta_step=0.0)
+            values = values._replace(found=values.found - shift * in_leaves.any())
+            if values.errors[self.reached].min() <= RECORDED:
+                return name
+        return None
+
+    def _root_gain_is_right(self) -> bool:
+        """If so, training saw these derivatives, and what differs was changed or miscomputed."""
+        if not self.tree.gain[0] or self.training.rules.given.grow_policy == "symmetric":
+            return False
+        problem = self.replay.problem(0)
+        found = search(problem, root_of(problem))
+        best = found.best(found.possible)
+        return best is not None and abs(found.gain[best] / self.tree.gain[0] - 1) <= RECORDED
+
+    def _has_same_total(self) -> bool:
+        """Whether the gradients that the leaves imply add up to those of these data."""
+        values, sizes = self._values(), np.abs(self.leaves.gradients[:, 0])
+        by_leaf = np.bincount(self.leaves.leaf_of, sizes, len(self.rows))[self.tree.is_leaf]
+        surplus = np.nansum((values.found - values.expected)[:, 0] / values.scale[:, 0] * by_leaf)
+        return not self._wrong_covers.any() and abs(surplus) <= RECORDED * sizes.sum()
+
+    def _ignores_labels(self) -> bool:
+        """Whether the labels differ between the leaves by no more than chance."""
+        y, leaf_of = self.leaves.targets.y, self.leaves.leaf_of
+        groups = [y[leaf_of == leaf] for leaf in np.unique(leaf_of)]
+        return len(groups) > 1 and stats.f_oneway(*groups).pvalue > 0.001
+
+    @property
+    def _covers_hessians(self) -> bool:
+        return self.training.rules.split_score == "newton"
+
+    @cached_property
+    def _covers(self) -> tuple[Floats, Floats]:
+        """What each leaf's rows weigh by these data, and by the model's record."""
+        masses = (
+            self.leaves.hessians[:, 0] if self._covers_hessians else self.leaves.targets.weights
+        )
+        expected: Any = np.bincount(self.leaves.leaf_of, masses, len(self.rows))
+        if self.model.library == "sklearn-hist":  # it records rows
+            expected = self.rows
+        return expected[self.tree.is_leaf], self.tree.cover[self.tree.is_leaf]
+
+    @property
+    def _wrong_covers(self) -> Any:
+        return ~np.isclose(*self._covers, rtol=RECORDED, atol=0)
+
+    def _shows_weights(self, start_is_off: bool) -> bool:
+        """One leaf that weighs more or less has gained or lost a row. Several show weights."""
+        if self.model.library == "sklearn-hist":
+            return start_is_off
+        expected, found = (each[self.reached] for each in self._covers)
+        is_even = np.ptp(found / expected) <= RECORDED
+        # Other labels move a recomputed first score, and with it every hessian alike.
+        if (
+            is_even
+            and self.training.start_in_leaves.any()
+            and self.training.rules.loss.link != "identity"
+        ):
+            return False
+        return bool(self._wrong_covers.sum() > 1)
+
+    def _is_misrouted(self) -> bool:
+        """Whether the leaves record as many whole rows as there are, but in other places."""
+        expected, found = self._covers
+        if not (self._wrong_covers.any() and np.isclose(expected.sum(), found.sum(), RECORDED)):
+            return False
+        rows = found * self.rows.sum() / expected.sum()
+        return self.training.sample_weight is not None or np.allclose(rows, rows.round(), RECORDED)
