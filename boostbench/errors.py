@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from types import UnionType
 
 _MOST_CHOICES_SHOWN = 30
 
@@ -17,6 +18,12 @@ def unknown(what: str, name: str, choices: Iterable[str]) -> InputError:
     nearest = get_close_matches(name.casefold(), by_folded_case, n=1)
     hint = f" (did you mean {by_folded_case[nearest[0]]!r}?)" if nearest else ""
     return InputError(f"unknown {what} {name!r}{hint}; choose from {listed(choices)}")
+
+
+def check_type(name: str, value: object, kind: type | UnionType, what: str) -> None:
+    """For the arguments of a Python call. No argument that is checked here is a truth value."""
+    if isinstance(value, bool) or not isinstance(value, kind):
+        raise InputError(f"{name} must be {what}, not a value of type {type(value).__name__}")
 
 
 def listed(choices: Iterable[str]) -> str:

@@ -18,7 +18,7 @@ _PAUSE_SOFT = 1  # OpenMP's omp_pause_soft, which keeps the settings
 def _dismiss_threads() -> None:
     """Even if no kernel has run, since LightGBM shares these threads."""
     with suppress(ImportError):  # without OpenMP, numba's threads survive a fork
-        from numba.np.ufunc import omppool
+        from numba.np.ufunc import omppool  # type: ignore[attr-defined]
 
         ctypes.CDLL(omppool.__file__).omp_pause_resource_all(_PAUSE_SOFT)
 
@@ -27,7 +27,7 @@ def _adopt_threads() -> None:
     """numba refuses the children of whichever process last launched its threads."""
     with suppress(ValueError):  # none were launched
         if numba.threading_layer() == "omp":
-            from numba.np.ufunc import omppool
+            from numba.np.ufunc import omppool  # type: ignore[attr-defined]
 
             launch = ctypes.CFUNCTYPE(None, ctypes.c_int)(omppool.launch_threads)
             launch(numba.config.NUMBA_NUM_THREADS)

@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from sklearn.model_selection import KFold
 
-from boostbench.data import BUILT_IN, holdout, load_dataset
+import boostbench
+from boostbench.analysis.wording import figure
+from boostbench.data import BUILT_IN, holdout, load_dataset, plan_splits
 from boostbench.libraries import LIBRARIES, Spec
 from boostbench.trials import Trial
 from boostbench.trials.serve import execute
@@ -156,3 +159,57 @@ def test_ordinary_numbers_are_left_as_they_are(name):
     dataset = load_dataset(name)
     assert not dataset.target_scale
     assert [column.name for column in dataset.columns if column.is_ranked] == []
+
+
+def compared(frame, tmp_path=None, libraries="xgboost,lightgbm", **flags):
+    settings = {"n_estimators": 15, "learning_rate": 0.4, "max_depth": 3} | flags.pop("set", {})
+    flags |= {"folds": 5, "baselines": False, "audit": False, "threads": 1, "progress": False}
+    return boostbench.compare(
+        frame, "y", libraries=libraries, settings=settings, out=tmp_path, **flags
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_a_verdict_and_its_page_are_in_the_users_units(unit, tmp_path):
+    comparison = compared(table().assign(y=table()["y"] * unit), tmp_path)
+    assert comparison.verdicts["matched"].sentence.startswith("No clear winner")
+    for result in comparison.results:
+        assert result.interval[0] < plain_rmse(result.library) * unit < result.interval[1]
+        assert result.interval[1] < 1.5 * result.interval[0]
+        assert figure(result.score) in (tmp_path / "index.html").read_text()
+
+
+def mean_auc(frame):
+    dataset = load_dataset(frame, "y")
+    trials = [Trial(dataset, split, "lightgbm") for split in plan_splits(dataset, 3, 0)]
+    return np.mean([execute(trial).metrics["auc"] for trial in trials])
+
+
+def test_rows_sorted_by_shop_score_as_shuffled_ones_do():
+    rng = np.random.default_rng(2)
+    shop = rng.integers(100, size=8000)
+    frame = pd.DataFrame({"shop": shop, "y": rng.random(8000) < rng.beta(2, 2, 100)[shop]})
+    assert mean_auc(frame.sort_values("shop")) == pytest.approx(mean_auc(frame), abs=0.01)
+    assert mean_auc(frame) > 0.7
+
+
+@pytest.mark.parametrize("copies", [3, 20])
+def test_repeating_the_rows_of_a_class_teaches_nothing(copies):
+    rng = np.random.default_rng(3)
+    noise = pd.DataFrame(rng.integers(1, 6, (2000, 6))).assign(y=np.arange(2000) < 150)
+    repeated = pd.concat([noise, *[noise[noise["y"]]] * (copies - 1)])
+    assert mean_auc(repeated) == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_contender_that_hardly_splits_is_flagged_and_not_recommended():
+    comparison = compared(table(), libraries="xgboost", set={"min_split_gain": 1e9})
+    assert comparison.verdicts["matched"].recommended is None
+    assert "XGBoost hardly split" in comparison.warnings[-1].message
+
+
+@pytest.mark.parametrize(
+    "argument", [{"libraries": [object()]}, {"metric": len}, {"folds": KFold()}, {"seed": None}]
+)
+def test_an_object_in_place_of_a_name_or_a_number_is_bad_input(argument):
+    with pytest.raises(ValueError, match=f"{next(iter(argument))} must be"):
+        boostbench.compare(table(), "y", **argument)

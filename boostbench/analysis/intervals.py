@@ -8,9 +8,12 @@ block by block instead.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import special
+
+from boostbench.data.scaling import power_of_two
 
 CONFIDENCE = 0.95
 
@@ -24,24 +27,56 @@ class Estimate:
     high: float
 
 
-def corrected_estimate(scores: Sequence[float], test_to_train: float) -> Estimate:
-    """The mean of two or more folds' scores, or of their paired differences, and its interval."""
-    n_folds = len(scores)
-    mean = float(np.mean(scores))
-    standard_error = np.std(scores, ddof=1) * np.sqrt(1 / n_folds + test_to_train)
-    margin = float(special.stdtrit(n_folds - 1, (1 + CONFIDENCE) / 2) * standard_error)
+def corrected_estimate(
+    scores: Sequence[float], test_to_train: float, n_compared: int = 2
+) -> Estimate:
+    """The mean of two or more folds' scores, or of their paired differences, and its interval.
+
+    Where the differences are between two of `n_compared` models, Tukey's studentized range makes
+    the intervals of all pairs hold together.
+    """
+    mean, error = _mean_and_error(scores, test_to_train)
+    margin = _critical_value(len(scores) - 1, n_compared) * error
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def skewed_margins(block_scores: Sequence[float], fall: float, rise: float) -> Range:
+    """The margins below and above a score that one more row could move by `fall` or by `rise`.
+
+    A t interval is narrowest just when the sample has missed its rare events or its largest errors.
+    So, as in Wilson's interval, each end takes the variance that would hold there: a score that is
+    further off by m has m / step more such rows, which add m · step to its variance.
+    """
+    _, error = _mean_and_error(block_scores, 0)
+    t = _critical_value(len(block_scores) - 1)
+
+    def margin(step: float) -> float:
+        half = t * abs(step) / 2
+        return t * (half + float(np.hypot(error, half)))
+
+    return margin(fall), margin(rise)
+
+
+def _mean_and_error(scores: Sequence[float], test_to_train: float) -> tuple[float, float]:
+    unit = power_of_two(np.abs(scores).max())  # squares of 1e200 overflow
+    scaled = np.divide(scores, unit)
+    error = np.std(scaled, ddof=1) * np.sqrt(1 / len(scores) + test_to_train)
+    return float(scaled.mean()) * unit, float(error) * unit
+
+
+@cache
+def _critical_value(degrees_of_freedom: int, n_compared: int = 2) -> float:
+    if n_compared <= 2:
+        return float(special.stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(CONFIDENCE, n_compared, degrees_of_freedom) / np.sqrt(2))
 
 
 def pseudo_values(score: float, without_each_block: Sequence[float]) -> list[float]:
     """Tukey's jackknife values, centred on the score. They stand in for independent folds."""
-    partial = np.asarray(without_each_block)
-    return list(map(float, score + (len(partial) - 1) * (partial.mean() - partial)))
-
-
-def jackknife_estimate(score: float, without_each_block: Sequence[float]) -> Estimate:
-    """A single split's score, and its interval."""
-    return corrected_estimate(pseudo_values(score, without_each_block), test_to_train=0)
+    changes = score - np.asarray(without_each_block)
+    return list(map(float, score + (len(changes) - 1) * (changes - changes.mean())))
 
 
 def share_interval(hits: float, rows: float) -> Range:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from boostbench.analysis.diagnostics import learning_curve, pool_errors, pool_importances
-from boostbench.analysis.intervals import Range, corrected_estimate, pseudo_values
+from boostbench.analysis.intervals import Range
+from boostbench.analysis.scores import ScoredRows
 from boostbench.data import Dataset, Split, Task
 from boostbench.errors import InputError, unknown
 from boostbench.libraries import get_adapter
@@ -33,6 +34,7 @@ class Result:
     metric_intervals: dict[str, Range] = field(default_factory=dict)
     fit_seconds: float | None = None
     fit_seconds_range: Range | None = None
+    disturbed: bool = False  # in half of the folds or more, so that the median misleads too
     predict_microseconds: float | None = None  # a row, in a batch of all the test rows
     predict_microseconds_range: Range | None = None
     errors: dict[str, Any] = field(default_factory=dict)
@@ -123,18 +125,20 @@ def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) ->
         reason = worst.reason if len(unfinished) == len(records) else f"{worst.reason} ({extent})"
         return Result(**identity, status=worst.status, reason=reason)
 
-    samples = {name: values for name in shown.metrics if (values := _samples(records, name))}
-    if metric not in samples:
+    folds = slice(scheme.n_folds)  # further repeats score the same rows again
+    rows = ScoredRows.pool(
+        scheme.dataset, scheme.splits[folds], [np.asarray(r.predictions) for r in records[folds]]
+    )
+    means, intervals = {}, {}
+    for name in shown.metrics:
+        scores: list[Any] = [record.metrics[name] for record in records]
+        if None not in scores and (interval := rows.interval(name, scores, scheme.test_to_train)):
+            means[name], intervals[name] = statistics.mean(scores), interval
+    if metric not in means:
         reason = (
             f"the test rows are too few or too alike for an interval of {METRICS[metric].label}"
         )
         return Result(**identity, status="failed", reason=reason)
-    means, intervals = {}, {}
-    for name, values in samples.items():
-        estimate = corrected_estimate(values, scheme.test_to_train)
-        least, most = METRICS[name].bounds
-        means[name] = estimate.mean
-        intervals[name] = (max(estimate.low, least), min(estimate.high, most))
 
     fit_seconds, fit_range = _median_and_range([record.fit_seconds for record in records])
     per_row, per_row_range = _median_and_range(
@@ -149,14 +153,15 @@ def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) ->
         score=means[metric],
         interval=intervals[metric],
         fold_scores=[record.metrics[metric] or 0.0 for record in records],
-        block_scores=samples[metric] if len(records) == 1 else [],
+        block_scores=rows.block_scores(metric) if len(records) == 1 else [],
         metrics=means,
         metric_intervals=intervals,
         fit_seconds=fit_seconds,
         fit_seconds_range=fit_range,
+        disturbed=2 * sum(record.disturbed for record in records) >= len(records),
         predict_microseconds=per_row,
         predict_microseconds_range=per_row_range,
-        errors=pool_errors(records[: scheme.n_folds], scheme.dataset),
+        errors=pool_errors(records[folds], scheme.dataset),
         importances=pool_importances(records, scheme.dataset),
         fit_memory_mib=shown.fit_memory_mib,
         model_bytes=shown.model_bytes,
@@ -170,15 +175,6 @@ def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) ->
         effective_params=shown.effective_params,
         unmatched={topic: how for record in records for topic, how in record.unmatched.items()},
     )
-
-
-def _samples(records: Sequence[Record], metric: str) -> list[float]:
-    """A value for each fold, or for each block of a single split. Empty if one is undefined."""
-    values: list[Any] = [record.metrics[metric] for record in records]
-    if len(records) > 1 or None in values:
-        return [] if None in values else values
-    without_each = records[0].details["jackknife"][metric]
-    return [] if None in without_each else pseudo_values(values[0], without_each)
 
 
 def _median_and_range(times: Sequence[float | None]) -> tuple[float | None, Range | None]:

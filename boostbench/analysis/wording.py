@@ -13,6 +13,8 @@ def figure(value: float | None, like: float | None = None, digits: int = 4) -> s
     if value is None:
         return MISSING
     magnitude = abs(float(f"{like or value:.{digits}g}")) or 1
+    if not 1e-7 <= magnitude < 1e15:
+        return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"
     decimals = max(0, digits - 1 - math.floor(math.log10(magnitude)))
     return f"{value:z,.{decimals}f}".replace("-", "−")
 

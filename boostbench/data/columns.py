@@ -9,6 +9,11 @@ from pandas.api import types
 
 from boostbench.data.scaling import needs_ranks
 
+# How a column's text was read, where that took more than a cast: the decimal mark ("." or ","), the
+# order of dates ("date" if there is no doubt, "dmy", "mdy"), "time_of_day", or for levels the texts
+# that stand for another level or for a missing value.
+Spelling = str | dict[str, str | None]
+
 
 @dataclass(frozen=True)
 class Column:

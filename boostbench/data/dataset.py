@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import Column, code_feature, matrix_dtype
+from boostbench.data.columns import Column, Spelling, code_feature, matrix_dtype
 from boostbench.data.findings import Finding
 from boostbench.data.limits import check_size
 from boostbench.data.options import find_column
@@ -39,6 +39,9 @@ class Dataset:
     n_test: int = 0  # so many rows at the end are the test rows that the user gave
     roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
     target_scale: TargetScale = field(default_factory=TargetScale)
+    # How the table's text was read, so that a snippet can read new rows alike.
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    missing_codes: tuple[str | float, ...] = ()
 
     @classmethod
     def from_frame(
@@ -66,7 +69,14 @@ class Dataset:
             X[:, index], column = code_feature(column_name, values if rows.all() else values[rows])
             columns.append(column)
         scale = TargetScale() if classes else choose_target_scale(y)
-        return cls(name, X, y, tuple(columns), target, classes, target_scale=scale)
+        spellings: dict[str, Spelling] = {
+            str(column_name): "date" if dtype.kind == "M" else "time_of_day"
+            for column_name, dtype in frame.dtypes.items()
+            if dtype.kind in "mM"
+        }
+        return cls(
+            name, X, y, tuple(columns), target, classes, target_scale=scale, spellings=spellings
+        )
 
     @property
     def n_rows(self) -> int:
@@ -95,6 +105,11 @@ class Dataset:
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+    def naming(self) -> list[Any]:
+        """What the fingerprint leaves out, but a snippet shows."""
+        names = [self.target, *(each.name for each in self.columns)]
+        return [names, self.roles, self.spellings, self.missing_codes]
 
     def describe(self) -> dict[str, Any]:
         """The data set as a run's summary shows it."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -102,12 +102,16 @@ def inner_folds(dataset: Dataset, split: Split, n_folds: int, seed: int) -> list
 
 
 def scoring_blocks(dataset: Dataset, split: Split) -> Rows:
-    """A block for each test row. Leaving each out in turn shows how sure one split's score is."""
+    """A block for each test row. Leaving each out in turn shows how sure a score is.
+
+    They are dealt without regard to class, since the mix of classes is part of the rows' luck.
+    """
     if dataset.times is not None:
         periods = _periods(dataset.times[split.test], _SCORING_BLOCKS)
         if periods.any():
             return periods
-    return _deal_groups(dataset, split.test, _SCORING_BLOCKS, np.random.RandomState(0))
+    classless = replace(dataset, classes=())
+    return _deal_groups(classless, split.test, _SCORING_BLOCKS, np.random.RandomState(0))
 
 
 def _shuffle_rows(dataset: Dataset, n_folds: int, shuffler: np.random.RandomState) -> Rows:

@@ -147,12 +147,13 @@ class CatBoost(EstimatorAdapter):
             "verbose": False,
             "allow_writing_files": False,
         }
-        if train.categorical:
-            settings["cat_features"] = list(train.categorical)
         settings |= params
         estimator = "CatBoostClassifier" if train.n_classes else "CatBoostRegressor"
-        preparation = _PREPARATION if train.categorical else ""
-        return Construction("catboost", estimator, settings, preparation=preparation)
+        if not train.categorical:
+            return Construction("catboost", estimator, settings)
+        # Given these in its constructor, it cannot be cloned.
+        arguments = {"cat_features": list(train.categorical)}
+        return Construction("catboost", estimator, settings, arguments, _PREPARATION)
 
     def watching(self, watch: Watch) -> tuple[dict[str, Any], dict[str, Any]]:
         from catboost import Pool

@@ -19,6 +19,7 @@ class Construction:
     settings: dict[str, Any]
     fit_arguments: dict[str, Any] = field(default_factory=dict)
     preparation: str = ""  # lines of Python that do to X what the adapter's `prepare` does
+    most_levels: int | None = None  # beyond so many, a column's rarest levels are missing
 
     def fit(self, features: Any, train: Matrix, **arguments: Any) -> Any:
         estimator = getattr(import_module(self.module), self.name)(**self.settings)

@@ -16,11 +16,6 @@ from boostbench.libraries.spec import LEAST_HESSIAN, Spec, Translation, holding
 
 _MOST_BINS = 255  # and so the most levels
 
-_PREPARATION = f"""\
-for index in map(columns.index, categorical):  # keep a column's {_MOST_BINS} commonest levels
-    counts = np.bincount(X[~np.isnan(X[:, index]), index].astype(int))
-    X[np.isin(X[:, index], np.argsort(-counts, kind="stable")[{_MOST_BINS}:]), index] = np.nan"""
-
 
 class SklearnHist(EstimatorAdapter):
     rounds_parameter = "max_iter"
@@ -101,7 +96,7 @@ class SklearnHist(EstimatorAdapter):
             "sklearn.ensemble",
             _estimator(train.n_classes).__name__,
             {**settings, **params},
-            preparation=_PREPARATION if train.categorical else "",
+            most_levels=_MOST_BINS,
         )
 
     def fit(

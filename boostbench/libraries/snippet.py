@@ -1,54 +1,181 @@
 """A snippet is Python that builds a trial's model in its own library, without boostbench.
 
-A user's names enter it through `repr` alone, so they stay text.
+It expects the table as a pandas DataFrame named `frame`, and leaves `model` fitted and `features`
+ready for new rows. A user's names enter it through `repr` alone, so they stay text.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from textwrap import indent
 from typing import Any
 
+import numpy as np
+
 from boostbench.data import Dataset
+from boostbench.data.scaling import TargetScale
 from boostbench.libraries.construction import Construction
 
 _LINE_WIDTH = 80
 
+# What reads a column whose text takes more than a cast to float, and the call for each spelling.
+_READERS = {
+    "numbers": r'''
+def numbers(column, decimal):
+    """Without grouping marks, currencies and units. Words are missing."""
+    if column.dtype.kind in "iuf":
+        return column
+    text = column.astype("string").str.strip()
+    digits = text.str.replace(rf"[^\w{decimal}+-]", "", regex=True).str.replace(decimal, ".")
+    sizes = pd.to_numeric(digits.str.extract(r"^[-+]*(\d*\.?\d+(?:[eE][-+]?\d+)?)")[0])
+    return sizes.mask(text.str.contains(r"^\D*[-−(]|-$", na=False), -sizes).astype(float)''',
+    "seconds": '''
+def seconds(column, dayfirst=False):
+    """Since 1970, so that new rows are on the same scale."""
+    dates = pd.to_datetime(column, dayfirst=dayfirst, format="mixed", errors="coerce", utc=True)
+    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()''',
+    "durations": r'''
+def durations(column):
+    """In seconds; of a time of day, since midnight."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    clock = r"(\d+)[:.](\d+)(?:[:.]([\d.]+))? ?([ap]m)?"
+    parts = column.astype("string").str.lower().str.extract(clock)
+    hours, minutes, rest = (parts[at].astype(float) for at in range(3))
+    hours = hours.mask(parts[3].notna(), hours % 12 + 12 * parts[3].isin(["pm"]))
+    return 3600 * hours + 60 * minutes + rest.fillna(0)''',
+}
+_CALLS = {
+    ".": ("numbers", ', "."'),
+    ",": ("numbers", ', ","'),
+    "date": ("seconds", ""),
+    "mdy": ("seconds", ""),
+    "dmy": ("seconds", ", dayfirst=True"),
+    "time_of_day": ("durations", ""),
+}
+
+_LEVELS = "levels = {name: pd.factorize(train[name], sort=True)[1] for name in categorical}"
+_COMMONEST_LEVELS = """\
+for name in categorical:  # the library takes no more than {most} levels
+    counts = train[name].value_counts()[levels[name]].to_numpy()
+    levels[name] = levels[name][np.sort(np.argsort(-counts, kind="stable")[:{most}])]"""
 _CODE_LEVELS = """\
-levels = {name: X[name].astype("category").cat.categories for name in categorical}
-for name in categorical:  # keep `levels`, and code new rows with the same ones
-    codes = levels[name].get_indexer(X[name])
+for name in categorical:  # a new level is missing
+    codes = levels[name].astype(object).get_indexer(X[name].astype(object))
     X[name] = np.where(codes < 0, np.nan, codes)"""
-_COUNT_SECONDS = """\
-for name in X.select_dtypes(["datetime", "datetimetz"]):
-    X[name] = (X[name] - X[name].min()).dt.total_seconds()"""
+_DISTINCT = "distinct = {name: np.unique(train[name].dropna().astype(float)) for name in ranked}"
+_RANK = """\
+for name in ranked:  # float32 could not hold these values, but it holds their order
+    values = X[name].to_numpy(float, na_value=np.nan)
+    X[name] = np.where(np.isnan(values), np.nan, np.searchsorted(distinct[name], values))"""
+_RESCALING = '''
+def rescaled(y):
+    """Clear of the library's tolerances. The model still predicts in your units."""
+    return y / {unit!r} - {shift!r}
 
 
-def write_snippet(construction: Construction, dataset: Dataset, *, weighted: bool) -> str:
-    """It expects the table as a pandas DataFrame named `frame`, and leaves `model` fitted."""
-    names = [column.name for column in dataset.columns]
-    categorical = [names[index] for index in dataset.categorical]
-    target = f"frame[{dataset.target!r}]"
-    arguments = [f"{name}={value!r}" for name, value in construction.fit_arguments.items()]
-    lines = [
-        "import numpy as np",
-        f"from {construction.module} import {construction.name}",
-        "",
-        "# frame: your table, as a pandas DataFrame"
-        + ("; weights: one number a row" if weighted else ""),
-        _listing("columns", names),
-        "X = frame[columns].copy()",
-        *([_listing("categorical", categorical), _CODE_LEVELS] if categorical else []),
-        _COUNT_SECONDS,
-        "X = X.to_numpy(float, na_value=np.nan)",
-        *filter(None, [construction.preparation]),
-        f"classes, y = np.unique({target}, return_inverse=True)"
-        if dataset.classes
-        else f"y = {target}",
-        "",
+def restored(y):
+    return (y.astype(float) + {shift!r}) * {unit!r}'''
+
+
+def write_snippet(construction: Construction, dataset: Dataset, scale: TargetScale) -> str:
+    """`scale` is the one in which the library is given the target."""
+    imports = [f"from {construction.module} import {construction.name}"]
+    imports += ["from sklearn.compose import TransformedTargetRegressor"] * bool(scale)
+    parts = [
+        "\n".join(["import numpy as np", "import pandas as pd", *imports]),
+        *_reading(dataset),
+        *_features(construction, dataset),
+        *[_RESCALING.format(unit=scale.unit, shift=scale.shift / scale.unit)] * bool(scale),
+        _fitting(construction, dataset, scale),
+    ]
+    return "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
+
+
+def _reading(dataset: Dataset) -> Iterator[str]:
+    """`typed`, which makes of pandas' columns what boostbench made of them, if that differs."""
+    lines, readers = [], set()
+    if any(column.name.isdecimal() for column in dataset.columns) or dataset.target.isdecimal():
+        lines.append("rows = rows.rename(columns=str)")
+    for name, spelling in dataset.spellings.items():
+        column = f"rows[{name!r}]"
+        if isinstance(spelling, Mapping):
+            value = f'{column}.astype("string").str.strip().replace({dict(spelling)!r})'
+        else:
+            reader, arguments = _CALLS[spelling]
+            readers.add(reader)
+            value = f"{reader}({column}{arguments})"
+        is_feature = name not in (dataset.target, dataset.roles.get("weight"))
+        lines.append(f"if {name!r} in rows:\n    " * (not is_feature) + f"{column} = {value}")
+    if dataset.missing_codes:
+        codes = ", ".join(
+            repr(code) if isinstance(code, str) or np.isfinite(code) else f"float('{code}')"
+            for code in dataset.missing_codes
+        )
+        lines.append(f"rows = rows.mask(rows.isin([{codes}]))")
+    yield from (source for name, source in _READERS.items() if name in readers)
+    if lines:
+        yield _function("typed", "rows = rows.copy()", *lines, "return rows")
+
+
+def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
+    """All that is learnt about the columns comes from the training rows."""
+    columns, most = dataset.columns, construction.most_levels
+    categorical = [each.name for each in columns if each.levels is not None]
+    ranked = [each.name for each in columns if each.is_ranked]
+    typed = "typed({})" if any(_reading(dataset)) else "{}"
+
+    is_used = f"table[{dataset.target!r}].notna()"
+    if weight := dataset.roles.get("weight"):
+        is_used += f" & table[{weight!r}].gt(0)"
+    learnt = [
+        f"table = {typed.format('frame')}  # frame: your table, as a pandas DataFrame",
+        f"is_used = np.asarray({is_used})",
+        "train = table[is_used]",
+        _listing("columns", [each.name for each in columns]),
+    ]
+    coding = [f"X = {typed.format('rows')}[columns].copy()"]
+    if categorical:
+        learnt += [_listing("categorical", categorical), _LEVELS]
+        coding.append(_CODE_LEVELS)
+    if most and any(len(each.levels or ()) > most for each in columns):
+        learnt.append(_COMMONEST_LEVELS.format(most=most))
+    if ranked:
+        learnt += [_listing("ranked", ranked), _DISTINCT]
+        coding.append(_RANK)
+    yield "\n".join(learnt)
+    coding += ["X = X.to_numpy(float, na_value=np.nan)", construction.preparation, "return X"]
+    yield _function("features", *filter(None, coding))
+
+
+def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -> str:
+    target = f"train[{dataset.target!r}]"
+    lines = ["X = features(frame)[is_used]"]
+    if dataset.classes:
+        lines.append(f"y, classes = pd.factorize({target}, sort=True)")
+    else:
+        lines.append(f"y = {target}.to_numpy(float)")
+    arguments = ["X", "y"]
+    if weight := dataset.roles.get("weight"):
+        lines.append(f"weights = train[{weight!r}].to_numpy(float)")
+        arguments.append('sample_weight=weights / np.quantile(weights, 0.5, method="higher")')
+    arguments += [f"{name}={value!r}" for name, value in construction.fit_arguments.items()]
+    lines += [
         f"model = {construction.name}(",
         *(_setting(name, value) for name, value in construction.settings.items()),
         ")",
-        f"model.fit({', '.join(['X', 'y', *['sample_weight=weights'] * weighted, *arguments])})",
     ]
-    return "\n".join(lines) + "\n"
+    if scale:
+        lines.append(
+            "model = TransformedTargetRegressor(\n"
+            "    model, func=rescaled, inverse_func=restored, check_inverse=False\n)"
+        )
+    use = "predict_proba" if dataset.classes else "predict"
+    return "\n".join(
+        [*lines, f"model.fit({', '.join(arguments)})", f"# model.{use}(features(new_rows))"]
+    )
+
+
+def _function(name: str, *lines: str) -> str:
+    return f"def {name}(rows):\n" + indent("\n".join(lines), "    ")
 
 
 def _setting(name: str, value: Any) -> str:

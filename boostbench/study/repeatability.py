@@ -19,18 +19,20 @@ def repeated(runs: Runs, model: Model, change: Change) -> dict[str, Any]:
     """Identical, close or different, with the largest change in a held-out prediction."""
     plain = runs.trial(model, model.library)
     plain = replace(plain, kind=FIT, options={}, threads=1, collect=_COLLECTED)
-    before = runs.record(plain).details
+    first = runs.record(plain)
+    before, predictions = first.details, np.asarray(first.predictions, np.float64)
     first_tree = None
     if change == "reload":
         if "reloaded" not in before:
             raise NotRunError(before["not_collected"]["reloaded"])
         largest = before["reloaded"]["largest_difference"]
     else:
-        after = runs.record(_changed(plain, change)).details
-        largest = float(np.abs(np.subtract(before["predictions"], after["predictions"])).max())
+        second = runs.record(_changed(plain, change))
+        after = second.details
+        largest = float(np.abs(predictions - np.asarray(second.predictions)).max())
         trees = zip_longest(*(each["fingerprint"].get("trees", []) for each in (before, after)))
         first_tree = next((at for at, (one, other) in enumerate(trees) if one != other), None)
-    share = largest / (float(np.std(before["predictions"])) or 1)
+    share = largest / (float(np.std(predictions)) or 1)
     state = (
         "different"
         if share > CLOSE

@@ -182,7 +182,7 @@ class DaskExecutor(Executor):
         """The record, or why there is none."""
         if future.status == "finished":
             with suppress(OSError):  # the worker can die before its result is fetched
-                return Record.from_json(future.result(timeout=_CONNECT_SECONDS))
+                return future.result(timeout=_CONNECT_SECONDS)
         error = future.exception() if future.status == "error" else None
         future.cancel()
         # Dropping its data sets may also let a paused worker go on.

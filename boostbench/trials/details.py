@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.data import Matrix, scoring_blocks
+from boostbench.data import Matrix
 from boostbench.libraries import UnsupportedError
 from boostbench.libraries.snippet import write_snippet
 from boostbench.trials import fingerprints
 from boostbench.trials.fit import Fit
-from boostbench.trials.metrics import score
 from boostbench.trials.rounds import thinned_rounds
 from boostbench.trials.trial import Detail
 from reference_impl.tree import Tree
@@ -87,18 +86,6 @@ def _diagnostics(fit: Fit) -> dict[str, Any]:
     return {"confusion": confusion, "calibration": calibration}
 
 
-def _jackknife(fit: Fit) -> dict[str, list[float]]:
-    """Each metric without each block of the test rows in turn: an interval from a single split."""
-    dataset, test = fit.trial.dataset, fit.test
-    blocks = scoring_blocks(dataset, fit.split)
-    scores = []
-    for block in np.unique(blocks):
-        kept = blocks != block
-        weights = None if test.weights is None else test.weights[kept]
-        scores.append(score(dataset.task, test.y[kept], fit.predictions[kept], weights))
-    return {name: [each[name] for each in scores] for name in scores[0]}
-
-
 def _importances(fit: Fit) -> dict[str, Any]:
     """By the data set's columns: those of a one-hot encoding are added up."""
     ensemble = fit.ensemble
@@ -128,7 +115,7 @@ def _snippet(fit: Fit) -> str:
     )
     if construction is None or trial.sparse or trial.encoding == "one_hot":
         raise UnsupportedError("there is no snippet for this library or encoding")
-    return write_snippet(construction, trial.dataset, weighted=fit.train.weights is not None)
+    return write_snippet(construction, trial.dataset, fit.scale)
 
 
 def _latency(fit: Fit) -> dict[str, float]:
@@ -175,11 +162,9 @@ _COLLECTORS: dict[Detail, Callable[[Fit], Any]] = {
     "every_round": lambda fit: _curve(fit, fit.test, range(1, fit.n_rounds + 1)),
     "training_curve": _training_curve,
     "diagnostics": _diagnostics,
-    "jackknife": _jackknife,
     "importances": _importances,
     "snippet": _snippet,
     "fingerprint": fingerprints.of_model,
     "partitions": fingerprints.of_partitions,
-    "predictions": lambda fit: np.asarray(fit.predictions, np.float64),
     "reloaded": _reloaded,
 }

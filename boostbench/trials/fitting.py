@@ -3,6 +3,8 @@
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from boostbench.trials.details import batch_seconds, collect, tree_counts
 from boostbench.trials.fit import Fit
 from boostbench.trials.load import LoadMeter, is_disturbed
@@ -61,6 +63,7 @@ def fit_and_score(trial: Trial) -> Outcome:
         effective_params=adapter.read_back(fit.model),
         unmatched=fit.unmatched,
         details=details,
+        predictions=np.asarray(fit.predictions) if "predictions" in trial.collect else None,
     )
 
 

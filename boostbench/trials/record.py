@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -33,6 +33,8 @@ class Outcome:
     effective_params: dict[str, Any] = field(default_factory=dict)  # read back from the model
     unmatched: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)  # what the trial asked to collect
+    # For the test rows, if collected: values, or a probability for each class that training saw.
+    predictions: np.ndarray | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +51,12 @@ class Record(Outcome):
         return self.status in ("failed", "timed_out")
 
     def to_json(self) -> str:
-        return strict_json(asdict(self))
+        """All but the predictions."""
+        return strict_json({name: v for name, v in vars(self).items() if name != "predictions"})
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        return cls(**json.loads(text))
+    def as_stored(self) -> Self:
+        """With the plain types that a store gives back."""
+        return type(self)(**json.loads(self.to_json()), predictions=self.predictions)
 
 
 def strict_json(value: Any, **layout: Any) -> str:

@@ -5,7 +5,7 @@ import threading
 
 from boostbench.data import Dataset
 from boostbench.trials.executors import LocalExecutor, record_of
-from boostbench.trials.record import Outcome
+from boostbench.trials.record import Outcome, Record
 from boostbench.trials.trial import Trial
 
 # A client that was killed cannot say that it is done.
@@ -16,8 +16,7 @@ _executors: dict[str, LocalExecutor] = {}  # by run
 _idle_timers: dict[str, threading.Timer] = {}
 
 
-def run_trial(order: bytes, dataset: Dataset) -> str:
-    """The trial's record, as JSON."""
+def run_trial(order: bytes, dataset: Dataset) -> Record:
     run, fields, expected, limits = pickle.loads(order)
     trial = Trial(dataset, **fields)
     # The client made the key, so a record from other software would be stored under a wrong one.
@@ -27,7 +26,7 @@ def run_trial(order: bytes, dataset: Dataset) -> str:
                 f"the Dask worker has {name} {found or 'missing'}, and this machine has "
                 f"{expected[name] or 'none'}; install the same on both"
             )
-            return record_of(trial, Outcome(status="failed", reason=reason)).to_json()
+            return record_of(trial, Outcome(status="failed", reason=reason))
 
     with _one_at_a_time:
         if timer := _idle_timers.pop(run, None):
@@ -38,7 +37,7 @@ def run_trial(order: bytes, dataset: Dataset) -> str:
             timer = _idle_timers[run] = threading.Timer(_IDLE_SECONDS, _expire, [run])
             timer.daemon = True
             timer.start()
-    return record.to_json()
+    return record.as_stored()
 
 
 def release(run: str) -> None:

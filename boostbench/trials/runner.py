@@ -9,6 +9,8 @@ from boostbench.trials.record import Record
 from boostbench.trials.store import Store
 from boostbench.trials.trial import Trial
 
+_MOST_VAIN_REPEATS = 2  # in a row: then the machine is still busy, and no more fits are timed again
+
 
 class Progress(Protocol):
     def __call__(self, done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
@@ -25,6 +27,7 @@ class Runner:
         self.warnings: list[str] = []  # of measurements that were left out
         self._executor = executor
         self._progress = progress
+        self._vain_repeats = 0
 
     @property
     def width(self) -> int:
@@ -54,11 +57,23 @@ class Runner:
         report()
         for record in self._executor.run(list(pending.values())):
             self.store.add(record)
-            # As the store gives it back, so that a resumed run sums up the very same values.
-            records[record.key] = Record.from_json(record.to_json())
+            records[record.key] = record.as_stored()  # a resumed run sums up the very same values
             del pending[record.key]
             self.trials_run += 1
             report()
+        for key, trial in dict(zip(keys, trials, strict=True)).items():
+            if records[key].disturbed and self._vain_repeats < _MOST_VAIN_REPEATS:
+                records[key] = self._timed_again(trial) or records[key]
         pooled, warnings = poolable([records[key] for key in keys])
         self.warnings += warnings
         return pooled
+
+    def _timed_again(self, trial: Trial) -> Record | None:
+        """A new record, if this time the fit had its cores."""
+        (record,) = self._executor.run([trial])
+        if record.status != "ok" or record.disturbed:
+            self._vain_repeats += 1
+            return None
+        self._vain_repeats = 0
+        self.store.add(record)
+        return record.as_stored()

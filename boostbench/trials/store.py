@@ -4,6 +4,7 @@ Nothing in it is changed or deleted, and each write is one transaction. So a run
 loses only the trial in hand, and two runs can share a file.
 """
 
+import io
 import json
 import sqlite3
 import zlib
@@ -12,11 +13,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from boostbench.errors import InputError
 from boostbench.trials.record import Record, strict_json
 
 FILE_NAME = "store.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # Records are zlib-compressed JSON of a kilobyte or two, which would leave large pages half empty.
 _SCHEMA = f"""
@@ -27,6 +30,7 @@ CREATE TABLE IF NOT EXISTS records (
 );
 CREATE INDEX IF NOT EXISTS records_by_key ON records (key);
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS predictions (record INTEGER PRIMARY KEY, array BLOB NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
@@ -55,8 +59,9 @@ class Store:
         columns = self._db.execute(_COLUMNS).fetchall()
         is_new = isinstance(self._path, str) or self._path.stat().st_size == 0
         self._db.execute("COMMIT")
+        self._version = version
         if is_new:
-            self._db.executescript(_SCHEMA)
+            self._upgrade()
         elif version > FORMAT_VERSION:
             raise InputError(
                 f"{self._path} has store format {version}, and this boostbench reads up to "
@@ -68,6 +73,13 @@ class Store:
                 "move it, or use another folder (--out)"
             )
 
+    def _upgrade(self) -> None:
+        """Add the tables that the file lacks. One that is only drawn from stays as it is."""
+        if self._version < FORMAT_VERSION:
+            with self._explained():
+                self._db.executescript(_SCHEMA)
+            self._version = FORMAT_VERSION
+
     def __enter__(self) -> Self:
         return self
 
@@ -78,27 +90,42 @@ class Store:
         self._db.close()
 
     def add(self, record: Record) -> None:
-        self._query(
-            "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
-            record.key,
-            record.status,
-            zlib.compress(record.to_json().encode()),
-        )
+        self._upgrade()
+        packed = zlib.compress(record.to_json().encode())
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            row = self._db.execute(
+                "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
+                (record.key, record.status, packed),
+            ).lastrowid
+            if record.predictions is not None:
+                np.save(file := io.BytesIO(), record.predictions)
+                self._db.execute("INSERT INTO predictions VALUES (?, ?)", (row, file.getvalue()))
 
     def find(self, key: str) -> Record | None:
-        """The latest success under this key. A failure is kept, but never served in its place."""
+        """The latest whole success under this key. A failure is kept, but never served."""
+        self._upgrade()
         rows = self._query(
-            "SELECT record FROM records WHERE key = ? AND status = 'ok' ORDER BY id DESC LIMIT 1",
+            "SELECT records.record, array FROM records LEFT JOIN predictions "
+            "ON predictions.record = id WHERE key = ? AND status = 'ok' ORDER BY id DESC LIMIT 1",
             key,
         )
-        return Record(**self._unpacked(rows[0][0])) if rows else None
+        for packed, array in rows:
+            fields = self._unpacked(packed)
+            if array is not None:
+                return Record(**fields, predictions=np.load(io.BytesIO(array)))
+            if "predictions" not in fields["trial"].get("collect", ()):
+                return Record(**fields)
+        return None
 
     def records(self) -> list[Record]:
+        """Without their predictions."""
         rows = self._query("SELECT record FROM records ORDER BY id")
         return [Record(**self._unpacked(packed)) for (packed,) in rows]
 
     def add_run(self, kind: str, summary: Mapping[str, Any]) -> None:
         """Keep what a command prints with --json, which is all that its page is drawn from."""
+        self._upgrade()
         packed = zlib.compress(strict_json(summary).encode())
         self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, packed)
 

@@ -18,7 +18,7 @@ Device = Literal["cpu", "cuda"]
 # docs/architecture.md gives the shape of each.
 Detail = Literal[
     "curve", "every_round", "training_curve", "diagnostics", "importances", "trees", "snippet",
-    "latency", "fingerprint", "partitions", "predictions", "reloaded", "jackknife",
+    "latency", "fingerprint", "partitions", "predictions", "reloaded",
 ]  # fmt: skip
 
 
@@ -122,7 +122,7 @@ class Trial:
         uses_names = "snippet" in self.collect or "fingerprint" in self.collect
         identity = self.describe() | {
             "dataset": dataset.fingerprint,
-            "names": uses_names and [dataset.target, *(each.name for each in dataset.columns)],
+            "names": uses_names and dataset.naming(),
             "split": self.split.fingerprint,
             "native": repr(sorted(self.native.items())),  # JSON has one null for None and infinity
             "software": self.software(),

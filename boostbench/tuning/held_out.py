@@ -4,11 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from boostbench.analysis.intervals import jackknife_estimate
+from boostbench.analysis.intervals import Range, corrected_estimate
+from boostbench.analysis.scores import ScoredRows
 from boostbench.trials import Record, Runner, Trial
-from boostbench.trials.metrics import METRICS
-
-Range = tuple[float, float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,39 +26,41 @@ class HeldOut:
 
 def score_held_out(runner: Runner, tuned: Trial, default: Trial, metric: str) -> HeldOut:
     ours, theirs = runner.run(
-        [replace(tuned, collect=("jackknife", "snippet")), replace(default, collect=("jackknife",))]
+        [
+            replace(tuned, collect=("predictions", "snippet")),
+            replace(default, collect=("predictions",)),
+        ]
     )
     failures = [
         f"The {name} model {record.status.replace('_', ' ')}: {record.reason}"
         for name, record in (("tuned", ours), ("default", theirs))
         if record.status != "ok"
     ]
-    (score, left_out), (default_score, default_left_out) = (
-        _scores(record, metric) for record in (ours, theirs)
+    (score, interval, blocks), (default_score, default_interval, default_blocks) = (
+        _scores(record, tuned, metric) for record in (ours, theirs)
     )
-    difference = None if score is None or default_score is None else score - default_score
-    bounds = METRICS[metric].bounds
+    gap = None
+    if blocks and default_blocks:
+        gap = corrected_estimate(np.subtract(blocks, default_blocks).tolist(), 0)
     return HeldOut(
         test_score=score,
-        test_interval=_interval(score, left_out, bounds),
-        test_metrics=dict(ours.metrics),
+        test_interval=interval,
+        test_metrics=dict(ours.metrics) | ({} if score is None else {metric: score}),
         default_score=default_score,
-        default_interval=_interval(default_score, default_left_out, bounds),
-        difference=difference,
-        difference_interval=_interval(difference, left_out - default_left_out, (-np.inf, np.inf)),
+        default_interval=default_interval,
+        difference=None if score is None or default_score is None else score - default_score,
+        difference_interval=gap and (gap.low, gap.high),
         snippet=ours.details.get("snippet"),
         failures=failures,
     )
 
 
-def _scores(record: Record, metric: str) -> tuple[float | None, np.ndarray]:
-    """The score on all the test rows, and without each block of them."""
-    left_out = record.details.get("jackknife", {}).get(metric, [None])
-    return record.metrics.get(metric), np.array(left_out, np.float64)
-
-
-def _interval(value: float | None, left_out: np.ndarray, bounds: Range) -> Range | None:
-    if value is None or len(left_out) < 2 or np.isnan(left_out).any():
-        return None
-    estimate = jackknife_estimate(value, left_out.tolist())
-    return max(estimate.low, bounds[0]), min(estimate.high, bounds[1])
+def _scores(
+    record: Record, trial: Trial, metric: str
+) -> tuple[float | None, Range | None, list[float]]:
+    """The score on the test rows, its interval, and the jackknife's values."""
+    if record.predictions is not None:
+        rows = ScoredRows.pool(trial.dataset, [trial.split], [record.predictions])
+        if not np.isnan(score := rows.score(metric)):
+            return score, rows.interval(metric, [score], 0), rows.block_scores(metric)
+    return None, None, []

@@ -3,9 +3,8 @@
 import math
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from types import UnionType
 
-from boostbench.errors import InputError, unknown
+from boostbench.errors import InputError, check_type, unknown
 
 METHODS = ("grid", "random", "genetic", "tpe", "staged")
 # For the searches that have no end of their own, when the user gives none.
@@ -53,11 +52,6 @@ class Plan:
     @property
     def has_limit(self) -> bool:
         return any(each is not None for each in (self.candidates, self.budget, self.stop_after))
-
-
-def check_type(name: str, value: object, kind: type | UnionType, what: str) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind):
-        raise InputError(f"{name} must be {what}, not a value of type {type(value).__name__}")
 
 
 def _require(flag: str, value: int | None, least: int) -> None:

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from boostbench.data import Dataset, Split
-from boostbench.errors import InputError
+from boostbench.errors import InputError, check_type
 from boostbench.libraries import get_adapter
 from boostbench.libraries.adapter import check_names
 from boostbench.trials.metrics import standard_deviation
-from boostbench.tuning.plan import check_type
 
 Params = dict[str, Any]
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,7 +12,7 @@ from boostbench.analysis.results import Scheme, choose_metric
 from boostbench.analysis.verdict import judge
 from boostbench.data import Finding, Source, TableOptions, examine, load_dataset, plan_splits
 from boostbench.data.splits import FOLDS
-from boostbench.errors import InputError
+from boostbench.errors import InputError, check_type
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_libraries
 from boostbench.report.exports import export_comparison
 from boostbench.report.progress import announce
@@ -18,7 +20,7 @@ from boostbench.trials import Limits
 from boostbench.trials.machine import describe_machine
 from boostbench.trials.metrics import METRICS
 from boostbench.workflows.comparison import Comparison
-from boostbench.workflows.contests import Tournament, choose_contests
+from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
 from boostbench.workflows.replay import replay_command
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
 
@@ -58,7 +60,19 @@ def compare(
     stored trials are reused unless `fresh`. Bad input raises ValueError. A trial that fails raises
     nothing: its result has the reason.
     """
-    libraries, contests = choose_libraries(_names(libraries)), choose_contests(_names(contest))
+    check_type("metric", metric, str | None, "a metric's name")
+    check_type("settings", settings, Mapping | None, "a dict")
+    check_type("out", out, str | PathLike | None, "a folder's path")
+    check_type("scheduler", scheduler, str | None, "a scheduler's address")
+    counts = {"folds": folds, "patience": patience, "trials": trials, "threads": threads}
+    for name, count in counts.items():
+        check_type(name, count, Integral | None, "a whole number")
+    for name, count in {"repeats": repeats, "seed": seed}.items():
+        check_type(name, count, Integral, "a whole number")
+    check_type("budget", budget, Real | None, "a number of seconds")
+    check_type("timeout", timeout, Real, "a number of seconds")
+    libraries = choose_libraries(_names("libraries", libraries))
+    contests = choose_contests(_names("contest", contest))
     _check_flags(contests, set=settings or None, patience=patience, budget=budget, trials=trials)
     if "tuned" in contests and budget is None and trials is None:
         budget = QUICK_BUDGET if quick else BUDGET
@@ -128,7 +142,7 @@ def compare(
         verdicts=verdicts,
         results=[result for result in results if result.contest],
         baselines=[result for result in results if not result.contest],
-        warnings=findings + tournament.warnings,
+        warnings=[*findings, *tournament.warnings, *hardly_split(results, verdicts)],
         dataset=dataset.describe(),
         spec=asdict(spec) if "matched" in contests else None,
         patience=patience,
@@ -151,8 +165,11 @@ def compare(
     return comparison
 
 
-def _names(names: str | Iterable[str]) -> list[str]:
-    parts = names.split(",") if isinstance(names, str) else names
+def _names(argument: str, names: str | Iterable[str]) -> list[str]:
+    check_type(argument, names, Iterable, "a list of names")
+    parts = names.split(",") if isinstance(names, str) else list(names)
+    for part in parts:
+        check_type(f"each of {argument}", part, str, "a name")
     return [part.strip() for part in parts if part.strip()]
 
 

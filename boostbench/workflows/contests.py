@@ -1,14 +1,15 @@
 """The contests of a comparison: which model each library enters, and what is measured of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from boostbench.analysis.results import Result, Scheme, summarise
-from boostbench.analysis.verdict import FLOOR
+from boostbench.analysis.verdict import FLOOR, Verdict
 from boostbench.data import Finding, holdout
+from boostbench.data.findings import counted
 from boostbench.errors import unknown
-from boostbench.libraries import Spec, get_adapter
+from boostbench.libraries import LIBRARIES, Spec, get_adapter
 from boostbench.trials import Record, Runner, Trial
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import tuned_trials
@@ -107,7 +108,7 @@ class Tournament:
 
     def _measured(self, entry: Entry, at: int) -> Trial:
         trial, is_shown = entry.trials[at], at == self.scheme.shown
-        collect: list[Detail] = ["jackknife"] if len(entry.trials) == 1 else []
+        collect: list[Detail] = ["predictions"] if at < self.scheme.n_folds else []
         if entry.contest:
             collect += ["diagnostics", "importances"]
         if entry.contest and is_shown:
@@ -160,11 +161,29 @@ def choose_contests(names: Sequence[str]) -> list[str]:
     return chosen
 
 
+def hardly_split(results: Sequence[Result], verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
+    """Contenders that did badly, with trees that are mostly single leaves."""
+    for result in results:
+        verdict = verdicts.get(result.contest or "")
+        if not (verdict and result.n_trees and result.n_leaves):
+            continue
+        n_splits, library = result.n_leaves - result.n_trees, LIBRARIES[result.library]
+        did_well = verdict.recommended and result.library in verdict.unbeaten
+        if library.role == "contender" and 2 * n_splits < result.n_trees and not did_well:
+            yield Finding(
+                "run",
+                None,
+                f"{library.label} hardly split in the {result.contest} contest: it made "
+                f"{counted(n_splits, 'split')} in {counted(result.n_trees, 'tree')}.",
+                "Its least leaf size or least gain may not suit this table.",
+            )
+
+
 def _disturbance(records: Sequence[Record]) -> list[str]:
     timed = [record for record in records if record.fit_seconds is not None]
     if n_disturbed := sum(record.disturbed for record in timed):
         return [
-            f"{n_disturbed} of {len(timed)} fits lacked a free core for each thread, so their "
-            "times are too long. --fresh measures again."
+            f"{n_disturbed} of {len(timed)} fits lacked a free core for each thread, so "
+            "their times are too long. Run the same command on a quiet machine."
         ]
     return []

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 
 from boostbench import data as tables
 from boostbench.analysis.verdict import FLOOR
-from boostbench.errors import InputError
+from boostbench.errors import InputError, check_type
 from boostbench.libraries import UnsupportedError, choose_libraries, get_adapter
 from boostbench.trials import Limits, Runner, Trial, strict_json
 from boostbench.trials.machine import describe_machine
@@ -22,7 +22,7 @@ from boostbench.tuning.importance import importances
 from boostbench.tuning.inert import inert_dimensions, inert_settings
 from boostbench.tuning.losses import loss_of, losses_in, search_metric
 from boostbench.tuning.methods import most_candidates
-from boostbench.tuning.plan import Genetics, Plan, check_type
+from boostbench.tuning.plan import Genetics, Plan
 from boostbench.tuning.search import Search, run_search
 from boostbench.tuning.space import Space, in_target_units, space_for
 from boostbench.workflows.replay import replay_command

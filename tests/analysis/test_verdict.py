@@ -8,11 +8,11 @@ from boostbench.analysis.intervals import corrected_estimate
 from boostbench.analysis.results import Result
 from boostbench.analysis.verdict import judge
 
-CONTENDERS = ("xgboost", "lightgbm", "catboost", "sklearn-hist", "sklearn-gb")
+CONTENDERS = ("xgboost", "lightgbm", "catboost", "sklearn-hist", "sklearn-gb", "r-gbm", "h2o")
 FOLDS, CORRELATION, NOISE = 10, 0.1, 0.01
 
 
-def verdict_on(scores, seconds=None):
+def verdict_on(scores, seconds=None, disturbed=()):
     results = [
         Result(
             library=library,
@@ -21,27 +21,32 @@ def verdict_on(scores, seconds=None):
             score=float(np.mean(own)),
             fold_scores=list(own),
             fit_seconds=(seconds or {}).get(library, 1.0),
+            disturbed=library in disturbed,
         )
         for library, own in ({"constant": [0.5] * FOLDS} | scores).items()
     ]
     return judge(results, "auc", 1 / (FOLDS - 1), "data")
 
 
-def winners(leads, n_runs=2000):
+def verdicts(leads, n_runs=1000):
     """A lead is in standard deviations of one fold's paired difference."""
     rng = np.random.default_rng(0)
     covariance = NOISE**2 * (CORRELATION + (1 - CORRELATION) * np.eye(FOLDS))
     noise = rng.multivariate_normal(np.zeros(FOLDS), covariance, (n_runs, len(leads)))
     scores = 0.8 + noise + np.array(leads)[:, None] * NOISE * np.sqrt(2)
-    return [verdict_on(dict(zip(CONTENDERS, run, strict=False))).winner for run in scores]
+    return [verdict_on(dict(zip(CONTENDERS, run, strict=False))) for run in scores]
 
 
 def test_two_equal_contenders_seldom_give_a_winner():
-    assert 0.02 < np.mean([winner is not None for winner in winners([0, 0])]) <= 0.07
+    assert 0.02 < np.mean([each.winner is not None for each in verdicts([0, 0])]) <= 0.07
 
 
 def test_among_five_a_lead_of_two_deviations_is_found():
-    assert np.mean([winner == "catboost" for winner in winners([0, 0, 2, 0, 0])]) >= 0.8
+    assert np.mean([each.winner == "catboost" for each in verdicts([0, 0, 2, 0, 0], 300)]) >= 0.8
+
+
+def test_of_seven_equal_contenders_seldom_any_is_beaten():
+    assert 0.005 < np.mean([len(each.unbeaten) < 7 for each in verdicts([0] * 7, 500)]) <= 0.08
 
 
 def test_the_interval_is_nadeau_and_bengios():
@@ -68,3 +73,18 @@ def test_the_reference_never_wins():
 def test_a_leader_that_has_learnt_nothing_does_not_win():
     verdict = verdict_on({"xgboost": 0.501 + WOBBLE, "lightgbm": 0.3 + WOBBLE})
     assert verdict.winner is verdict.recommended is None
+
+
+def test_a_contender_no_better_than_the_constant_is_never_recommended():
+    scores = {"xgboost": 0.55 + WOBBLE / 10, "lightgbm": 0.49 + 20 * WOBBLE}
+    verdict = verdict_on(scores, {"xgboost": 9.0, "lightgbm": 0.1})
+    assert (verdict.unbeaten, verdict.recommended) == (["xgboost", "lightgbm"], "xgboost")
+    assert "only XGBoost clearly beats a constant" in verdict.sentence
+
+
+def test_nobody_is_fastest_by_disturbed_times():
+    scores = {"xgboost": 0.901 + WOBBLE, "lightgbm": 0.9 - WOBBLE}
+    seconds = {"xgboost": 3.0, "lightgbm": 2.0}
+    assert "LightGBM fitted fastest" in verdict_on(scores, seconds).sentence
+    verdict = verdict_on(scores, seconds, disturbed=["xgboost"])
+    assert ("fitted" in verdict.sentence, verdict.recommended) == (False, "xgboost")

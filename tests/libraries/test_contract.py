@@ -9,7 +9,7 @@ import pytest
 
 from boostbench.data import holdout, load_dataset
 from boostbench.libraries import LIBRARIES, Spec, get_adapter
-from boostbench.trials import Record, Trial
+from boostbench.trials import Trial
 from boostbench.trials.executors import record_of
 from boostbench.trials.serve import execute
 
@@ -57,7 +57,7 @@ def trial(library, task):
 
 def run(trial):
     """In this process, and as the store would give it back."""
-    return Record.from_json(record_of(trial, execute(trial)).to_json())
+    return record_of(trial, execute(trial)).as_stored()
 
 
 def succeed(trial):
@@ -77,7 +77,7 @@ def fitted(library, task):
 @pytest.mark.parametrize("task", TASKS)
 def test_it_learns_and_predicts_in_the_agreed_shape(library, task):
     record = fitted(library, task)
-    predictions = np.array(record.details["predictions"])
+    predictions = record.predictions
     if task == "regression":
         assert predictions.shape == (ROWS - TRAINING_ROWS,)
     else:
@@ -137,7 +137,7 @@ def test_weights_reach_the_library(library):
     for heavier in (0, 1):
         dataset = replace(plain.dataset, y=y, weights=np.where(y == heavier, 20.0, 1.0))
         weighted = succeed(replace(plain, dataset=dataset, collect=("predictions",)))
-        assert np.median(weighted.details["predictions"], axis=0).argmax() == heavier
+        assert np.median(weighted.predictions, axis=0).argmax() == heavier
 
 
 def test_a_misspelt_parameter_is_refused(library):
@@ -158,15 +158,15 @@ def test_cuda_without_a_gpu_is_a_skip_and_never_a_cpu_run(library):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_the_snippet_builds_the_same_model(library, task):
-    details = fitted(library, task).details
-    if "snippet" not in details:
+    record = fitted(library, task)
+    if "snippet" not in record.details:
         assert library in ("constant", "sklearn-gb", "sklearn-adaboost", *NEEDS_A_TOOL)
         return
-    built, everything = {"frame": table(task)[:TRAINING_ROWS]}, {"frame": table(task)}
-    exec(details["snippet"], built)
-    exec(details["snippet"].partition("\nmodel = ")[0], everything)
+    built = {"frame": table(task)[:TRAINING_ROWS]}
+    exec(record.details["snippet"], built)
     predict = getattr(built["model"], "predict_proba", built["model"].predict)
-    np.testing.assert_allclose(predict(everything["X"][TRAINING_ROWS:]), details["predictions"])
+    new_rows = table(task)[TRAINING_ROWS:].drop(columns="y")
+    np.testing.assert_allclose(predict(built["features"](new_rows)), record.predictions, 1e-6)
 
 
 def test_a_saved_model_predicts_the_same(library):

@@ -34,7 +34,7 @@ def test_levels_keep_their_meaning_and_unseen_ones_count_as_missing(library):
 
     outcome = fit(library, frame, range(120), range(116, 126), task="regression")
 
-    known, unseen = np.split(outcome.details["predictions"], [6])
+    known, unseen = np.split(outcome.predictions, [6])
     np.testing.assert_allclose(known, [10, 20, 30, 40, 40, 20], atol=0.1)
     assert len(set(unseen)) == 1
 

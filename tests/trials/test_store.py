@@ -106,6 +106,31 @@ def test_a_store_of_format_1_still_reads(tmp_path):
     assert failed.reason.startswith("unknown parameter")
 
 
+def test_a_store_of_format_1_takes_predictions_and_keeps_its_records(trial, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "store-1.sqlite", tmp_path / FILE_NAME)
+    trial = replace(trial, collect=("predictions",))
+    assert (counts(tmp_path, [trial]), counts(tmp_path, [trial])) == ((1, 0), (0, 1))
+    with Store(tmp_path) as store:
+        assert [each.trial["library"] for each in store.records()][::2] == ["lightgbm", "constant"]
+        np.testing.assert_array_equal(store.find(trial.key).predictions, execute(trial).predictions)
+
+
+@pytest.mark.parametrize(("n_busy", "n_fits", "n_left"), [(3, 8, 0), (99, 7, 5)])
+def test_a_disturbed_fit_is_timed_again_unless_the_machine_stays_busy(
+    trial, n_busy, n_fits, n_left
+):
+    fits = []
+
+    def timed(trial):
+        fits.append(trial)
+        return Outcome(fit_seconds=1.0, disturbed=len(fits) <= n_busy)
+
+    with Store() as store:
+        trials = [replace(trial, timed=True, repeat=n) for n in range(5)]
+        records = Runner(store, InProcess(timed)).run(trials)
+    assert (len(fits), sum(each.disturbed for each in records)) == (n_fits, n_left)
+
+
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     sql(tmp_path, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = (tmp_path / FILE_NAME).read_bytes()

@@ -101,7 +101,7 @@ def test_a_fit_goes_on_past_the_best_round_of_its_own_metric(make_runner, librar
     assert best.rounds + 50 <= fold.n_rounds
 
     (refit,) = runner.run([replace(trial, native=best.model_params, collect=("predictions",))])
-    y, predictions = SKEWED.y[500:], np.array(refit.details["predictions"])
+    y, predictions = SKEWED.y[500:], refit.predictions
     assert METRICS[metric].compute(y, predictions, np.ones(500)) == pytest.approx(best.score, 1e-5)
     if metric == "pinball:0.9":
         assert best.rounds > 100

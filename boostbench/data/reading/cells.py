@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from pandas.io.parsers.readers import STR_NA_VALUES
 from pyarrow import compute
 
+from boostbench.data.columns import Spelling
 from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.reading import spellings
 from boostbench.errors import InputError
@@ -36,7 +38,7 @@ class Cells:
     readings: dict[str, pd.Series]
     findings: list[Finding] = field(default_factory=list)
     doubt: str = ""  # a text that two readings disagree on
-    spellings: dict[str, str] = field(default_factory=dict)  # by convention; see Table.spellings
+    spellings: dict[str, Spelling] = field(default_factory=dict)  # by convention
 
 
 def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[str]) -> Cells:
@@ -74,7 +76,9 @@ def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[
             convention: pd.Series(reading.array.take(positions, allow_fill=True))
             for convention, reading in found.readings.items()
         }
-        spelt = {key: how for key in by_row if (how := _spelling(parse, key, texts, values))}
+        spelt: dict[str, Spelling] = {
+            key: how for key in by_row if (how := _spelling(parse, key, texts, values))
+        }
         return Cells(by_row, findings + found.findings, found.doubt, spelt)
     return _levels(name, codes, texts, level_keys, missing, *findings)
 
@@ -92,7 +96,7 @@ def _plain_numbers(cells: pa.Array) -> Cells | None:
     with suppress(pa.ArrowInvalid):
         values = pd.Series(np.array(compute.cast(present, pa.float64())))
         has_marks = compute.any(compute.equal(cells, "?")).as_py()
-        spelt = {"": ".", ".": "."} if has_marks else {}
+        spelt: dict[str, Spelling] = {"": ".", ".": "."} if has_marks else {}
         if not compute.any(compute.match_substring(present, ".")).as_py():
             return Cells({"": values}, spellings=spelt)
         for part in (present[:_GLANCE], present):
@@ -277,4 +281,10 @@ def _levels(
         message = f"Some levels are spelt in several ways: {examples(variants['text'], 4)}."
         action = "Each counts as one level; --categorical keeps them apart."
         findings.append(Finding("spelling", name, message, action))
-    return Cells({"": values}, findings)
+    # pandas reads the usual markers as missing by itself.
+    respelt = dict.fromkeys(texts[is_missing & ~is_kept & ~texts.isin(STR_NA_VALUES)])
+    level_of = variants.groupby("key")["text"].transform("first")
+    respelt |= {
+        text: level for text, level in zip(variants["text"], level_of, strict=True) if text != level
+    }
+    return Cells({"": values}, findings, spellings={"": respelt} if respelt else {})

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from boostbench.data.columns import Spelling
 from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.options import TableOptions, as_list, find_columns, loosely
 from boostbench.data.reading.cells import Cells, read_cells, read_levels
@@ -24,9 +25,8 @@ class Table:
     frame: pd.DataFrame
     findings: list[Finding]
     n_test: int = 0  # so many rows at the end came from --test
-    # A column → how its text was read, where that took more than a cast to float: the decimal mark
-    # ("." or ","), the order of dates ("date" if there is no doubt, "dmy", "mdy") or "time_of_day".
-    spellings: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    missing_codes: tuple[str | float, ...] = ()  # the user's, as text and as numbers
 
 
 def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
@@ -74,7 +74,8 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
         findings.append(Finding("layout", None, message, "Left out."))
         for name, values in typed.items():
             typed[name] = values[is_used].reset_index(drop=True)
-    return Table(pd.DataFrame(typed, copy=False), findings, int(is_used[n_train:].sum()), spellings)
+    frame, n_test = pd.DataFrame(typed, copy=False), int(is_used[n_train:].sum())
+    return Table(frame, findings, n_test, spellings, (*missing, *_numbers_among(missing)))
 
 
 def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[Finding]]:
@@ -157,14 +158,17 @@ def _read(
     else:
         cells = read_cells(name, _as_text(values), missing, given)
 
-    codes = []
-    for code in missing:
-        with suppress(ValueError):
-            codes.append(float(code))  # pandas' own parser can miss the last digit
+    codes = list(_numbers_among(missing))
     for convention, reading in cells.readings.items():
         if codes and _is_number(reading):
             cells.readings[convention] = reading.mask(reading.isin(codes))
     return cells
+
+
+def _numbers_among(texts: Sequence[str]) -> Iterator[float]:
+    for text in texts:
+        with suppress(ValueError):
+            yield float(text)  # pandas' own parser can miss the last digit
 
 
 def _is_number(values: pd.Series) -> bool:

@@ -74,10 +74,13 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
             frame[[*features, target]], target, task=options.get("task"), rows=rows
         )
         other_roles = {role: name for role, name in special.items() if role != "target"}
+        read = {*features, target, special.get("weight")}
         dataset = replace(
             dataset,
             findings=tuple(findings),
             roles=other_roles,
+            spellings=dataset.spellings | {k: v for k, v in table.spellings.items() if k in read},
+            missing_codes=table.missing_codes,
             n_test=int(rows[len(rows) - table.n_test :].sum()),
             **_role_values(frame, other_roles, rows),
         )

@@ -1,0 +1,137 @@
+"""How sure a score is, from the predictions that were made for held-out rows.
+
+Fold scores alone do not show it: stratified folds all hold the same mix of classes, and a sample
+may have missed the rare rows that would move its score most. docs/verdicts.md has the method.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from boostbench.analysis.intervals import (
+    Range,
+    corrected_estimate,
+    pseudo_values,
+    skewed_margins,
+)
+from boostbench.data import Dataset, Split, scoring_blocks
+from boostbench.data.scaling import weight_unit
+from boostbench.trials.metrics import METRICS, Array
+
+_TAIL_ERRORS, _MOST_GROWTH = 15, 2
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Held-out rows, each with the prediction of the model that did not train on it."""
+
+    y: Array
+    predictions: Array  # (rows,) values, or (rows, classes) probabilities
+    weights: Array
+    blocks: Array  # the jackknife leaves out each in turn
+    group_size: float  # so many rows come and go together
+    is_forward: bool  # the folds follow each other in time
+
+    @classmethod
+    def pool(cls, dataset: Dataset, splits: Sequence[Split], predictions: Sequence[Array]) -> Self:
+        """The test rows of these splits, which do not overlap."""
+        rows = np.concatenate([split.test for split in splits])
+        if dataset.classes:
+            predictions = [
+                _for_all_classes(own, dataset, split)
+                for own, split in zip(predictions, splits, strict=True)
+            ]
+        weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+        n_groups = len(rows if dataset.groups is None else np.unique(dataset.groups[rows]))
+        return cls(
+            y=dataset.y[rows],
+            predictions=np.concatenate(predictions, dtype=np.float64),
+            weights=weights / weight_unit(weights),
+            blocks=scoring_blocks(dataset, Split("pooled", rows[:0], rows)),
+            group_size=len(rows) / n_groups if n_groups > 1 else 1,
+            is_forward=dataset.times is not None,
+        )
+
+    def score(self, metric: str, rows: Array | slice = slice(None)) -> float:
+        compute = METRICS[metric].compute
+        if not self.weights[rows].any():
+            return np.nan
+        return float(compute(self.y[rows], self.predictions[rows], self.weights[rows]))
+
+    def block_scores(self, metric: str) -> list[float]:
+        """The jackknife's values, which stand in for independent folds. Empty if undefined."""
+        without_each = [self.score(metric, self.blocks != at) for at in np.unique(self.blocks)]
+        if len(without_each) < 2 or np.isnan(without_each).any():
+            return []
+        return pseudo_values(self.score(metric), without_each)
+
+    def interval(
+        self, metric: str, fold_scores: Sequence[float], test_to_train: float
+    ) -> Range | None:
+        """It spans the interval of the pooled rows, and the corrected interval over the folds."""
+        ends: list[float] = []
+        if len(fold_scores) > 1:
+            over_folds = corrected_estimate(fold_scores, test_to_train)
+            ends += [over_folds.low, over_folds.high]
+        if block_scores := self.block_scores(metric):
+            pooled = self.score(metric)
+            changes = [each.score(metric) - pooled for each in self._with_one_more_row(metric)]
+            below, above = skewed_margins(block_scores, min(*changes, 0), max(*changes, 0))
+            # Pooled over time, R² and AUC would credit a model with the drift between its folds.
+            centre = float(np.mean(fold_scores)) if self.is_forward else pooled
+            ends += [centre - below, centre + above]
+        if not ends:
+            return None
+        least, most = METRICS[metric].bounds
+        return max(min(ends), least), min(max(ends), most)
+
+    def _with_one_more_row(self, metric: str) -> list[Self]:
+        """These rows with the best and with the worst row that another sample might well add."""
+        counted = self.weights > 0
+        y, predictions, weights = self.y[counted], self.predictions[counted], self.weights[counted]
+        typical = float(np.mean(weights)) * self.group_size
+        if predictions.ndim == 1:
+            errors = y - predictions
+            sizes = np.abs(errors) / (np.abs(errors).max() or 1) * np.sqrt(weights)
+            worst, middle = sizes.argmax(), np.median(y)
+            # The larger of the two is raised, since a deviance takes no negative number.
+            excess = errors[worst] * (_growth(sizes) - 1)
+            beyond = y[worst] + max(excess, 0), predictions[worst] + max(-excess, 0)
+            return [self._plus(middle, middle, typical), self._plus(*beyond, weights[worst])]
+
+        totals = np.bincount(y, weights)
+        rarest = np.where(totals > 0, totals, np.inf).argmin()
+        of_rarest = float(np.mean(weights[y == rarest])) * self.group_size
+        certain = np.eye(predictions.shape[1])
+        right = self._plus(rarest, certain[rarest], of_rarest)
+        if np.isfinite(METRICS[metric].bounds).all():
+            return [right, self._plus(rarest, certain[rarest - 1], of_rarest)]
+        # Log loss has no worst row, so the least likely one so far is made half as likely.
+        worst = predictions[np.arange(len(y)), y].argmin()
+        less_likely = (predictions[worst] + certain[y[worst] - 1]) / 2
+        return [right, self._plus(y[worst], less_likely, weights[worst])]
+
+    def _plus(self, y: object, prediction: object, weight: float) -> Self:
+        return replace(
+            self,
+            y=np.append(self.y, np.array([y])),
+            predictions=np.append(self.predictions, np.array([prediction]), axis=0),
+            weights=np.append(self.weights, weight),
+        )
+
+
+def _for_all_classes(probabilities: Array, dataset: Dataset, split: Split) -> Array:
+    """A class that the training rows lack is given no chance."""
+    widened = np.zeros((len(probabilities), len(dataset.classes)))
+    widened[:, np.unique(dataset.y[split.train])] = probabilities
+    return widened
+
+
+def _growth(errors: Array) -> float:
+    """How much the next record error should exceed the largest so far, by Hill's tail index."""
+    largest = np.sort(errors)[-min(_TAIL_ERRORS, 2 + len(errors) // 10) :]
+    if largest[0] == 0:
+        return _MOST_GROWTH
+    return min(float(np.exp(np.mean(np.log(largest[1:] / largest[0])))), _MOST_GROWTH)

@@ -1,0 +1,164 @@
+"""Check compare's intervals and verdicts against tables whose truth is known, through real fits.
+
+Seven equal contenders are one small LightGBM model, each given its own noisy copy of the features.
+For the power, the first is also given a copy without that noise. A metric's true value is the mean
+score that the folds' models reach on new rows. The tables of docs/verdicts.md are printed.
+"""
+
+import argparse
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from boostbench.analysis.results import Result, Scheme, choose_metric, summarise
+from boostbench.analysis.verdict import FLOOR, judge
+from boostbench.data import Dataset, Split, folds
+from boostbench.data.splits import FOLDS
+from boostbench.libraries import LIBRARIES, Spec
+from boostbench.trials import Record, Trial
+from boostbench.trials.fit import Fit
+from boostbench.trials.metrics import METRICS, TASK_METRICS, score
+
+KINDS = ("balanced", "5% positives", "heavy tails", "groups", "three classes")
+SIZES = (300, 3000)
+SPEC = Spec(n_estimators=15, learning_rate=0.2, max_depth=3, min_samples_leaf=5, max_bins=63)
+N_FEATURES, GROUP_SIZE, FEATURE_NOISE, NEW_ROWS = 4, 10, 0.6, 3000
+# A verdict knows contenders by their names, so the seven borrow these.
+NAMES = [name for name, library in LIBRARIES.items() if library.role == "contender"][:7]
+
+
+@dataclass(frozen=True)
+class Entry:
+    result: Result
+    on_new_rows: dict[str, float]
+
+
+def generate(kind: str, n_rows: int, rng: np.random.Generator) -> Dataset:
+    X, groups, effect = rng.normal(size=(n_rows, N_FEATURES)), None, np.zeros(n_rows)
+    if kind == "groups":  # its rows share half of their features' variance, and a hidden effect
+        groups = np.arange(n_rows) // GROUP_SIZE
+        X = (X + rng.normal(size=X.shape)[groups]) / np.sqrt(2)
+        effect = rng.normal(size=n_rows)[groups]
+    signal = 1.2 * X[:, 0] + 0.6 * X[:, 1] * (X[:, 2] > 0)
+    if kind == "heavy tails":
+        y = signal + rng.standard_t(3, n_rows)
+    elif kind == "three classes":
+        y = np.digitize(signal + rng.logistic(size=n_rows), [0, 2.5])
+    else:
+        y = rng.random(n_rows) < expit(signal + effect - 3.64 * (kind == "5% positives"))
+    task = "regression" if kind == "heavy tails" else "classification"
+    return replace(Dataset.from_frame(pd.DataFrame(X).assign(y=y), "y", task=task), groups=groups)
+
+
+def blurred(dataset: Dataset, rng: np.random.Generator) -> Dataset:
+    return replace(dataset, X=dataset.X + FEATURE_NOISE * rng.normal(size=dataset.X.shape))
+
+
+def enter(dataset: Dataset, splits: Sequence[Split], library: str, new: Dataset | None) -> Entry:
+    """Cross-validate as compare does, and score each fold's model on `new` rows too."""
+    records: list[Record] = []
+    on_new_rows = []
+    for split in splits:
+        trial = Trial(dataset, split, library, SPEC)
+        fit = Fit(trial, split)
+        fit.run()
+        metrics = score(dataset.task, fit.test.y, fit.predictions)
+        origin = {"trial": {"library": library}, "environment": {"library_version": None}}
+        record = Record(**origin, key="", finished="", metrics=metrics, predictions=fit.predictions)
+        records.append(record.as_stored())
+        if new is not None:
+            rows = fit.adapter.prepare(replace(fit.test, X=new.X, y=new.y), training=False)
+            on_new_rows.append(score(new.task, new.y, fit.adapter.predict(fit.model, rows)))
+    scheme = Scheme(dataset, splits, choose_metric(dataset.task, None))
+    return Entry(summarise(records, scheme, "matched"), pd.DataFrame(on_new_rows).mean().to_dict())
+
+
+def tables(kind: str, n_rows: int, rng: np.random.Generator) -> Iterator[Dataset]:
+    """Without those that compare refuses, for a class with fewer rows than there are folds."""
+    while True:
+        dataset = generate(kind, n_rows, rng)
+        if not dataset.classes or np.bincount(dataset.y).min() >= FOLDS:
+            yield dataset
+
+
+def simulate(kind: str, n_rows: int, n_tables: int) -> tuple[dict[str, float], dict[str, float]]:
+    """The share of intervals that hold the truth, by metric; and the share of each verdict."""
+    rng = np.random.default_rng([KINDS.index(kind), n_rows])
+    scored: dict[str, list[Entry]] = defaultdict(list)
+    verdicts = []
+    for seed, dataset in zip(range(n_tables), tables(kind, n_rows, rng), strict=False):
+        splits = folds(dataset, FOLDS, seed)
+        scheme = Scheme(dataset, splits, choose_metric(dataset.task, None))
+        new = generate(kind, NEW_ROWS, rng)
+        for library in ("lightgbm", FLOOR):
+            scored[library].append(enter(dataset, splits, library, new))
+        better, floor = (scored[library][-1].result for library in ("lightgbm", FLOOR))
+        equals = [
+            replace(enter(blurred(dataset, rng), splits, "lightgbm", None).result, library=name)
+            for name in NAMES
+        ]
+        races = {"two": equals[:2], "seven": equals}
+        races |= {
+            f"{n}, one better": [replace(better, library=NAMES[0]), *own[1:]]
+            for n, own in races.items()
+        }
+        pairs = [
+            judge([*pair, floor], scheme.metric, scheme.test_to_train, kind)
+            for pair in combinations(equals, 2)
+        ]
+        found = {
+            name: judge([*race, floor], scheme.metric, scheme.test_to_train, kind)
+            for name, race in races.items()
+        }
+        verdicts.append(
+            {
+                "Winner, of 2 equals": np.mean([each.winner is not None for each in pairs]),
+                "Winner, of 7 equals": found["seven"].winner is not None,
+                "Any beaten, of 7 equals": len(found["seven"].unbeaten) < len(NAMES),
+                "Better one wins, of 2": found["two, one better"].winner == NAMES[0],
+                "Better one wins, of 7": found["seven, one better"].winner == NAMES[0],
+            }
+        )
+    coverage = {
+        METRICS[metric].label: min(covered(entries, metric) for entries in scored.values())
+        for metric in TASK_METRICS[dataset.task]
+    }
+    return coverage, pd.DataFrame(verdicts).mean().to_dict()
+
+
+def covered(entries: Sequence[Entry], metric: str) -> float:
+    truth = np.mean([entry.on_new_rows[metric] for entry in entries])
+    intervals = [entry.result.metric_intervals.get(metric) for entry in entries]
+    low, high = np.array([each for each in intervals if each]).T
+    least, most = METRICS[metric].bounds
+    if low.min() < least or high.max() > most:
+        raise SystemExit(f"an interval of {metric} leaves its range")
+    return float(np.mean((low - 1e-12 <= truth) & (truth <= high + 1e-12)))
+
+
+def as_markdown(rows: dict[str, dict[str, float]]) -> str:
+    table = pd.DataFrame(rows).T.map(lambda share: "" if np.isnan(share) else f"{share:.1%}")
+    lines = [["Table", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=int, default=200, help="of each kind and size")
+    n_tables = parser.parse_args().tables
+    coverage, verdicts = {}, {}
+    for kind, n_rows in product(KINDS, SIZES):
+        cell = f"{kind.capitalize()}, {n_rows:,} rows"
+        coverage[cell], verdicts[cell] = simulate(kind, n_rows, n_tables)
+        print(cell, coverage[cell], verdicts[cell], file=sys.stderr)
+    print(as_markdown(coverage), as_markdown(verdicts), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
