@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,7 @@ def generate(kind: str, n_rows: int, rng: np.random.Generator) -> Dataset:
         X = (X + rng.normal(size=X.shape)[groups]) / np.sqrt(2)
         effect = rng.normal(size=n_rows)[groups]
     signal = 1.2 * X[:, 0] + 0.6 * X[:, 1] * (X[:, 2] > 0)
+    y: np.ndarray
     if kind == "heavy tails":
         y = signal + rng.standard_t(3, n_rows)
     elif kind == "three classes":
@@ -69,7 +71,10 @@ def enter(dataset: Dataset, splits: Sequence[Split], library: str, new: Dataset 
         fit = Fit(trial, split)
         fit.run()
         metrics = score(dataset.task, fit.test.y, fit.predictions)
-        origin = {"trial": {"library": library}, "environment": {"library_version": None}}
+        origin: dict[str, Any] = {
+            "trial": {"library": library},
+            "environment": {"library_version": None},
+        }
         record = Record(**origin, key="", finished="", metrics=metrics, predictions=fit.predictions)
         records.append(record.as_stored())
         if new is not None:

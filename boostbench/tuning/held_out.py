@@ -49,7 +49,7 @@ def score_held_out(runner: Runner, tuned: Trial, default: Trial, metric: str) ->
         default_score=default_score,
         default_interval=default_interval,
         difference=None if score is None or default_score is None else score - default_score,
-        difference_interval=gap and (gap.low, gap.high),
+        difference_interval=(gap.low, gap.high) if gap else None,
         snippet=ours.details.get("snippet"),
         failures=failures,
     )

@@ -61,6 +61,7 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
     finding = Finding("duplicate_rows", None, message, action)
 
     is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
+    parts: Array
     if dataset.n_test:
         parts, message = is_scored, "A training row is repeated in {} of the --test table."
     elif dataset.times is not None:

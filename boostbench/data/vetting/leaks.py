@@ -66,7 +66,7 @@ def find_leaks(
         predictions = sample.out_of_fold(features, grouped_folds(sample.groups), Y)
         is_amount = not np.isin(Y, (0, 1)).all()
         together = max(0, _r2(predictions, Y) if is_amount else _mean_auc_skill(predictions, Y))
-        for index in np.flatnonzero(is_suspect & ~reported):
+        for index in np.flatnonzero(is_suspect & ~reported).tolist():
             name, own = names[index], alone[index]
             restates = _restates_target(dataset, sample, index)
             if restates or _is_far_ahead(own, together, Y, is_amount):

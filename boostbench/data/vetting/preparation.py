@@ -50,7 +50,7 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     candidates = [n for n in names if roles[n] in ("feature", "time") and n not in dropped]
     used = frame if rows.all() else frame[rows]
     open_names = [name for name in candidates if name not in kept and roles[name] != "time"]
-    counters = {each.column: each for each in row_numbers(used[open_names])}
+    counters = {str(each.column): each for each in row_numbers(used[open_names])}
     faults = {name: counters.get(name) or useless(name, used[name]) for name in open_names}
     is_free = "group" not in special and "time" not in special and not table.n_test
     features = []
@@ -62,8 +62,8 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
             continue
         features.append(name)
         if name not in trusted:
-            notes = [sentinel(name, used[name]), is_free and repeated_identifier(name, used[name])]
-            findings += filter(None, notes)
+            repeats = repeated_identifier(name, used[name]) if is_free else None
+            findings += filter(None, [sentinel(name, used[name]), repeats])
 
     if "target" not in special:
         return Vetted(frame, roles, tuple(findings), None)
