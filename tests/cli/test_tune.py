@@ -54,8 +54,8 @@ def test_the_page_shows_the_stores_figures(finished, browser):
         shown = page.locator(f"[data-figure={name}] b").first.inner_text()
         assert float(shown) == pytest.approx(summary[name], abs=0.005)
     assert page.locator("[data-candidate]").count() == 11
-    is_clear = any(each["share"] for each in summary["importances"])
-    assert page.locator(".chart .narrow svg").count() == 3 + is_clear
+    n_clear = sum(each["share"] > 0 for each in summary["importances"])
+    assert page.locator(".chart .narrow svg").count() == 2 + min(n_clear, 2) > 2
     assert TARGET in page.locator(".lede").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
