@@ -27,7 +27,8 @@ _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "background": "transparent",
-    "padding": {"left": 2, "right": 18, "top": 4, "bottom": 4},  # room for the last tick's label
+    # Room for the last tick's label, and for a browser whose font is wider.
+    "padding": {"left": 14, "right": 18, "top": 4, "bottom": 4},
     "view": {"stroke": None},
     "axis": _TEXT
     | {
@@ -40,6 +41,11 @@ _STYLE = {
         "titlePadding": 12,
         "labelOverlap": True,
         "labelSeparation": 8,
+    },
+    # Vega's own labels have 20 decimals at most, and no exponent.
+    "axisQuantitative": {
+        "labelExpr": "datum.value && !inrange(abs(datum.value), [1e-4, 1e12]) "
+        "? format(datum.value, '.4~e') : datum.label"
     },
     "legend": _TEXT | {"labelColor": INK, "orient": "top", "columnPadding": 18, "symbolOpacity": 1},
     "aria": False,  # a chart is one image with a description; its table has the figures
