@@ -17,14 +17,13 @@ import numpy as np
 
 from reference_impl.arrays import Floats, Integers, Matrix
 from reference_impl.conventions import convention_of
-from reference_impl.ensemble import Ensemble
 from reference_impl.growers import Grower, Grown, rules_of
+from reference_impl.model import Ensemble, Tree
 from reference_impl.parameters import AdaBoostParameters, BoostingParameters
+from reference_impl.sampling import stream_for
 from reference_impl.scores import Scores
 from reference_impl.settings import NO_BOUND, Settings
-from reference_impl.streams import stream_for
 from reference_impl.training_set import Labels, features_of
-from reference_impl.tree import Tree
 
 EPSILON = float(np.finfo(np.float64).eps)
 TIED_VOTES = 1e-12  # classes whose shares of a leaf are this close tie, and the first wins
@@ -137,7 +136,9 @@ class AdaBooster(ABC):
         if self.is_finished and not self.trees:
             raise ValueError("The first tree is no better than chance, so AdaBoost cannot start.")
         start = np.zeros(self.n_classes or 1)
-        return Ensemble(view=self.features.view, start=start, trees=tuple(self.trees), **self.form)
+        return Ensemble(
+            view=self.features.view, base_score=start, trees=tuple(self.trees), **self.form
+        )
 
     @cached_property
     def _draws(self) -> tuple[int, Integers | None]:

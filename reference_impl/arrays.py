@@ -37,3 +37,13 @@ def as_table(X: Floats) -> Table:
     flat = X.ravel("F" if by_column else "C").view()
     flat.flags.writeable = False
     return Table(flat, 1, X.shape[0]) if by_column else Table(flat, X.shape[1], 1)
+
+
+class ZerosMissing(sparse.csc_array):
+    """A sparse matrix whose zeros turn into NaN when a part of it is made dense."""
+
+    def toarray(self, order: str | None = None, out: Floats | None = None) -> Floats:
+        """The dense values, with NaN for every zero."""
+        dense = super().toarray(order, out)
+        dense[dense == 0] = np.nan
+        return dense

@@ -14,18 +14,16 @@ import numpy as np
 from reference_impl import dart
 from reference_impl.arrays import Flags, Floats, Matrix
 from reference_impl.derivatives import Derivatives, weighted_derivatives
-from reference_impl.ensemble import Ensemble
 from reference_impl.growers import Grower, Grown, SymmetricGrower, rules_of
 from reference_impl.kernels.layout import NONE
 from reference_impl.leaves import Leaves, needs_rows
 from reference_impl.losses import Loss
+from reference_impl.model import Ensemble, Tree
 from reference_impl.ordered import Folds
-from reference_impl.sampling import Bag, Sampler
+from reference_impl.sampling import Bag, Sampler, stream_for
 from reference_impl.scores import Placement, Scores
 from reference_impl.settings import Settings
-from reference_impl.streams import stream_for
 from reference_impl.training_set import Labels, features_of
-from reference_impl.tree import Tree
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +50,7 @@ def first_scores(settings: Settings, labels: Labels) -> Floats:
         at_zero = np.zeros((len(labels.y), settings.loss.n_outputs), convention.score_dtype)
         gradients, hessians = weighted_derivatives(settings.loss, labels, at_zero)
         return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(axis=0, dtype=np.float64)
-    return settings.loss.start(labels.y, labels.weights)
+    return settings.loss.base_score(labels.y, labels.weights)
 
 
 class Booster:
@@ -71,7 +69,7 @@ class Booster:
         given, convention, n_rows = settings.given, settings.convention, X.shape[0]
         self.settings, labels = settings, labels.rounded(convention.label_dtype)
         self.features = features_of(X, labels, categorical, settings, earlier)
-        self.start = first_scores(settings, labels) if earlier is None else earlier.start
+        self.start = first_scores(settings, labels) if earlier is None else earlier.base_score
         self.labels = labels.scaled(settings.rounded(given.scale_pos_weight))
         # What DART shrinks along with the first round is kept in that round's leaves.
         moves = given.booster == "dart" and convention.dropout_shrinks_start and earlier is None
@@ -127,7 +125,7 @@ class Booster:
         """The model so far."""
         return Ensemble(
             view=self.features.view,
-            start=self.start,
+            base_score=self.start,
             trees=tuple(tree for trees in self.rounds for tree in trees),
             trees_per_round=len(self.settings.outputs_by_tree),
             link=self.settings.loss.link,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference_impl.arrays import Floats
+from reference_impl.sampling import Stream
 from reference_impl.settings import Settings
-from reference_impl.streams import Stream
 
 
 @dataclass(frozen=True)

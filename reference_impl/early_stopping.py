@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from reference_impl.arrays import Floats, Matrix
-from reference_impl.ensemble import Ensemble, inverse_link
 from reference_impl.losses import Loss
-from reference_impl.predictor import Predictor
+from reference_impl.model import Ensemble, inverse_link
+from reference_impl.prediction import Predictor
 from reference_impl.training_set import Labels
 
 

@@ -13,8 +13,7 @@ from reference_impl.arrays import Floats, Matrix
 from reference_impl.binning.columns import Column
 from reference_impl.booster import first_scores
 from reference_impl.derivatives import weighted_derivatives
-from reference_impl.ensemble import Ensemble
-from reference_impl.feature_view import FeatureView
+from reference_impl.model import Ensemble, FeatureView
 from reference_impl.settings import Settings
 from reference_impl.training_set import Labels
 
@@ -39,7 +38,7 @@ class LinearBooster:
             raise ValueError("booster='linear' takes no categorical_features; one-hot encode them.")
         convention, self.settings = settings.convention, settings
         self.dtype, labels = convention.score_dtype, labels.rounded(convention.label_dtype)
-        self.start = first_scores(settings, labels) if earlier is None else earlier.start
+        self.start = first_scores(settings, labels) if earlier is None else earlier.base_score
         self.labels = labels.scaled(settings.rounded(settings.given.scale_pos_weight))
         self.total_weight = float(self.labels.all_weights.sum())
         self.view = FeatureView(n_features=X.shape[1], dtype=convention.feature_dtype)
@@ -84,7 +83,7 @@ class LinearBooster:
         """The model so far."""
         return Ensemble(
             view=self.view,
-            start=self.start,
+            base_score=self.start,
             coefficients=tuple(self.rounds),
             link=self.settings.loss.link,
             score_dtype=self.dtype,

@@ -14,14 +14,13 @@ import numpy as np
 from scipy import optimize, special
 
 from reference_impl.arrays import Floats
-from reference_impl.conventions import Convention
-from reference_impl.conventions.rules import QuantileMethod
-from reference_impl.ensemble import Link
+from reference_impl.conventions import Convention, QuantileMethod
+from reference_impl.model import Link
 from reference_impl.quantiles import quantile
 
 Objective = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
-TINY = float(np.finfo(np.float64).eps)
+EPSILON = float(np.finfo(np.float64).eps)
 # A pure leaf has no finite best log-odds, so a line search on a log scale ends here.
 LONGEST_LOG_STEP = 16.0
 LONGEST_STEP = 1e30
@@ -49,7 +48,7 @@ class Loss(ABC):
         """Gradients and hessians with respect to the raw scores."""
 
     @abstractmethod
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         """The best constant raw score, of shape (n_outputs,)."""
 
     @property
@@ -108,7 +107,7 @@ class Squared(Loss):
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         return self._unweighted(raw - y[:, None]), np.ones_like(raw)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.array([self._mean(y, weights)])
 
 
@@ -128,7 +127,7 @@ class Quantile(Loss):
         over = error >= 0 if self.convention.quantile_gradient_at_zero == "over" else error > 0
         return self._unweighted(np.where(over, 1 - self.level, -self.level)), np.ones_like(raw)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         first = self._quantile(y, self.level, weights, self.convention.start_quantile_method)
         return np.array([first], self.convention.label_dtype).astype(np.float64)
 
@@ -198,8 +197,8 @@ class Poisson(Loss):
             return means - labels, (2 * means + labels) / 3
         return means - labels, exp(raw + self.convention.poisson_hessian_shift)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
-        return np.log([max(self._mean(y, weights), TINY)])
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
+        return np.log([max(self._mean(y, weights), EPSILON)])
 
 
 class Logistic(Loss):
@@ -221,7 +220,7 @@ class Logistic(Loss):
             p = np.abs(gradients) if form == "from_error" else labels + gradients
         return gradients, np.maximum(p * (1 - p), self.convention.hessian_floor)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.array([log_odds(self._mean(y, weights))])
 
 
@@ -237,7 +236,7 @@ class Exponential(Loss):
         losses = self.value(y, raw)[:, None]
         return -(2 * y[:, None] - 1) * losses, losses
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.array([log_odds(self._mean(y, weights)) / 2])
 
 
@@ -267,11 +266,11 @@ class Softmax(Loss):
             hessians = np.abs(gradients)
         return gradients, np.maximum(hessians, self.convention.hessian_floor)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         totals = np.bincount(y.astype(np.intp), weights, minlength=self.n_outputs)
         rule = self.convention.softmax_start
         smoothing = 1e-6 if rule == "centred_smoothed" else 0.0
-        logs = np.log(np.maximum(totals / totals.sum() + smoothing, TINY))
+        logs = np.log(np.maximum(totals / totals.sum() + smoothing, EPSILON))
         return logs if rule == "log_frequency" else logs - logs.mean()
 
 
@@ -296,7 +295,7 @@ class Custom(Loss):
             raise ValueError("loss must return finite gradients and non-negative finite hessians.")
         return gradients.reshape(raw.shape), hessians.reshape(raw.shape)
 
-    def start(self, y: Floats, weights: Floats | None) -> Floats:
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         """Where the gradients add up to zero, by line searches along Newton's direction.
 
         A loss that no constant minimises, such as one that only ranks, starts from zero.
@@ -311,7 +310,7 @@ class Custom(Loss):
             )
             if (np.abs(slope) <= FLAT * size).all():
                 break
-            direction = -slope / np.where(curvature > TINY * size, curvature, 1)
+            direction = -slope / np.where(curvature > EPSILON * size, curvature, 1)
             direction /= max(np.abs(direction).max(), 1)  # the search is exact to a share of it
             try:
                 with np.errstate(all="ignore"):
@@ -343,7 +342,7 @@ def mean(values: Floats, weights: Floats | None) -> float:
 
 def log_odds(share: float) -> float:
     """The log-odds of the positive class, kept finite."""
-    return float(special.logit(np.clip(share, TINY, 1 - TINY)))
+    return float(special.logit(np.clip(share, EPSILON, 1 - EPSILON)))
 
 
 def exp(raw: Floats) -> Floats:

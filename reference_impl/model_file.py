@@ -1,17 +1,22 @@
-"""A fitted estimator as strict JSON, and back. Loading runs no code from the file."""
+"""A fitted estimator as strict JSON, and back. Loading runs no code from the file.
+
+The kernels check no index, so every one is checked on loading: a damaged file must give an error,
+and never a crash or a wrong prediction from another tree's nodes.
+"""
 
 import json
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 import numpy as np
 import pandas as pd
 
-from reference_impl.conventions import CONVENTIONS, Convention
-from reference_impl.estimators.inputs import Columns
-from reference_impl.model_reading import read_ensemble, require
+from reference_impl.arrays import Floats, Integers
+from reference_impl.conventions import CONVENTIONS, Convention, Precision
+from reference_impl.estimators import Columns
+from reference_impl.model import Encoding, Ensemble, FeatureView, Link, Tree, check_tree, require
 
 FORMAT, VERSION = "boostbench-model", 2
 CURVES = ("validation_loss_", "oob_improvement_", "estimator_errors_")
@@ -48,7 +53,12 @@ def save(estimator: Any, path: str | PathLike[str]) -> None:
         "levels": {at: each.tolist() for at, each in estimator._columns.levels.items()},
         "classes": None if classes is None else {"dtype": classes.dtype.str, "values": classes},
         "curves": {name: vars(estimator)[name] for name in CURVES if name in vars(estimator)},
-        "ensemble": estimator.ensemble_,
+        "ensemble": {
+            ("start" if each.name == "base_score" else each.name): getattr(
+                estimator.ensemble_, each.name
+            )
+            for each in fields(Ensemble)
+        },
     }
     text = json.dumps(_plain(content), allow_nan=False, separators=(",", ":"))
     Path(path).write_text(text, encoding="utf-8")
@@ -127,7 +137,7 @@ def _estimator(content: dict[str, Any]) -> Any:
     if (names := content["feature_names"]) is not None:
         require(len(names) == n_features, "the feature names do not fit the trees")
         estimator.feature_names_in_ = np.array(names, dtype=object)
-    n_outputs = len(ensemble.start)
+    n_outputs = len(ensemble.base_score)
     if "Classifier" in content["estimator"]:
         estimator.classes_ = np.array(content["classes"]["values"], content["classes"]["dtype"])
         require(
@@ -146,3 +156,88 @@ def _parameter(name: str, value: Any) -> Any:
     if name == "bin_edges" and value is not None:
         return [None if each is None else np.array(each, dtype=np.float64) for each in value]
     return tuple(value) if name in NUMERIC_LISTS and value is not None else value
+
+
+def read_ensemble(stored: dict[str, Any]) -> Ensemble:
+    """The ensemble, checked."""
+    view, start = _view(stored["view"]), _floats(stored["start"])
+    require(start.ndim == 1 and len(start) and np.isfinite(start).all(), "bad first scores")
+    trees = []
+    for number, tree in enumerate(stored["trees"]):
+        try:
+            trees.append(_tree(tree, len(view.sources), len(start)))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"tree {number}: {error}") from error
+    coefficients = tuple(map(_floats, stored["coefficients"]))
+    for each in coefficients:
+        is_whole = each.shape == (view.n_features + 1, len(start)) and np.isfinite(each).all()
+        require(is_whole, "bad coefficients")
+    per_round = stored["trees_per_round"]
+    require(bool(trees) != bool(coefficients), "it has no rounds")
+    require(per_round in (1, len(start)) and len(trees) % per_round == 0, "a round lacks a tree")
+    require(len({tree.value.shape[1] for tree in trees}) <= 1, "the trees' leaves differ in width")
+    require(stored["link"] in get_args(Link), f"there is no link {stored['link']!r}")
+    require(stored["combine"] in ("sum", "weighted_median"), "bad way to combine the trees")
+    require(stored["score_dtype"] in get_args(Precision), "bad precision of scores")
+    return Ensemble(
+        view=view,
+        base_score=start,
+        trees=tuple(trees),
+        trees_per_round=int(per_round),
+        coefficients=coefficients,
+        link=stored["link"],
+        combine=stored["combine"],
+        score_dtype=stored["score_dtype"],
+    )
+
+
+def _view(stored: dict[str, Any]) -> FeatureView:
+    n_features = stored["n_features"]
+    require(isinstance(n_features, int) and n_features > 0, "bad number of features")
+    require(stored["dtype"] in get_args(Precision), "bad precision of features")
+    known_levels = {int(at): _floats(each) for at, each in stored["known_levels"].items()}
+    encodings = tuple(
+        Encoding(
+            feature=int(each["feature"]),
+            levels=_floats(each["levels"]),
+            values=_floats(each["values"]),
+            unseen=float(each["unseen"]),
+        )
+        for each in stored["encodings"]
+    )
+    for each in encodings:
+        require(each.levels.shape == each.values.shape == (each.values.size,), "bad statistics")
+    features = [*known_levels, *(each.feature for each in encodings)]
+    require(all(0 <= at < n_features for at in features), "a category has no column")
+    return FeatureView(
+        n_features=n_features,
+        dtype=stored["dtype"],
+        zero_as_missing=bool(stored["zero_as_missing"]),
+        known_levels=known_levels,
+        encodings=encodings,
+    )
+
+
+def _tree(stored: dict[str, Any], n_columns: int, n_outputs: int) -> Tree:
+    by_node: dict[str, Any] = {
+        **{name: _integers(stored[name]) for name in ("feature", "left", "right")},
+        **{name: _floats(stored[name]) for name in ("threshold", "gain", "cover")},
+        "missing_left": np.array(stored["missing_left"], dtype=bool),
+    }
+    tree = Tree(
+        **by_node,
+        value=_floats(stored["value"]),
+        categories={int(node): _floats(codes) for node, codes in stored["categories"].items()},
+        output=int(stored["output"]),
+        weight=float(stored["weight"]),
+    )
+    check_tree(tree, n_columns, n_outputs)
+    return tree
+
+
+def _floats(values: Any) -> Floats:
+    return np.array(values, dtype=np.float64)
+
+
+def _integers(values: Any) -> Integers:
+    return np.array(values).astype(np.int64, casting="safe")

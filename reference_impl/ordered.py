@@ -14,9 +14,9 @@ from reference_impl.arrays import Floats, Integers
 from reference_impl.derivatives import as_lines, weighted_derivatives
 from reference_impl.growers.rules import l2_of
 from reference_impl.leaves import Leaves, newton_vectors, softmax_hessians
+from reference_impl.model import Tree
 from reference_impl.settings import Settings
 from reference_impl.training_set import Labels
-from reference_impl.tree import Tree
 
 
 @dataclass(frozen=True)

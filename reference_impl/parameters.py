@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 
 from reference_impl.arrays import Floats
-from reference_impl.conventions import Convention
-from reference_impl.conventions.rules import SplitMethod, SplitScore
+from reference_impl.conventions import Convention, SplitMethod, SplitScore
 from reference_impl.losses import Objective
 
 LeafMethod = Literal["newton", "gradient", "line_search", "tree_line_search"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference_impl.arrays import Floats, Numbers
-from reference_impl.conventions.rules import QuantileMethod, WeightedQuantileMethod
+from reference_impl.conventions import QuantileMethod, WeightedQuantileMethod
 
 
 def quantile(

@@ -7,8 +7,8 @@ import numpy as np
 
 from reference_impl.arrays import Floats, Integers, Matrix
 from reference_impl.kernels.scores import add_leaf_values
-from reference_impl.predictor import Predictor
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
+from reference_impl.prediction import Predictor
 
 
 @dataclass(frozen=True)

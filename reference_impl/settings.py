@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from reference_impl import losses
-from reference_impl.conventions import Convention, convention_of
-from reference_impl.conventions.rules import SplitMethod, SplitScore
+from reference_impl.conventions import Convention, SplitMethod, SplitScore, convention_of
 from reference_impl.parameters import BoostingParameters, LeafMethod
 
 DEFAULT_LEAVES, DEFAULT_DEPTH = 31, 6

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from reference_impl.arrays import Flags, Floats, Integers, Numbers
-from reference_impl.feature_view import Encoding
+from reference_impl.model import Encoding
 from reference_impl.parameters import BoostingParameters
 
 # A statistic is scaled so that its whole part is its bin, and an edge lies just under the next.

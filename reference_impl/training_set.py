@@ -8,9 +8,8 @@ import numpy as np
 from reference_impl.arrays import Flags, Floats, Integers, Matrix, column_of
 from reference_impl.binning import Binning, bin_table
 from reference_impl.binning.cuts import Cuts
-from reference_impl.ensemble import Ensemble
-from reference_impl.feature_view import FeatureView
 from reference_impl.kernels.layout import Bins
+from reference_impl.model import Ensemble, FeatureView
 from reference_impl.settings import Settings
 from reference_impl.target_statistics import (
     Novelty,

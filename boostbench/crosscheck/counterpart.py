@@ -12,7 +12,7 @@ from boostbench.libraries import UnsupportedError, get_adapter
 from boostbench.libraries.importers import ImportedModel, import_model, is_fitted
 from reference_impl import BoostingClassifier, BoostingRegressor
 from reference_impl.conventions import convention_of
-from reference_impl.estimators.inputs import Columns
+from reference_impl.estimators import Columns
 
 _ROUNDS = ("n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees")
 _PROBE_SHAPE = (200, 4)

@@ -12,7 +12,7 @@ _OPENING = """\
 # How the libraries differ
 
 Given the same settings, the libraries build different models because they follow different small
-rules. Each rule below is a named choice in `reference_impl/conventions/`, and
+rules. Each rule below is a named choice in `reference_impl/conventions.py`, and
 [the cross-check](crosscheck.md) holds each library to its choices. A library that a row does not
 name makes the reference's choice, or has no use for the rule.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boostbench.crosscheck.subject import Subject
-from reference_impl.ensemble import Importance
+from reference_impl.model import Importance
 
 # LightGBM keeps six digits of a gain, and XGBoost subtracts its parts in float32.
 TOLERANCE = 1e-5

@@ -25,7 +25,7 @@ from boostbench.crosscheck.audit.tally import BrokenRuleError
 from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import inverse_link
+from reference_impl.model import inverse_link
 
 RECORDED = 1e-5  # gains and covers are kept in float32, or to six digits
 _LINKS: dict[str, Callable[[Floats], Floats]] = {"log": np.log, "logit": special.logit}
@@ -188,7 +188,9 @@ class FirstTree:
         """Whether float32 overflows in a gain, or has no digits left for a gradient."""
         convention, size = self.training.rules.convention, np.abs(self.leaves.gradients).sum()
         if convention.score_dtype == "float32":
-            is_certain = self.model.n_classes and np.abs(self.model.ensemble.start).max() > 13.8
+            is_certain = (
+                self.model.n_classes and np.abs(self.model.ensemble.base_score).max() > 13.8
+            )
             if is_certain or size**2 > np.finfo(np.float32).max:
                 return True
         return convention.derivative_dtype == "float32" and 0 < size < 1e-30 * self.rows.sum()
@@ -248,7 +250,9 @@ class FirstTree:
     def _is_shifted(self) -> bool:
         """Whether the leaves are wrong, and one other first score for all rows makes them right."""
         is_right = self._values().errors.max() <= self.training.rules.epsilon
-        return not is_right and self._can_be_fitted(self._values, 0 * self.model.ensemble.start)
+        return not is_right and self._can_be_fitted(
+            self._values, 0 * self.model.ensemble.base_score
+        )
 
     def _values(self, shift: Any = 0.0, **parameters: Any) -> LeafValues:
         rules = replace(self.leaves.rules, given=self.model.with_parameters(**parameters).estimator)
@@ -292,7 +296,7 @@ class FirstTree:
 
     def _other_loss(self) -> str | None:
         """The loss that the tree was really trained on, if the model now names another."""
-        training, start = self.training, self.model.ensemble.start
+        training, start = self.training, self.model.ensemble.base_score
         loss, y, in_leaves = training.rules.loss, training.y, training.start_in_leaves
         suits = {"squared": True, "poisson": y.min() >= 0, "logistic": np.isin(y, (0, 1)).all()}
         for name in (name for name, does in suits.items() if does and len(start) == 1):

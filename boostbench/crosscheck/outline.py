@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 _MOST_LEVELS_SHOWN = 8
 

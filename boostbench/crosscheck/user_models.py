@@ -235,7 +235,7 @@ def _weights(given: Any, n_rows: int) -> Floats:
 def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
     if imported.library not in _TAKE_OFFSETS or imported.ensemble.coefficients:
         raise InputError("an offset is replayed for the trees of XGBoost, LightGBM and CatBoost")
-    offset, width = np.asarray(given), len(imported.ensemble.start)
+    offset, width = np.asarray(given), len(imported.ensemble.base_score)
     offset = offset[:, None] if offset.ndim == 1 else offset
     is_numeric = offset.dtype.kind in "biuf" and np.isfinite(offset).all()
     if offset.shape != (n_rows, width) or not is_numeric:

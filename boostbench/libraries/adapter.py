@@ -212,7 +212,7 @@ def stages_at(stages: Iterable[Predictions], rounds: Sequence[int]) -> Iterator[
 
 def _imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions]:
     from boostbench.libraries.importers import import_ensemble
-    from reference_impl.ensemble import inverse_link
+    from reference_impl.model import inverse_link
 
     ensemble = import_ensemble(model)
     is_classifier = ensemble.link not in ("identity", "log")

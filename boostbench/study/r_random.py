@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from reference_impl.streams import RStream
+from reference_impl.sampling import RStream
 
 # R 3.6 changed `sample` from the first to the second; `set.seed` calls this `sample.kind`.
 Sampler = Literal["rounding", "rejection"]

@@ -15,7 +15,7 @@ from boostbench.trials import fingerprints
 from boostbench.trials.fit import Fit
 from boostbench.trials.rounds import thinned_rounds
 from boostbench.trials.trial import Detail
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 _BATCH_REPEATS = 3
 _CALIBRATION_BINS = 10

@@ -9,7 +9,7 @@ import numpy as np
 
 from boostbench.libraries import UnsupportedError
 from boostbench.trials.fit import Fit
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 def of_model(fit: Fit) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def of_model(fit: Fit) -> dict[str, Any]:
         names = [(name, seen.setdefault(name, at) - at) for at, name in enumerate(columns)]
         names += [(name, at) for at, name in enumerate(shared[len(columns) :], start=1)]
         digests["trees"] = [_digest(repr(_nodes(tree, names)).encode()) for tree in ensemble.trees]
-        rest = [ensemble.start, *ensemble.coefficients[-1:]]
+        rest = [ensemble.base_score, *ensemble.coefficients[-1:]]
         rest += [encoding.values for encoding in ensemble.view.encodings]
         whole = (digests["trees"], [np.asarray(part, np.float64).tolist() for part in rest])
         digests["model"] = _digest(repr(whole).encode())
@@ -33,7 +33,7 @@ def of_model(fit: Fit) -> dict[str, Any]:
 
 def of_partitions(fit: Fit) -> list[str]:
     """For each tree, which training rows share a leaf. Libraries can be compared by these."""
-    from reference_impl.predictor import Predictor
+    from reference_impl.prediction import Predictor
 
     ensemble = fit.ensemble
     X = ensemble.view.apply(fit.train.X[np.argsort(fit.split.train, kind="stable")])

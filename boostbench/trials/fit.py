@@ -17,7 +17,7 @@ from boostbench.trials.trial import Trial
 from boostbench.trials.units import in_library_units
 
 if TYPE_CHECKING:
-    from reference_impl.ensemble import Ensemble
+    from reference_impl.model import Ensemble
 
 _WARM_UP_ROWS = 500
 _WARM_UP_ROUNDS = 3

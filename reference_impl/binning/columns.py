@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from reference_impl.arrays import Floats, Integers, Matrix, Numbers, as_table
-from reference_impl.feature_view import ZerosMissing
+from reference_impl.arrays import Floats, Integers, Matrix, Numbers, ZerosMissing, as_table
 from reference_impl.kernels.binning import count_nonzero, gather_nonzero
 
 WIDE_COLUMNS, MOSTLY_ZERO = 100, 0.9

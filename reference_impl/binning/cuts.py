@@ -8,8 +8,7 @@ import numpy as np
 from reference_impl.arrays import Floats, Integers
 from reference_impl.binning import edges as rules
 from reference_impl.binning.columns import Column, Tally
-from reference_impl.conventions import Convention
-from reference_impl.conventions.rules import SplitMethod
+from reference_impl.conventions import Convention, SplitMethod
 
 COVERED_SHARE = 0.99  # rarer categories get no bin, once the commoner ones hold this share of rows
 BASE_BIN_SHARE = 0.7

@@ -8,7 +8,7 @@ from reference_impl.arrays import Floats, Integers
 from reference_impl.conventions import Convention
 from reference_impl.kernels import finishing
 from reference_impl.kernels.layout import HESSIAN, NONE, Bins, Records, Sapling
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 _UNSEEN = {
     "as_scanned": finishing.AS_SCANNED,

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from reference_impl.jit import kernel
 from reference_impl.kernels import cells
-from reference_impl.kernels.jit import kernel
 from reference_impl.kernels.layout import NONE, Gathering, Record, Rules, Sapling
 
 LEAST, GREATEST, N_BINS = 0, 1, 2

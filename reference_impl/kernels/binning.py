@@ -3,7 +3,7 @@
 from numba import prange
 
 from reference_impl.arrays import Flags, Floats, Integers, Table
-from reference_impl.kernels.jit import entry, index, kernel, parallel_entry, signed
+from reference_impl.jit import entry, index, kernel, parallel_entry, signed
 from reference_impl.kernels.layout import Bins
 
 BLOCK_ROWS = 256

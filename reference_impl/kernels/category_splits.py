@@ -8,9 +8,9 @@ regularisation, the best of all subsets is among those.
 import math
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import index, inlined, kernel
 from reference_impl.kernels import cells
 from reference_impl.kernels.gain import beats, best_candidate, is_allowed, leaf_weight, size_of
-from reference_impl.kernels.jit import index, inlined, kernel
 from reference_impl.kernels.layout import (
     COUNT,
     GRADIENT,

@@ -1,7 +1,7 @@
 """Arithmetic on cells, lane by lane."""
 
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.kernels.jit import inlined, kernel
+from reference_impl.jit import inlined, kernel
 from reference_impl.kernels.layout import COUNT, HESSIAN
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from numba import prange
 
 from reference_impl.arrays import Floats
-from reference_impl.kernels.intrinsics import exp
-from reference_impl.kernels.jit import index, inlined, kernel, parallel_entry, signed
+from reference_impl.jit import exp, index, inlined, kernel, parallel_entry, signed
 
 SQUARED, LOGISTIC, SOFTMAX = 0, 1, 2
 BLOCK_ROWS = 2048

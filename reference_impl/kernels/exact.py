@@ -11,11 +11,18 @@ import numpy as np
 from numba import prange
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import (
+    add_to_cell,
+    inlined,
+    kernel,
+    lowest_bit,
+    parallel_kernel,
+    signed,
+    spliced,
+)
 from reference_impl.kernels import cells
 from reference_impl.kernels.adaptive import adaptive_threshold, merge_equal_widths
 from reference_impl.kernels.gain import node_score
-from reference_impl.kernels.intrinsics import add_to_cell, lowest_bit
-from reference_impl.kernels.jit import inlined, kernel, parallel_kernel, signed, spliced
 from reference_impl.kernels.layout import (
     COUNT,
     GRADIENT,

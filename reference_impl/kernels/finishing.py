@@ -1,7 +1,7 @@
 """Reading a grown sapling out into a tree's arrays, in the features' own values."""
 
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.kernels.jit import entry, inlined
+from reference_impl.jit import entry, inlined
 from reference_impl.kernels.layout import COUNT, NONE, Bins, Record, Sapling
 
 # Where a missing value goes at a split on a feature that had none in training.

@@ -3,7 +3,7 @@
 import math
 
 from reference_impl.arrays import Floats
-from reference_impl.kernels.jit import inlined, kernel
+from reference_impl.jit import inlined, kernel
 from reference_impl.kernels.layout import COUNT, GRADIENT, HESSIAN, NONE, ROWS, WEIGHTS, Rules
 
 # Scores this close differ by the order of their additions alone, so the first of them wins.

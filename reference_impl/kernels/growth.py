@@ -6,11 +6,11 @@ growth. Splits come from histograms where there is a `pool`, and are exact where
 """
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import entry, inlined, kernel, spliced
 from reference_impl.kernels import cells
 from reference_impl.kernels.exact import search_exactly
 from reference_impl.kernels.gain import leaf_weight
 from reference_impl.kernels.histogram import build_histogram
-from reference_impl.kernels.jit import entry, inlined, kernel, spliced
 from reference_impl.kernels.layout import (
     BEST_FIRST,
     BREADTH_FIRST,

@@ -12,9 +12,18 @@ import numpy as np
 from numba import prange
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import (
+    add_to_cell,
+    flat,
+    index,
+    inlined,
+    kernel,
+    parallel_kernel,
+    prefetch,
+    signed,
+    spliced,
+)
 from reference_impl.kernels import cells
-from reference_impl.kernels.intrinsics import add_to_cell, flat, prefetch
-from reference_impl.kernels.jit import index, inlined, kernel, parallel_kernel, signed, spliced
 from reference_impl.kernels.layout import (
     COUNT,
     FIRST_NARROW_CELL,

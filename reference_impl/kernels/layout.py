@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.kernels.bundle import Bundle
+from reference_impl.jit import Bundle
 
 Records = NDArray[Any]
 Record = Any

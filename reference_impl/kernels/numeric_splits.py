@@ -7,9 +7,9 @@ on the other, so scanning both ways learns where they belong.
 import math
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import index, inlined, kernel
 from reference_impl.kernels import cells
 from reference_impl.kernels.gain import TIE, beats, best_candidate
-from reference_impl.kernels.jit import index, inlined, kernel
 from reference_impl.kernels.layout import (
     COUNT,
     FROM_HESSIANS,

@@ -3,7 +3,7 @@
 from numba import prange
 
 from reference_impl.arrays import Integers
-from reference_impl.kernels.jit import index, inlined, kernel, parallel_kernel, signed
+from reference_impl.jit import index, inlined, kernel, parallel_kernel, signed
 from reference_impl.kernels.layout import NARROW, SPARSE, WIDE, Bins, Partition, Record
 
 ROWS_WORTH_THREADS = 4000

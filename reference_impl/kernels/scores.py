@@ -3,7 +3,7 @@
 from numba import prange
 
 from reference_impl.arrays import Floats, Integers
-from reference_impl.kernels.jit import kernel, parallel_entry, signed
+from reference_impl.jit import kernel, parallel_entry, signed
 from reference_impl.kernels.layout import NONE
 
 # The leaves' rows interleave, so all leaves visit one block of scores while it is in the cache.

@@ -5,11 +5,11 @@ import math
 from numba import prange
 
 from reference_impl.arrays import Flags, Floats
+from reference_impl.jit import entry, index, kernel, parallel_kernel, signed, spliced
 from reference_impl.kernels import cells
 from reference_impl.kernels.category_splits import split_one_hot, split_sorted
 from reference_impl.kernels.gain import beats, node_score, scans_plainly
 from reference_impl.kernels.histogram import CELLS_WORTH_THREADS
-from reference_impl.kernels.jit import entry, index, kernel, parallel_kernel, signed, spliced
 from reference_impl.kernels.layout import (
     NONE,
     PURITY,
@@ -22,7 +22,7 @@ from reference_impl.kernels.layout import (
     Search,
 )
 from reference_impl.kernels.numeric_splits import split_numeric, split_plainly
-from reference_impl.kernels.sampling import thin
+from reference_impl.sampling import thin
 
 # A gain this small beside the node's own score is rounding error, as in a pure node.
 ROUNDING = 1e-14

@@ -10,6 +10,7 @@ import math
 from numba import prange
 
 from reference_impl.arrays import Floats, Integers
+from reference_impl.jit import entry, inlined, kernel, parallel_entry, signed
 from reference_impl.kernels import cells
 from reference_impl.kernels.gain import (
     cosine,
@@ -21,7 +22,6 @@ from reference_impl.kernels.gain import (
     split_score,
 )
 from reference_impl.kernels.growth import build_children, divide
-from reference_impl.kernels.jit import entry, inlined, kernel, parallel_entry, signed
 from reference_impl.kernels.layout import (
     COUNT,
     GRADIENT,

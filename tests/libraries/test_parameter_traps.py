@@ -142,7 +142,7 @@ def test_a_spec_states_what_xgboosts_releases_have_changed():
     # From the model itself, since the configuration of XGBoost 3.5 leaves it out.
     trial = Trial(DATA["regression"], holdout(DATA["regression"], 1200), "xgboost", SMALL)
     (model := Fit(trial, trial.split)).run()
-    start = model.ensemble.start
+    start = model.ensemble.base_score
     assert start == pytest.approx([DATA["regression"].y[:1200].mean()], rel=1e-4)
 
 

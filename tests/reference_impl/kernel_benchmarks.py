@@ -7,8 +7,8 @@ from boostbench.data import generate
 from reference_impl import BoostingClassifier
 from reference_impl.binning import Binning, bin_table
 from reference_impl.conventions import Convention
+from reference_impl.jit import threads
 from reference_impl.kernels import growth
-from reference_impl.kernels.jit import threads
 
 TABLE = generate(200_000, 28)
 ROWS, EVERY_FEATURE = np.arange(TABLE.n_rows, dtype=np.uint32), np.ones(28, bool)

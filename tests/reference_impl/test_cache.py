@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-DRAW = "import numpy; from reference_impl.streams import select; select(numpy.zeros(3), 1)"
+DRAW = "import numpy; from reference_impl.sampling import select; select(numpy.zeros(3), 1)"
 
 
 @pytest.mark.slow

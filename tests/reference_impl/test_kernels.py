@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reference_impl import BoostingClassifier, BoostingRegressor, losses
+from reference_impl import BoostingClassifier, BoostingRegressor, jit, losses
 from reference_impl.binning import Binning, bin_table
 from reference_impl.binning.edges import capped_quantiles
 from reference_impl.conventions import Convention
 from reference_impl.derivatives import Derivatives, weighted_derivatives
 from reference_impl.growers import Grower, rules_of
-from reference_impl.kernels import growth, intrinsics
+from reference_impl.kernels import growth
 from reference_impl.kernels.layout import NARROW, SPARSE, WIDE
+from reference_impl.sampling import select
 from reference_impl.settings import Settings
-from reference_impl.streams import select
 from reference_impl.training_set import Labels
 
 seeds = given(seed=st.integers(0, 10**6))
@@ -105,7 +105,7 @@ def test_prediction(dtype, policy, seed, table, booster):
     rows[:3, :4], rows[3:6, 4] = [[np.inf], [-np.inf], [np.nan]], [np.nan, 99, 0.5]
     rows[6:9, :4] = ensemble.trees[0].threshold[0]
     rows = rows.astype(dtype)
-    seen, expected = ensemble.view.apply(rows), ensemble.start
+    seen, expected = ensemble.view.apply(rows), ensemble.base_score
     for tree in ensemble.trees:
         expected = expected + walk(tree, seen)
     np.testing.assert_array_equal(ensemble.predict_raw(rows), expected)
@@ -130,7 +130,7 @@ def test_derivatives(n_classes, seed):
 
 @numba.njit
 def compiled_exp(x):
-    return intrinsics.exp(x)
+    return jit.exp(x)
 
 
 @settings(max_examples=300)

@@ -67,7 +67,7 @@ minimised = pytest.mark.parametrize(
 @given(seed=st.integers(0, 10**6))
 def test_the_first_score_is_the_best_constant(loss, seed):
     y, raw, weights = sample(loss, seed)
-    assert_least(lambda at: loss.value(y, 0 * raw + at) @ weights, loss.start(y, weights))
+    assert_least(lambda at: loss.value(y, 0 * raw + at) @ weights, loss.base_score(y, weights))
 
 
 @minimised
@@ -113,14 +113,14 @@ def test_a_function_starts_from_the_best_constant(loss):
     def mean_loss(start):
         return np.average(loss.value(y, np.tile(start, (41, 1))), weights=weights)
 
-    found, built_in = as_function(loss).start(y, weights), loss.start(y, weights)
+    found, built_in = as_function(loss).base_score(y, weights), loss.base_score(y, weights)
     assert mean_loss(found) <= mean_loss(built_in) + 1e-10
 
 
 @pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
 def test_a_function_finds_its_start_in_any_unit(unit):
     y = unit * np.array([1.0, 2, 6])
-    assert as_function(LOSSES[0]).start(y, None) / unit == pytest.approx([3])
+    assert as_function(LOSSES[0]).base_score(y, None) / unit == pytest.approx([3])
 
 
 @pytest.mark.parametrize(
@@ -130,4 +130,4 @@ def test_a_function_finds_its_start_in_any_unit(unit):
 )
 def test_a_function_that_no_constant_minimises_starts_from_zero(gradients):
     loss = losses.Custom(RULES, objective=lambda y, raw: (gradients(y, raw), np.ones(len(y))))
-    assert loss.start(np.random.default_rng(0).normal(5, size=20), None) == [0]
+    assert loss.base_score(np.random.default_rng(0).normal(5, size=20), None) == [0]

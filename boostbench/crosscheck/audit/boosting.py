@@ -17,8 +17,7 @@ from boostbench.crosscheck.audit.table import Table
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
-from reference_impl.ensemble import Ensemble
-from reference_impl.tree import Tree
+from reference_impl.model import Ensemble, Tree
 
 LAST_BITS = 4 * float(np.finfo(np.float64).eps)
 

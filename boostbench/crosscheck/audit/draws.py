@@ -7,7 +7,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.rules import Rules
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.streams import CongruentialStream, Stream, stream_for
+from reference_impl.sampling import CongruentialStream, Stream, stream_for
 
 
 def stream_of(rules: Rules) -> Stream:

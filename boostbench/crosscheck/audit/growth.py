@@ -10,7 +10,7 @@ from boostbench.crosscheck.audit.search import Node, Search, children_of, search
 from boostbench.crosscheck.audit.splits import check_split, describe_candidate, parts_values
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from reference_impl.arrays import Flags
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from boostbench.crosscheck.audit.rules import Rules, divide
 from boostbench.crosscheck.audit.tally import Tally
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble
+from reference_impl.model import Ensemble
 
 LEAST_CURVATURE = 1e-5  # a coefficient with less stays where it is
 
@@ -18,9 +18,9 @@ def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, tally: Tally) 
     kept = dict(enumerate(ensemble.coefficients, start=n_rounds - ensemble.n_rounds))
     dtype = rules.convention.score_dtype
     X = np.nan_to_num(X).astype(dtype)
-    coefficients = np.zeros((X.shape[1] + 1, len(ensemble.start)), dtype)
+    coefficients = np.zeros((X.shape[1] + 1, len(ensemble.base_score)), dtype)
     for index in range(n_rounds):
-        raw = np.tile(coefficients[-1] + ensemble.start.astype(dtype), (len(X), 1))
+        raw = np.tile(coefficients[-1] + ensemble.base_score.astype(dtype), (len(X), 1))
         for values, coefficient in zip(X.T, coefficients[:-1], strict=True):
             raw += values[:, None] * coefficient
         coefficients, scale = _sweep(rules, targets, X, raw, coefficients)

@@ -14,7 +14,7 @@ from boostbench.crosscheck.audit.rules import Rules
 from boostbench.crosscheck.audit.table import Table
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from boostbench.crosscheck.audit.rules import Rules
 from boostbench.crosscheck.audit.table import Table
 from reference_impl.arrays import Floats, Integers
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 # The rows of an array of sums. SIZE is what the least leaf size is tested on, and DOUBT how far
 # rounding could move it. MASS is what gradients are divided by. TAG names a set of rows.

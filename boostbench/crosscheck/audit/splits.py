@@ -7,7 +7,7 @@ from boostbench.crosscheck.audit.search import Node, Search
 from boostbench.crosscheck.audit.table import MISSING
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from reference_impl.arrays import Flags, Floats
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 def check_split(

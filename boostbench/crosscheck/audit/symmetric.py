@@ -13,7 +13,7 @@ from boostbench.crosscheck.audit.splits import check_threshold
 from boostbench.crosscheck.audit.table import MISSING
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from boostbench.crosscheck.audit.statistics import Statistic, statistics_of
 from boostbench.crosscheck.audit.tally import BrokenRuleError
 from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Flags, Floats, Integers
-from reference_impl.feature_view import FeatureView
+from reference_impl.model import FeatureView
 
 MISSING = 0  # the bin of missing values; the others count from 1
 DOMINANT_SHARE = 0.7  # of the rows, for a bin to become the base bin in place of zero's

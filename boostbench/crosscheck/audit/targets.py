@@ -69,4 +69,4 @@ def start_of(rules: Rules, y: Floats, sample_weight: Floats | None) -> Floats:
     if is_scaled and rules.convention.class_weighted_start == "newton_step":
         gradients, hessians = targets.derivatives(np.zeros((len(y), 1)))
         return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(dtype=np.float64)
-    return rules.loss.start(targets.y, targets.given_weights)
+    return rules.loss.base_score(targets.y, targets.given_weights)

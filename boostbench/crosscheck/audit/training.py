@@ -17,8 +17,8 @@ from boostbench.errors import InputError
 from boostbench.libraries.importers import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.conventions import convention_of
+from reference_impl.model import Tree
 from reference_impl.parameters import BoostingParameters
-from reference_impl.tree import Tree
 
 Replay = BoostingReplay | AdaBoostReplay
 
@@ -107,12 +107,12 @@ class Training:
         """Hold the model's first scores against the right ones."""
         if not self.is_adaboost:
             expected = self._start - self.start_in_leaves
-            tally.start(expected, self.model.ensemble.start, self.start_scale)
+            tally.start(expected, self.model.ensemble.base_score, self.start_scale)
 
     @cached_property
     def start_in_leaves(self) -> Floats:
         """The part of the first scores that the model keeps in its first round's leaves."""
-        start = self.model.ensemble.start
+        start = self.model.ensemble.base_score
         if self.is_adaboost or start.any() or not self.rules.convention.dropout_shrinks_start:
             return np.zeros(len(start))
         return self._start
@@ -121,7 +121,7 @@ class Training:
         """A replay, before its first round."""
         if self.is_adaboost:
             return AdaBoostReplay(self.model.estimator, self.table, self.targets)
-        start = self.model.ensemble.start
+        start = self.model.ensemble.base_score
         return BoostingReplay(self.rules, self.table, self.targets, start, self.start_in_leaves)
 
     def rounds(self, replay: Replay) -> Iterator[list[Tree]]:

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from reference_impl.arrays import Floats
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 def parting_nodes(one: Tree, other: Tree, X: Floats, epsilon: float) -> tuple[int, int] | None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from reference_impl.tree import Tree
+from reference_impl.model import Tree
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,8 +17,8 @@ from boostbench.crosscheck.free_run.parting import parting_nodes
 from boostbench.crosscheck.free_run.result import FreeRunResult, Parting
 from boostbench.libraries.importers import ImportedModel
 from reference_impl.arrays import Floats
-from reference_impl.kernels.jit import threads
-from reference_impl.tree import Tree
+from reference_impl.jit import threads
+from reference_impl.model import Tree
 
 
 class DifferenceError(Exception):
@@ -62,8 +62,8 @@ class Run:
 
     def start(self) -> None:
         """Compare the first scores. In float32, their last bit reaches every later gradient."""
-        training, own = self.training, self.booster.ensemble().start
-        theirs = self.library.start + training.start_in_leaves
+        training, own = self.training, self.booster.ensemble().base_score
+        theirs = self.library.base_score + training.start_in_leaves
         if own.shape != theirs.shape:
             raise DifferenceError(f"The model has {len(theirs)} scores; the data need {len(own)}.")
         if relative_errors(own, theirs, training.start_scale).max() > self.epsilon:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boostbench.errors import InputError
 from boostbench.libraries.importers.imported import ImportedModel
-from reference_impl.ensemble import Ensemble
+from reference_impl.model import Ensemble
 
 __all__ = ["ImportedModel", "import_ensemble", "import_model", "is_fitted"]
 

@@ -33,9 +33,7 @@ from boostbench.libraries.importers.translation import (
     refuse_settings,
 )
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble, Link
-from reference_impl.model_reading import require
-from reference_impl.tree import LEAF, Tree
+from reference_impl.model import LEAF, Ensemble, Link, Tree, require
 
 _LINKS: dict[str, Link] = {
     "Logloss": "logit",
@@ -90,7 +88,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     saved = SavedModel.of(fitted)
     stored, schema = saved.stored, _schema(saved, X)
     ensemble = _ensemble(stored, Categories.of(stored, schema.levels))
-    n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
+    n_classes = {"logit": 2, "softmax": len(ensemble.base_score)}.get(ensemble.link, 0)
 
     values = {**saved.parameters, **settings}
     earlier_rounds = max(ensemble.n_rounds - values["iterations"], 0)
@@ -167,7 +165,7 @@ def _ensemble(stored: dict[str, Any], categories: Categories) -> Ensemble:
         read, trees = _symmetric_tree, stored["oblivious_trees"]
     return Ensemble(
         view=view_of(n_features, statistics_of(stored, categories)),
-        start=np.array(start, np.float64),
+        base_score=np.array(start, np.float64),
         trees=tuple(replace(read(tree, splits, len(start)), weight=scale) for tree in trees),
         link=_LINKS.get(stored["model_info"]["params"]["loss_function"]["type"], "identity"),
     )

@@ -17,7 +17,7 @@ import numpy as np
 
 from boostbench.libraries.adapter import UnsupportedError
 from reference_impl.arrays import Floats, Integers, Matrix
-from reference_impl.feature_view import Encoding, FeatureView
+from reference_impl.model import Encoding, FeatureView
 
 _MULTIPLIER = np.uint64(0x4906BA494954CB65)
 _EMPTY_SLOT = 2**64 - 1

@@ -18,9 +18,7 @@ from boostbench.libraries.importers.translation import (
     size_bounds,
 )
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble, Link
-from reference_impl.feature_view import FeatureView
-from reference_impl.tree import Tree
+from reference_impl.model import Ensemble, FeatureView, Link, Tree
 
 _LOSSES = {"gaussian": "squared", "bernoulli": "logistic"}
 _LINKS: dict[str, Link] = {
@@ -66,7 +64,7 @@ def ensemble_of(fitted: Any) -> Ensemble:
         view=FeatureView(
             n_features=len(domains), known_levels={i: np.sort(each) for i, each in codes.items()}
         ),
-        start=np.full(len(classes), fitted._model_json["output"]["init_f"], np.float64),
+        base_score=np.full(len(classes), fitted._model_json["output"]["init_f"], np.float64),
         trees=tuple(trees),
         trees_per_round=len(classes),
         link=link,

@@ -11,7 +11,7 @@ import pandas as pd
 from boostbench.errors import InputError, listed
 from boostbench.libraries.importers.schema import Schema, positions_of
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble
+from reference_impl.model import Ensemble
 
 Input = Literal["offset", "objective", "bins", "rates", "missing"]
 

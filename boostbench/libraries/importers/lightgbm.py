@@ -24,11 +24,8 @@ from boostbench.libraries.importers.nodes import TreeWriter
 from boostbench.libraries.importers.schema import Schema
 from boostbench.libraries.importers.translation import boosting_estimator, refuse_sampled_bins
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble, Link
-from reference_impl.feature_view import FeatureView
-from reference_impl.losses import TINY, mean
-from reference_impl.model_reading import require
-from reference_impl.tree import Tree
+from reference_impl.losses import EPSILON, mean
+from reference_impl.model import Ensemble, FeatureView, Link, Tree, require
 
 _LINKS: dict[str, Link] = {
     "binary": "logit",
@@ -65,7 +62,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     text = _text(fitted)
     ensemble, schema = _ensemble(text), _schema(text)
     header, *blocks = _sections(text)
-    n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
+    n_classes = {"logit": 2, "softmax": len(ensemble.base_score)}.get(ensemble.link, 0)
 
     stored = stored_parameters(text)
     passed = {} if isinstance(fitted, SavedModel) else _booster(fitted).params
@@ -161,7 +158,7 @@ def _on_data(
         if rounded is not None and release < (4, 0):  # it multiplied these in float32
             average = (labels * rounded).sum(dtype=np.float64) / rounded.sum(dtype=np.float64)
             is_usual = False
-        start = float(np.log(max(average, TINY)) if loss == "poisson" else average)
+        start = float(np.log(max(average, EPSILON)) if loss == "poisson" else average)
         if abs(start) <= _LEAST_START:
             model = model.with_parameters(start_score=0.0)
         elif not is_usual:
@@ -195,7 +192,7 @@ def _ensemble(text: str) -> Ensemble:
             n_features=int(header["max_feature_idx"]) + 1,
             zero_as_missing="[zero_as_missing: 1]" in text and "[use_missing: 1]" in text,
         ),
-        start=np.zeros(width),
+        base_score=np.zeros(width),
         trees=tuple(_tree(block, index % width, scale) for index, block in enumerate(blocks)),
         trees_per_round=width,
         link=_LINKS.get(objective, "identity"),

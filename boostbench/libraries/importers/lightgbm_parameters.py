@@ -11,7 +11,7 @@ import numpy as np
 
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.importers.translation import Reader, convention_with, size_bounds
-from reference_impl.streams import Congruential
+from reference_impl.sampling import Congruential
 
 _LOSSES = {
     "regression": "squared",

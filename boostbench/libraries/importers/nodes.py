@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reference_impl.tree import LEAF, Tree
+from reference_impl.model import LEAF, Tree
 
 
 @dataclass(kw_only=True)

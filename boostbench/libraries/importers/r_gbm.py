@@ -18,9 +18,7 @@ from boostbench.libraries.importers.schema import Schema
 from boostbench.libraries.importers.translation import Reader, boosting_estimator, refuse_settings
 from boostbench.libraries.r_gbm import GbmModel
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble, Link
-from reference_impl.feature_view import FeatureView
-from reference_impl.tree import Tree
+from reference_impl.model import Ensemble, FeatureView, Link, Tree
 
 _LOSSES = {
     "gaussian": "squared",
@@ -55,7 +53,7 @@ class ForkedTree(Tree):
 def ensemble_of(fitted: GbmModel, *, forks: bool = True) -> Ensemble:
     return Ensemble(
         view=FeatureView(n_features=fitted.n_features, known_levels=dict(fitted.levels)),
-        start=np.array([fitted.start]),
+        base_score=np.array([fitted.start]),
         trees=tuple(_tree(nodes, fitted, forks) for nodes in fitted.trees),
         link=_LINKS.get(_distribution(fitted), "identity"),
     )

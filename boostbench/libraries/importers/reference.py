@@ -8,7 +8,7 @@ from sklearn.base import clone
 from boostbench.libraries.importers.imported import ImportedModel
 from boostbench.libraries.importers.sklearn_shared import schema_of
 from boostbench.libraries.importers.translation import refuse_settings
-from reference_impl.ensemble import Ensemble
+from reference_impl.model import Ensemble
 from reference_impl.parameters import BoostingParameters
 
 

@@ -19,8 +19,8 @@ import reference_impl
 from boostbench.errors import InputError
 from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.importers import import_model
+from reference_impl.model import check_tree, require
 from reference_impl.model_file import FORMAT
-from reference_impl.model_reading import check_tree, require
 
 _FORMATS = "XGBoost's .json or .ubj, LightGBM's text, or CatBoost's .cbm or .json"
 _UBJSON_NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
@@ -86,14 +86,16 @@ def _check(model: Any) -> None:
     except UnsupportedError:  # the audit reports that
         return
     ensemble, schema = imported.ensemble, imported.schema
-    require(ensemble.n_rounds and np.isfinite(ensemble.start).all(), "it predicts no number")
+    require(ensemble.n_rounds and np.isfinite(ensemble.base_score).all(), "it predicts no number")
     require(len(schema.names) in (0, schema.n_features), "its features are miscounted")
     require(
         all(0 <= at < schema.n_features for at in schema.categorical), "a category has no column"
     )
     for number, tree in enumerate(ensemble.trees):
         try:
-            check_tree(tree, schema.n_features + len(ensemble.view.encodings), len(ensemble.start))
+            check_tree(
+                tree, schema.n_features + len(ensemble.view.encodings), len(ensemble.base_score)
+            )
         except ValueError as error:
             raise ValueError(f"tree {number}: {error}") from error
     if not imported.contradiction:

@@ -17,8 +17,7 @@ from boostbench.libraries.importers.sklearn_shared import (
     untranslated,
 )
 from boostbench.libraries.importers.translation import refuse_settings
-from reference_impl.ensemble import Ensemble
-from reference_impl.feature_view import FeatureView
+from reference_impl.model import Ensemble, FeatureView
 
 _TREE_PARAMETERS = ("max_depth", "min_samples_leaf", "min_samples_split", "max_features")
 
@@ -36,7 +35,7 @@ def ensemble_of(fitted: Any) -> Ensemble:
         trees.append(cart_tree(tree.tree_, value, weight=float(weight)))
     return Ensemble(
         view=FeatureView(n_features=fitted.n_features_in_, dtype="float32"),
-        start=np.zeros(width),
+        base_score=np.zeros(width),
         trees=tuple(trees),
         combine="sum" if is_voting else "weighted_median",
     )

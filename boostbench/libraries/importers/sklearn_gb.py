@@ -22,8 +22,7 @@ from boostbench.libraries.importers.translation import (
     refuse_settings,
     size_bounds,
 )
-from reference_impl.ensemble import Ensemble
-from reference_impl.feature_view import FeatureView
+from reference_impl.model import Ensemble, FeatureView
 
 # Both criteria rank splits alike.
 _HARMLESS = {"n_estimators", "criterion", "alpha", "verbose", "tol", "validation_fraction"}
@@ -35,7 +34,7 @@ def ensemble_of(fitted: Any) -> Ensemble:
     any_row = np.zeros((1, fitted.n_features_in_), np.float32)
     return Ensemble(
         view=FeatureView(n_features=fitted.n_features_in_, dtype="float32"),
-        start=fitted._raw_predict_init(any_row)[0],
+        base_score=fitted._raw_predict_init(any_row)[0],
         trees=tuple(
             cart_tree(tree.tree_, fitted.learning_rate * tree.tree_.value[:, 0], output=output)
             for trees in fitted.estimators_

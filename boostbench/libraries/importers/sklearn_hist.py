@@ -30,9 +30,7 @@ from boostbench.libraries.importers.translation import (
     size_bounds,
 )
 from reference_impl.arrays import Floats, Integers
-from reference_impl.ensemble import Ensemble
-from reference_impl.feature_view import FeatureView
-from reference_impl.tree import LEAF, Tree
+from reference_impl.model import LEAF, Ensemble, FeatureView, Tree
 
 _HARMLESS = {
     *("max_iter", "categorical_features", "verbose", "warm_start", "early_stopping"),
@@ -51,7 +49,7 @@ def ensemble_of(fitted: Any) -> Ensemble:
     places = np.array([*codes, *(i for i in range(fitted.n_features_in_) if i not in codes)])
     return Ensemble(
         view=FeatureView(n_features=fitted.n_features_in_, known_levels=codes),
-        start=fitted._baseline_prediction.ravel().astype(np.float64),
+        base_score=fitted._baseline_prediction.ravel().astype(np.float64),
         trees=tuple(
             _tree(predictor, output, places, codes)
             for predictors in fitted._predictors

@@ -9,8 +9,7 @@ from sklearn.base import is_classifier
 from boostbench.libraries.importers.schema import Schema
 from boostbench.libraries.importers.translation import Reader
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Link
-from reference_impl.tree import LEAF, Tree
+from reference_impl.model import LEAF, Link, Tree
 
 LOSSES = {
     "squared_error": "squared",

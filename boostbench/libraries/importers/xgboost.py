@@ -28,10 +28,7 @@ from boostbench.libraries.importers.xgboost_parameters import (
     translate,
 )
 from reference_impl.arrays import Floats
-from reference_impl.ensemble import Ensemble, Link
-from reference_impl.feature_view import FeatureView
-from reference_impl.model_reading import require
-from reference_impl.tree import LEAF, Tree
+from reference_impl.model import LEAF, Ensemble, FeatureView, Link, Tree, require
 
 _LINKS: dict[str, Link] = {
     "binary:logistic": "logit",
@@ -84,13 +81,13 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     learner, is_saved = _learner(fitted), isinstance(fitted, SavedModel)
     ensemble = _ensemble(learner)
     schema = _schema(learner, X, settings.get("missing", getattr(fitted, "missing", None)))
-    n_classes = {"logit": 2, "softmax": len(ensemble.start)}.get(ensemble.link, 0)
+    n_classes = {"logit": 2, "softmax": len(ensemble.base_score)}.get(ensemble.link, 0)
 
     release = fitted.saved_by if is_saved else xgboost.__version__.split(".")
     version = tuple(map(int, release[:2]))
     fitted = fitted.treeless() if is_saved else fitted
     values, missing = read_parameters(fitted, settings, version)
-    parameters, unsupported = translate(values, ensemble.start, version)
+    parameters, unsupported = translate(values, ensemble.base_score, version)
     parameters["n_estimators"] = (
         len(ensemble.trees) // ensemble.trees_per_round or _booster(fitted).num_boosted_rounds()
     )
@@ -173,7 +170,7 @@ def _ensemble(learner: dict[str, Any]) -> Ensemble:
     start = {"logit": _logit, "log": _log}.get(link, np.asarray)(_base_score(learner))
     ensemble = Ensemble(
         view=FeatureView(n_features=int(sizes["num_feature"]), dtype="float32"),
-        start=np.broadcast_to(start, n_outputs).astype(np.float64),
+        base_score=np.broadcast_to(start, n_outputs).astype(np.float64),
         link=link,
         score_dtype="float32",
     )
@@ -182,8 +179,8 @@ def _ensemble(learner: dict[str, Any]) -> Ensemble:
             ensemble.view.n_features + 1, n_outputs
         )
         # The linear booster starts every class from the first one's score.
-        start = np.full(n_outputs, ensemble.start[0])
-        return replace(ensemble, start=start, coefficients=(weights.astype(np.float64),))
+        start = np.full(n_outputs, ensemble.base_score[0])
+        return replace(ensemble, base_score=start, coefficients=(weights.astype(np.float64),))
 
     dart_weights = booster.get("weight_drop") or model.get("weight_drop")
     shares: Any = np.array(dart_weights or [1] * len(model["trees"]), np.float32)

@@ -1,10 +1,11 @@
 """A convention is the set of small rules on which libraries differ, each as a named choice.
 
-The defaults below are the reference's own rules. The engine reads these choices and never a
-library's name. Each choice carries a one-line summary, from which the manual's table is made.
+The defaults are the reference's own rules, and each library's departures follow them. The engine
+reads these choices and never a library's name. Each choice carries a one-line summary, from which
+the manual's table is made. The choices' names are keys of the model file.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Precision = Literal["float32", "float64"]
@@ -33,7 +34,7 @@ class Convention:
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
     kept_score_dtype: Precision = choice("float64", "Precision in which they outlast a round")
     leaf_dtype: Precision = choice("float64", "Precision of leaf values")
-    mean_dtype: Precision = choice("float64", "Precision of the mean label behind the first score")
+    mean_dtype: Precision = choice("float64", "Precision of the mean label behind the base score")
     rounds_before_weighting: bool = choice(
         False, "Whether squared and quantile gradients are rounded before they are weighted"
     )
@@ -49,11 +50,11 @@ class Convention:
         "plain", "The softmax hessian: p(1 - p), a multiple of that, or |p - y|"
     )
     softmax_start: Literal["centred", "centred_smoothed", "log_frequency"] = choice(
-        "centred", "First softmax scores: log class frequencies, centred or not"
+        "centred", "Softmax base scores: log class frequencies, centred or not"
     )
-    start_uses_class_weight: bool = choice(True, "Whether scale_pos_weight moves the first score")
+    start_uses_class_weight: bool = choice(True, "Whether scale_pos_weight moves the base score")
     class_weighted_start: Literal["best_constant", "newton_step"] = choice(
-        "best_constant", "First score under scale_pos_weight: the best, or one step from zero"
+        "best_constant", "Base score under scale_pos_weight: the best, or one step from zero"
     )
     hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row")
     poisson_hessian: Literal["mean", "blended"] = choice(
@@ -68,7 +69,7 @@ class Convention:
         "averaged_inverted_cdf", "Quantile definition for leaves, in numpy's names"
     )
     start_quantile_method: QuantileMethod = choice(
-        "averaged_inverted_cdf", "Quantile definition for the first score"
+        "averaged_inverted_cdf", "Quantile definition for the base score"
     )
     weighted_quantile_method: WeightedQuantileMethod = choice(
         "averaged_inverted_cdf", "Quantile definition where rows have weights"
@@ -146,5 +147,186 @@ class Convention:
         "one", "With k trees dropped, DART weighs the new one 1 / (k + this)"
     )
     dropout_shrinks_start: bool = choice(
-        False, "Whether the first score lives in the first tree, and so shrinks with it"
+        False, "Whether the base score lives in the first tree, and so shrinks with it"
     )
+
+
+# float32 throughout, with sums in float64.
+XGBOOST = Convention(
+    name="xgboost",
+    feature_dtype="float32",
+    label_dtype="float32",
+    parameter_dtype="float32",
+    score_dtype="float32",
+    kept_score_dtype="float32",
+    leaf_dtype="float32",
+    mean_dtype="float32",
+    rounds_after_weighting=True,
+    softmax_hessian="doubled",
+    softmax_start="centred_smoothed",
+    class_weighted_start="newton_step",
+    poisson_hessian_shift=0.7,
+    quantile_method="weibull",
+    start_quantile_method="weibull",
+    weighted_quantile_method="inverted_cdf",
+    binning="value_cuts",
+    category_bins="every_code",
+    midpoint_goes_left=False,
+    threshold_dtype="float32",
+    keeps_weightless_rows=True,
+    gain_floor=1e-6,
+    clipped_score_has_l1=False,
+    unseen_missing="as_scanned",
+    category_order="leaf_value",
+    ranks_light_categories=False,
+    dropout_share="rate",
+)
+
+
+# Zero has its own bin, and leaf sizes are estimated from hessians.
+LIGHTGBM = Convention(
+    name="lightgbm",
+    label_dtype="float32",
+    rounds_before_weighting=True,
+    rounds_after_weighting=True,
+    logistic_form="from_error",
+    softmax_hessian="k_over_k_minus_1",
+    softmax_start="log_frequency",
+    start_uses_class_weight=False,
+    hessian_floor=0.0,
+    poisson_hessian_shift=0.7,
+    quantile_method="linear",
+    start_quantile_method="linear",
+    weighted_quantile_method="interpolated",
+    binning="zero_apart",
+    category_bins="frequent",
+    leaf_counts="from_hessians",
+    prefilters_features=True,
+    drops_features=True,
+    first_scan="downward",
+    unseen_missing="as_zero",
+    category_order="smoothed",
+    keeps_weightless_rows=True,
+    unsplit_tree="zero",
+    random_stream="lcg",
+    dropout="by_weight",
+    dropout_shrinks_start=True,
+)
+
+
+# Splits are scored on weights, never hessians, and all classes share a tree.
+CATBOOST = Convention(
+    name="catboost",
+    feature_dtype="float32",
+    label_dtype="float32",
+    parameter_dtype="float32",
+    derivative_dtype="float64",
+    mean_dtype="float32",
+    hessian_floor=0.0,
+    binning="greedy_log_sum",
+    split_score="cosine",
+    leaf_counts="parent_only",
+    keeps_weightless_rows=True,
+    leaves_use_all_rows=True,
+    gain_floor=1e-9,
+    drops_redundant_level=True,
+    missing_values="lowest",
+    unseen_missing="as_scanned",
+    categorical_method="target_statistics",
+    l2_per_mean_weight=True,
+    vector_leaves=True,
+)
+
+
+SKLEARN_HIST = Convention(
+    name="sklearn-hist",
+    rounds_after_weighting=True,
+    logistic_form="from_error",
+    hessian_floor=0.0,
+    absolute_gradient_at_zero=-1.0,
+    quantile_gradient_at_zero="under",
+    quantile_method="linear",
+    start_quantile_method="linear",
+    weighted_quantile_method="inverted_cdf",
+    binning="quantiles",
+    unsplit_tree="zero",
+    root_score_is_zero=True,
+    keeps_weightless_rows=True,
+)
+
+SKLEARN_GB = Convention(
+    name="sklearn-gb",
+    feature_dtype="float32",
+    derivative_dtype="float64",
+    logistic_form="gradient_from_error",
+    softmax_hessian="k_over_k_minus_1",
+    hessian_floor=0.0,
+    absolute_gradient_at_zero=-1.0,
+    quantile_gradient_at_zero="under",
+    quantile_method="inverted_cdf",
+    start_quantile_method="linear",
+    weighted_quantile_method="inverted_cdf",
+    split_method="exact",
+    split_score="least_squares",
+    draws_weightless_rows=True,
+    value_tolerance=1e-7,
+    stopping="purity",
+    random_stream="mt19937",
+)
+
+SKLEARN_ADABOOST = replace(SKLEARN_GB, name="sklearn-adaboost", regression_weights="resample")
+
+
+# Friedman's algorithm in float64, with rows drawn by R's generator.
+R_GBM = Convention(
+    name="r-gbm",
+    derivative_dtype="float64",
+    hessian_floor=0.0,
+    absolute_gradient_at_zero=1.0,
+    split_method="exact",
+    split_score="least_squares",
+    midpoint_goes_left=False,
+    keeps_weightless_rows=True,
+    unseen_missing="as_scanned",
+    category_order="mean",
+    random_stream="r",
+)
+
+
+# Equal-width bins, laid anew over each node's range.
+H2O = Convention(
+    name="h2o",
+    kept_score_dtype="float32",
+    leaf_dtype="float32",
+    rounds_after_weighting=True,
+    softmax_hessian="k_over_k_minus_1",
+    hessian_floor=0.0,
+    split_method="adaptive",
+    split_score="least_squares",
+    leaf_counts="weights",
+    stopping="relative_gain",
+    category_order="mean",
+)
+
+
+CONVENTIONS = {
+    convention.name: convention
+    for convention in (
+        Convention(),
+        XGBOOST,
+        LIGHTGBM,
+        CATBOOST,
+        SKLEARN_HIST,
+        SKLEARN_GB,
+        SKLEARN_ADABOOST,
+        R_GBM,
+        H2O,
+    )
+}
+
+
+def convention_of(chosen: str | Convention | None) -> Convention:
+    """The rules that an estimator's `convention` argument stands for."""
+    if isinstance(chosen, Convention):
+        return chosen
+    return CONVENTIONS[chosen or "reference"]

@@ -1,0 +1,624 @@
+"""The four estimators: scikit-learn's interface over the boosters.
+
+They turn a user's table into a matrix and labels, run a booster's rounds, and predict from the
+`Ensemble` that it leaves.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any, ClassVar, Literal, Protocol, Self, get_args
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.model_selection import train_test_split
+from sklearn.utils import Tags, check_array, check_consistent_length
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, _check_y, check_is_fitted, validate_data
+
+from reference_impl.adaboost import R2, AdaBooster, Samme, SammeReal, cart_settings
+from reference_impl.arrays import Floats, Integers, Matrix, column_of
+from reference_impl.booster import Booster
+from reference_impl.conventions import (
+    CONVENTIONS,
+    Convention,
+    SplitMethod,
+    SplitScore,
+    convention_of,
+)
+from reference_impl.early_stopping import Validation
+from reference_impl.jit import threads
+from reference_impl.linear import LinearBooster
+from reference_impl.model import Ensemble, Importance, inverse_link
+from reference_impl.parameters import AdaBoostParameters, BoostingParameters, LeafMethod
+from reference_impl.settings import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, Settings
+from reference_impl.training_set import Labels
+
+
+def whole(least: int, most: int | None = None) -> Interval:
+    """A whole number within these bounds."""
+    return Interval(Integral, least, most, closed="left" if most is None else "both")
+
+
+def one_of(*options: str) -> StrOptions:
+    """One of these words."""
+    return StrOptions(set(options))
+
+
+POSITIVE = Interval(Real, 0, None, closed="neither")
+NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
+SHARE = Interval(Real, 0, 1, closed="right")
+PART = Interval(Real, 0, 1, closed="neither")
+CHANCE = Interval(Real, 0, 1, closed="both")
+
+SHARED: dict[str, list[Any]] = {
+    "n_estimators": [whole(1)],
+    "learning_rate": [POSITIVE],
+    "convention": [one_of(*CONVENTIONS), Convention, None],
+    "max_depth": [whole(1), None],
+    "min_samples_leaf": [whole(0)],
+    "min_samples_split": [whole(2)],
+    "categorical_features": ["array-like", None],
+    "warm_start": ["boolean"],
+    "n_jobs": [whole(1), Interval(Integral, None, -1, closed="right"), None],
+    "random_state": ["random_state"],
+}
+
+ADABOOST = SHARED | {
+    "max_features": [
+        whole(1),
+        Interval(RealNotInt, 0, 1, closed="right"),
+        one_of("sqrt", "log2"),
+        None,
+    ]
+}
+
+BOOSTING = SHARED | {
+    "booster": [one_of("trees", "dart", "linear")],
+    "quantile": [PART],
+    "huber_delta": [POSITIVE],
+    "huber_quantile": [PART, None],
+    "scale_pos_weight": [POSITIVE],
+    "start_score": [Interval(Real, None, None, closed="neither"), "array-like", None],
+    "grow_policy": [one_of("leafwise", "depthwise", "symmetric")],
+    "max_leaves": [whole(2), None],
+    "min_child_weight": [NOT_NEGATIVE],
+    "split_method": [one_of(*get_args(SplitMethod)), None],
+    "split_score": [one_of(*get_args(SplitScore)), None],
+    "min_split_gain": [NOT_NEGATIVE],
+    "prune": ["boolean"],
+    "reg_lambda": [NOT_NEGATIVE],
+    "reg_alpha": [NOT_NEGATIVE],
+    "max_delta_step": [NOT_NEGATIVE],
+    "leaf_method": [one_of(*get_args(LeafMethod)), None],
+    "leaf_steps": [whole(1)],
+    "leaf_backtracking": ["boolean"],
+    "max_bins": [whole(2, 2**20)],
+    "root_bins": [whole(2)],
+    "min_samples_bin": [whole(1)],
+    "bin_edges": ["array-like", None],
+    "zero_as_missing": ["boolean"],
+    "categorical_method": [one_of("sorted", "target_statistics"), None],
+    "max_one_hot": [whole(0)],
+    "max_category_set": [whole(0)],
+    "category_smoothing": [NOT_NEGATIVE],
+    "category_l2": [NOT_NEGATIVE],
+    "min_samples_category_step": [whole(0)],
+    "statistic_priors": ["array-like"],
+    "statistic_borders": [whole(1, 255)],
+    "statistic_counter": ["boolean"],
+    "statistic_penalty": [NOT_NEGATIVE],
+    "ordered_boosting": ["boolean"],
+    "shuffle": ["boolean"],
+    "subsample": [SHARE],
+    "subsample_every": [whole(1)],
+    "oob_score": ["boolean"],
+    "goss": ["array-like", None],
+    "colsample_bytree": [SHARE],
+    "colsample_bylevel": [SHARE],
+    "colsample_bynode": [SHARE],
+    "drop_rate": [CHANCE],
+    "skip_drop": [CHANCE],
+    "max_drop": [whole(0)],
+    "early_stopping_rounds": [whole(1), None],
+    "keep_best": ["boolean"],
+    "validation_fraction": [PART],
+    "eval_metric": [callable, None],
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which features are categorical and, for those of a DataFrame, the level behind each code."""
+
+    categorical: tuple[int, ...] = ()
+    levels: dict[int, pd.Index] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, X: Any, listed: Sequence[int | str] | None) -> "Columns":
+        """The listed features, and a DataFrame's columns of categories or text."""
+        listed = [] if listed is None else list(listed)
+        if not isinstance(X, pd.DataFrame):
+            n_features = np.shape(X)[-1] if listed else 0
+            return cls(tuple(sorted({_position(each, [], n_features) for each in listed})))
+        positions = {_position(each, list(X.columns), X.shape[1]) for each in listed}
+        positions |= {at for at in range(X.shape[1]) if _holds_categories(X.iloc[:, at])}
+        levels = {at: _levels_of(X.iloc[:, at]) for at in sorted(positions)}
+        return cls(tuple(levels), levels)
+
+    def matrix(self, X: Any, estimator: Any) -> Matrix:
+        """X in float32 or float64. A level is coded by its value, and an unknown one is missing."""
+        if self.levels or isinstance(X, pd.DataFrame):
+            X = self._coded(X if isinstance(X, pd.DataFrame) else pd.DataFrame(X))
+        matrix = check_array(
+            X,
+            accept_sparse=["csc", "csr"],
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
+        return sparse.csc_array(matrix) if sparse.issparse(matrix) else matrix
+
+    def check_codes(self, X: Matrix) -> None:
+        """Refuse a listed feature that does not hold codes: it was probably listed by mistake."""
+        for at in set(self.categorical) - set(self.levels):
+            codes = column_of(X, at)
+            is_wrong = (codes < 0) | (np.floor(codes) < codes) | np.isinf(codes)
+            if is_wrong.any():
+                raise ValueError(
+                    f"categorical_features lists feature {at}, which holds {codes[is_wrong][0]}; "
+                    "categories must be whole numbers from 0, or NaN."
+                )
+
+    def _coded(self, X: pd.DataFrame) -> pd.DataFrame:
+        coded = X.copy(deep=False)
+        for at, dtype in enumerate(X.dtypes):
+            if at in self.levels:
+                codes = _codes_of(X.iloc[:, at], self.levels[at])
+                coded.isetitem(at, np.where(codes < 0, np.nan, codes).astype(np.float32))
+            elif dtype.kind not in "biuf":
+                if dtype.kind in "mM" or _holds_categories(X.iloc[:, at]):
+                    raise ValueError(f"Column {X.columns[at]!r} must hold numbers; it is {dtype}.")
+                coded.isetitem(at, pd.to_numeric(X.iloc[:, at]))
+        return coded
+
+
+def _position(feature: int | str, names: list[Any], n_features: int) -> int:
+    if isinstance(feature, str) and feature in names:
+        return names.index(feature)
+    if (
+        isinstance(feature, Integral)
+        and not isinstance(feature, bool)
+        and 0 <= feature < n_features
+    ):
+        return int(feature)
+    raise ValueError(
+        f"categorical_features lists {feature!r}, which is neither a column's name nor a position "
+        f"from 0 to {n_features - 1}."
+    )
+
+
+def _holds_categories(column: pd.Series) -> bool:
+    if column.dtype.kind in "biufmM":
+        return False
+    kind = pd.api.types.infer_dtype(column)
+    return kind in ("categorical", "string", "mixed", "mixed-integer")
+
+
+def _levels_of(column: pd.Series) -> pd.Index:
+    """Those that occur, sorted, so that the model does not depend on how a dtype lists them."""
+    return pd.Index(sorted(column.dropna().unique().tolist(), key=_sort_key), dtype=object)
+
+
+def _sort_key(level: Any) -> tuple[bool, Any]:
+    is_number = isinstance(level, int | float)
+    return not is_number, level if is_number else str(level)
+
+
+def _codes_of(column: pd.Series, levels: pd.Index) -> Any:
+    own_codes, own_levels = pd.factorize(column)
+    return np.append(levels.get_indexer(pd.Index(own_levels.tolist(), dtype=object)), -1)[own_codes]
+
+
+class Rounds(Protocol):
+    """A booster: one fit, a round at a time."""
+
+    is_finished: bool
+
+    def propose(self) -> Any:
+        """Fit the next round."""
+
+    def accept(self, proposal: Any, /) -> None:
+        """Add a round to the model."""
+
+    def ensemble(self) -> Ensemble:
+        """The model so far."""
+
+
+class Estimator(BaseEstimator, ABC):
+    """After `fit`, the model is `ensemble_`, and `convention_` holds the rules that built it."""
+
+    n_estimators: int
+    convention: str | Convention | None
+    categorical_features: Sequence[int | str] | None
+    warm_start: bool
+    n_jobs: int | None
+    random_state: int | np.random.RandomState | None
+
+    ensemble_: Ensemble
+    convention_: Convention
+    classes_: Any
+
+    def booster_for(self, X: Any, y: Any, sample_weight: Any = None) -> Rounds:
+        """The state of a fit before its first round, to be stepped by hand."""
+        earlier = self._earlier()
+        return self._booster(*self._read(X, y, sample_weight, earlier), earlier)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as JSON. `reference_impl.load` reads it back."""
+        from reference_impl import model_file  # which imports the estimators
+
+        check_is_fitted(self)
+        model_file.save(self, path)
+
+    def importances(self, kind: Importance = "gain") -> Floats:
+        """Each feature's share of the splits' total gain, total cover or number."""
+        check_is_fitted(self)
+        if self.ensemble_.coefficients:
+            raise AttributeError("The linear booster has no splits; see ensemble_.coefficients.")
+        totals = self.ensemble_.importances(kind)
+        return totals / (totals.sum() or 1.0)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the total gain."""
+        return self.importances()
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds in the model: fewer than asked for if the fit stopped early."""
+        check_is_fitted(self)
+        return self.ensemble_.n_rounds
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ensemble_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    @abstractmethod
+    def _booster(self, X: Matrix, labels: Labels, earlier: Ensemble | None) -> Rounds:
+        """The booster of this estimator's parameters."""
+
+    def _earlier(self) -> Ensemble | None:
+        """The model to go on from, if any."""
+        self._validate_params()
+        if not (self.warm_start and hasattr(self, "ensemble_")):
+            return None
+        if self.n_estimators < self.ensemble_.n_rounds:
+            raise ValueError(
+                f"With warm_start, n_estimators counts all rounds, and must be at least the "
+                f"{self.ensemble_.n_rounds} already fitted; got {self.n_estimators}."
+            )
+        return self.ensemble_
+
+    def _read(
+        self, X: Any, y: Any, weights: Any, earlier: Ensemble | None
+    ) -> tuple[Matrix, Labels]:
+        """The training rows. A fresh fit also learns the columns, the classes and its seed."""
+        if earlier is None:
+            if hasattr(self, "ensemble_"):  # if this fit fails, no model of other columns is left
+                del self.ensemble_
+            self._columns = Columns.learn(X, self.categorical_features)
+            self._seed = _seed_of(self.random_state)
+        self.convention_ = convention_of(self.convention)
+        matrix = self._matrix(X, reset=earlier is None)
+        self._columns.check_codes(matrix)
+        labels = self._labels(matrix, y, weights, reset=earlier is None)
+        rules = self.convention_
+        keeps_all = rules.keeps_weightless_rows or rules.draws_weightless_rows
+        if labels.weights is None or labels.weights.all() or keeps_all:
+            return matrix, labels
+        rows = np.flatnonzero(labels.weights)
+        return matrix[rows], labels[rows]
+
+    def _matrix(self, X: Any, reset: bool = False) -> Matrix:
+        if isinstance(X, pd.DataFrame):  # its names are checked before its columns are coded
+            return self._columns.matrix(
+                validate_data(self, X, reset=reset, skip_check_array=True), self
+            )
+        matrix = self._columns.matrix(X, self)
+        return validate_data(self, matrix, reset=reset, skip_check_array=True)
+
+    def _labels(self, X: Matrix, y: Any, weights: Any, reset: bool = False) -> Labels:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        y = _check_y(y, y_numeric=not is_classifier(self), estimator=self)
+        check_consistent_length(X, y)
+        if weights is not None:
+            weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
+            if not weights.any():
+                raise ValueError("Every sample_weight is zero.")
+        return Labels(self._targets(y, reset), weights)
+
+    def _targets(self, y: Any, reset: bool) -> Floats:
+        return y.astype(np.float64, copy=False)
+
+    @property
+    def _n_threads(self) -> int:
+        n_jobs = -1 if self.n_jobs is None else int(self.n_jobs)
+        return n_jobs if n_jobs > 0 else max(1, _n_cores() + 1 + n_jobs)
+
+    def _raw(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.ensemble_.predict_raw(self._matrix(X), self._n_threads)
+
+    def _staged_raw(self, X: Any) -> Iterator[Floats]:
+        check_is_fitted(self)
+        return self.ensemble_.staged_raw(self._matrix(X))
+
+
+class Regressor(RegressorMixin, Estimator):
+    """Predicts a number."""
+
+    def predict(self, X: Any) -> Floats:
+        """The prediction for each row."""
+        return self._means(self._raw(X))
+
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """The predictions after each round."""
+        return map(self._means, self._staged_raw(X))
+
+    def _means(self, raw: Floats) -> Floats:
+        return inverse_link(self.ensemble_.link, raw)[:, 0]
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Predicts one of `classes_`."""
+
+    def decision_function(self, X: Any) -> Floats:
+        """Raw scores: one a class, or that of the second of two classes against the first."""
+        return _decisions(self._raw(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class."""
+        return self._probabilities(self._raw(X))
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class."""
+        return self._likeliest(self._raw(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """The raw scores after each round."""
+        return map(_decisions, self._staged_raw(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """The probabilities after each round."""
+        return map(self._probabilities, self._staged_raw(X))
+
+    def staged_predict(self, X: Any) -> Iterator[Any]:
+        """The classes after each round."""
+        return map(self._likeliest, self._staged_raw(X))
+
+    def _targets(self, y: Any, reset: bool) -> Floats:
+        # Hashing finds the few distinct labels much sooner than sorting them all.
+        codes, found = pd.factorize(y, use_na_sentinel=False)
+        check_classification_targets(found if len(found) <= 20 else y)
+        if reset:
+            if len(found) < 2:
+                raise ValueError("y has 1 class, and a classifier needs at least two.")
+            self.classes_ = np.unique(found).astype(y.dtype)
+        indices = pd.Index(self.classes_).get_indexer(found)
+        if indices.min() < 0:
+            unknown = found.tolist()[indices.argmin()]
+            raise ValueError(f"y holds {unknown!r}, which is not among {self.classes_.tolist()}.")
+        return indices.astype(np.float64)[codes]
+
+    def _probabilities(self, raw: Floats) -> Floats:
+        if raw.shape[1] > 1:
+            return special.softmax(raw, axis=1)
+        positive = inverse_link(self.ensemble_.link, raw)
+        return np.hstack([1 - positive, positive])
+
+    def _likeliest(self, raw: Floats) -> Any:
+        return self.classes_[
+            raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(int)
+        ]
+
+
+def _decisions(raw: Floats) -> Floats:
+    if raw.shape[1] == 2:
+        return raw[:, 1] - raw[:, 0]
+    return raw[:, 0] if raw.shape[1] == 1 else raw
+
+
+def _seed_of(random_state: int | np.random.RandomState | None) -> int | None:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    return None if random_state is None else int(random_state)
+
+
+@cache
+def _n_cores() -> int:
+    """Those that this process may use, within a container's quota."""
+    return int(joblib.cpu_count())
+
+
+class _Boosting(BoostingParameters, Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:
+        """Fit `n_estimators` rounds, or until the held-out loss has stopped falling.
+
+        `eval_set` is `(X, y)` or `(X, y, sample_weight)`. Its loss after each round is kept in
+        `validation_loss_`. Without it, early stopping holds out `validation_fraction` of X.
+        """
+        earlier = self._earlier()
+        X, labels = self._read(X, y, sample_weight, earlier)
+        X, labels, held_out = self._hold_out(X, labels, eval_set)
+        n_threads, validation = self._n_threads, None
+        with threads(n_threads):
+            booster = self._booster(X, labels, earlier)
+            if held_out:
+                loss = booster.settings.loss
+                validation = Validation(*held_out, loss, self.eval_metric, booster.ensemble())
+            for _ in range(earlier.n_rounds if earlier else 0, self.n_estimators):
+                booster.accept(booster.propose())  # type: ignore[arg-type]
+                if validation:
+                    validation.follow(booster.ensemble(), n_threads)
+                    if validation.rounds_since_best == self.early_stopping_rounds:
+                        break
+        goes_back = self.keep_best and self.early_stopping_rounds is not None
+        self.ensemble_ = validation.best if validation and goes_back else booster.ensemble()
+        self.validation_loss_ = np.array(validation.curve if validation else [])
+        self.oob_improvement_ = np.array(booster.oob_improvement[: self.ensemble_.n_rounds])
+        return self
+
+    def _booster(
+        self, X: Matrix, labels: Labels, earlier: Ensemble | None
+    ) -> Booster | LinearBooster:
+        settings = Settings(self, len(getattr(self, "classes_", ())), self._n_threads, self._seed)
+        if self.loss == "poisson" and not (labels.y.min() >= 0 and labels.y.any()):
+            raise ValueError("loss='poisson' needs a y that is never negative, and not all zero.")
+        if earlier is not None:
+            self._check_goes_on(earlier, settings)
+        kind = LinearBooster if self.booster == "linear" else Booster
+        return kind(settings, X, labels, self._columns.categorical, earlier)
+
+    def _check_goes_on(self, earlier: Ensemble, settings: Settings) -> None:
+        is_linear = self.booster == "linear"
+        changed = {
+            "booster": bool(earlier.coefficients) != is_linear,
+            "loss": earlier.link != settings.loss.link,
+            "zero_as_missing": earlier.view.zero_as_missing != self.zero_as_missing,
+            "convention": earlier.view.dtype != settings.convention.feature_dtype
+            or (not is_linear and earlier.trees_per_round != len(settings.outputs_by_tree)),
+        }
+        for name in filter(changed.get, changed):
+            raise ValueError(f"warm_start cannot go on from a model with another {name}.")
+
+    def _hold_out(
+        self, X: Matrix, labels: Labels, eval_set: Any
+    ) -> tuple[Matrix, Labels, tuple[Matrix, Labels] | None]:
+        """The rows to train on, and those to follow the loss on."""
+        if eval_set is not None:
+            if isinstance(eval_set, list) and len(eval_set) == 1:  # as XGBoost and LightGBM take it
+                eval_set = eval_set[0]
+            is_pair = isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3)
+            if not is_pair or isinstance(eval_set[0], tuple):
+                raise ValueError("eval_set must be one (X, y) or (X, y, sample_weight).")
+            features, y, weights = (*eval_set, None)[:3]
+            features = self._matrix(features)
+            return X, labels, (features, self._labels(features, y, weights))
+        if self.early_stopping_rounds is None:
+            if self.eval_metric is not None:
+                raise ValueError("eval_metric needs an eval_set or early_stopping_rounds.")
+            return X, labels, None
+        kept, held = self._split_rows(labels)
+        return X[kept], labels[kept], (X[held], labels[held])
+
+    def _split_rows(self, labels: Labels) -> tuple[Integers, Integers]:
+        """The same split at every fit, so that a warm start never trains on its held-out rows."""
+        try:
+            kept, held = train_test_split(
+                np.arange(len(labels.y)),
+                test_size=self.validation_fraction,
+                stratify=labels.y if hasattr(self, "classes_") else None,
+                random_state=self._seed or 0,
+            )
+        except ValueError as error:
+            raise ValueError(f"validation_fraction cannot be held out: {error}") from error
+        return np.sort(kept), np.sort(held)
+
+
+class BoostingRegressor(_Boosting, Regressor):
+    """Gradient boosting for a numeric target. `BoostingParameters` lists the parameters."""
+
+    _parameter_constraints: ClassVar = BOOSTING | {
+        "loss": [one_of(*REGRESSION_LOSSES), callable, None]
+    }
+
+
+class BoostingClassifier(_Boosting, Classifier):
+    """Gradient boosting for classes. `BoostingParameters` lists the parameters."""
+
+    _parameter_constraints: ClassVar = BOOSTING | {
+        "loss": [one_of(*CLASSIFICATION_LOSSES), callable, None]
+    }
+
+
+class _AdaBoost(AdaBoostParameters, Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit `n_estimators` trees, or until one is perfect or no better than chance."""
+        earlier = self._earlier()
+        with threads(self._n_threads):
+            booster = self._booster(*self._read(X, y, sample_weight, earlier), earlier)
+            while len(booster.trees) < self.n_estimators and not booster.is_finished:
+                booster.accept(booster.propose())
+        self.ensemble_ = booster.ensemble()
+        self.estimator_errors_ = np.array(booster.errors)
+        return self
+
+    @property
+    def estimator_weights_(self) -> Floats:
+        """Each tree's say in the vote."""
+        return np.array([tree.weight for tree in self.ensemble_.trees[: self.n_estimators_]])
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of a tree's gain, averaged over the trees by their say."""
+        weights = self.estimator_weights_
+        gains = [
+            replace(self.ensemble_, trees=(tree,)).importances() for tree in self.ensemble_.trees
+        ]
+        totals = weights @ [each / (each.sum() or 1.0) for each in gains]
+        return totals / (totals.sum() or 1.0)
+
+    def _booster(self, X: Matrix, labels: Labels, earlier: Ensemble | None) -> AdaBooster:
+        if isinstance(self.max_features, int) and self.max_features > X.shape[1]:
+            raise ValueError(f"max_features is {self.max_features}; X has {X.shape[1]} features.")
+        n_classes = len(getattr(self, "classes_", ()))
+        settings = cart_settings(self, X.shape[1], n_classes, self._n_threads, self._seed)
+        return self._of_algorithm(settings, X, labels, self._columns.categorical, earlier)
+
+    @abstractmethod
+    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
+        """The booster that the parameters name."""
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AdaBoostClassifier(_AdaBoost, Classifier):
+    """SAMME, whose trees vote, or SAMME.R, whose trees add their leaves' log shares."""
+
+    algorithm: Literal["SAMME", "SAMME.R"] = "SAMME"
+
+    _parameter_constraints: ClassVar = ADABOOST | {"algorithm": [one_of("SAMME", "SAMME.R")]}
+
+    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
+        kind = Samme if self.algorithm == "SAMME" else SammeReal
+        return kind(*arguments, n_classes=len(self.classes_))
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AdaBoostRegressor(_AdaBoost, Regressor):
+    """AdaBoost.R2, which predicts the weighted median of its trees."""
+
+    max_depth: int | None = 3
+    loss: Literal["linear", "square", "exponential"] = "linear"
+
+    _parameter_constraints: ClassVar = ADABOOST | {
+        "loss": [one_of("linear", "square", "exponential")]
+    }
+
+    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
+        return R2(*arguments, loss=self.loss)

@@ -1,1 +1,0 @@
-"""The four estimators: scikit-learn's interface over the boosters."""

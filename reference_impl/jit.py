@@ -1,0 +1,324 @@
+"""What the compiled code stands on. It holds nothing of boosting.
+
+A *kernel* is a numba function that allocates nothing: Python allocates its arrays. Kernels are
+compiled once, into a disk cache. This module has their decorators, the structures that they pass to
+one another, five operations that numba lacks, and the care of their threads.
+"""
+
+import ctypes
+import hashlib
+import logging
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import typeof, types
+from numba.core import cgutils, event
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+    unbox,
+)
+from numba.misc.appdirs import user_cache_dir
+
+from reference_impl.arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+index: Any = np.uint64  # spares numba's check for negative indices
+signed: Any = np.int64  # a `prange` counts unsigned, which would compile its callees once more
+
+
+@cache
+def cache_folder() -> str:
+    """A writable folder named after all the kernels' source.
+
+    numba notices a change only in a function's own file, and would go on running an old copy of
+    whatever that function calls.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    name = f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
+    folder = Path(numba.config.CACHE_DIR or user_cache_dir("boostbench"), name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        # The cache holds pickles, so in the shared temporary folder it must be this user's alone.
+        folder = Path(tempfile.gettempdir(), f"boostbench-{os.getuid()}-{name}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid != os.getuid():
+            raise PermissionError(f"{folder} is another user's; set NUMBA_CACHE_DIR.") from None
+    return str(folder)
+
+
+# Without numba's runtime there is no reference counting, which would otherwise cost more than the
+# work in the small kernels.
+OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def entry(function: Function, parallel: bool = False) -> Function:
+    """A kernel that Python calls. It is cached together with all the kernels that it calls."""
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, cache_folder()
+    try:
+        return numba.njit(cache=True, nogil=True, parallel=parallel, **OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def parallel_entry(function: Function) -> Function:
+    """An entry whose `prange` loops run on threads."""
+    return entry(function, parallel=True)
+
+
+def kernel(function: Function, **options: bool) -> Function:
+    """A kernel that only kernels call. Called from Python, it runs as Python."""
+    if not numba.config.DISABLE_JIT:
+        compiled = numba.njit(no_cpython_wrapper=True, **OPTIONS, **options)(function)
+        template_for = compiled.get_call_template
+        # numba would compile one more copy for each constant that a caller passes.
+        compiled.get_call_template = lambda given, named: template_for(
+            tuple(map(numba.types.unliteral, given)), named
+        )
+        vars(function).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    return function
+
+
+def parallel_kernel(function: Function) -> Function:
+    """A kernel whose `prange` loops run on threads."""
+    return kernel(function, parallel=True)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel too small to be worth a call."""
+    return kernel(function, forceinline=True)
+
+
+def spliced(function: Function) -> Function:
+    """A kernel that is pasted into its callers before they are compiled.
+
+    Without the runtime no real call may return part of an array. And each level of real calls
+    compiles all that lies below it again, so a thin level over large kernels is better pasted.
+    """
+    return numba.njit(inline="always")(function)
+
+
+@contextmanager
+def threads(n_threads: int) -> Iterator[None]:
+    """Let the parallel kernels called from this thread use that many threads."""
+    before = numba.get_num_threads()
+    numba.set_num_threads(min(n_threads, numba.config.NUMBA_NUM_THREADS))
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
+class CompileNotice(event.Listener):
+    """Says once why a first fit is slow. numba raises the event only when its cache misses."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith(__package__):
+            self.said = True
+            logging.getLogger("reference_impl").warning(
+                "Compiling the reference's kernels. This takes up to a minute, once."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        """Nothing more to say."""
+
+
+event.register("numba:compile", CompileNotice())
+
+
+class BundleType(types.Type):
+    """A pointer to a structure with these members."""
+
+    def __init__(self, name: str, members: dict[str, Any]) -> None:
+        self.members = members
+        super().__init__(f"{name}({', '.join(map(str, members.values()))})")
+
+
+class Bundle:
+    """Kernels can read a bundle's fields, and write into its arrays."""
+
+    @cached_property
+    def _numba_type_(self) -> BundleType:
+        members = {each.name: typeof(getattr(self, each.name)) for each in fields(self)}  # type: ignore[arg-type]
+        return BundleType(type(self).__name__, members)
+
+
+@register_model(BundleType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: BundleType) -> None:
+        members = [manager.lookup(each).get_value_type() for each in kind.members.values()]
+        super().__init__(manager, kind, ir.LiteralStructType(members).as_pointer())
+
+
+@infer_getattr
+class _Members(AttributeTemplate):
+    key = BundleType
+
+    def generic_resolve(self, kind: BundleType, name: str) -> Any:
+        return kind.members.get(name)
+
+
+@lower_getattr_generic(BundleType)
+def _load_member(context: Any, builder: Any, kind: BundleType, address: Any, name: str) -> Any:
+    return builder.load(cgutils.gep_inbounds(builder, address, 0, list(kind.members).index(name)))
+
+
+@unbox(BundleType)
+def _unbox(kind: BundleType, bundle: Any, call: Any) -> NativeValue:
+    """Lay the members out on the stack. The bundle keeps its arrays alive during the call."""
+    builder, failed = call.builder, cgutils.false_bit
+    address = cgutils.alloca_once(builder, call.context.get_value_type(kind).pointee)
+    # A dataclass's dictionary begins with its fields, in order. Looking each up by name is slow.
+    python, attributes = call.pyapi, call.pyapi.object_getattr_string(bundle, "__dict__")
+    to_list = ir.FunctionType(python.pyobj, [python.pyobj])
+    values_of = cgutils.get_or_insert_function(builder.module, to_list, "PyDict_Values")
+    members = builder.call(values_of, [attributes])
+    for place, member_type in enumerate(kind.members.values()):
+        native = call.unbox(member_type, python.list_getitem(members, place))
+        builder.store(native.value, cgutils.gep_inbounds(builder, address, 0, place))
+        failed = builder.or_(failed, native.is_error)
+    python.decref(members)
+    python.decref(attributes)
+    return NativeValue(address, is_error=failed)
+
+
+INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+def compiles(function: Callable[..., Any], result: Callable[..., Any]) -> Any:
+    """Declare a function's compiled form. `result` gives its type from the arguments' types."""
+    type_callable(function)(lambda _: result)
+    return lower_builtin(function, types.VarArg(types.Any))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, element: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.uint64)
+    return builder.gep(builder.bitcast(data, element.as_pointer()), [index])
+
+
+def add_to_cell(cells: Floats, cell: Any, hessian: float, gradient: float) -> None:
+    """Add one row to a four-lane cell, with a single vector addition."""
+    cells[cell, :3] += (1.0, hessian, gradient)
+
+
+@compiles(add_to_cell, lambda cells, cell, hessian, gradient: types.void)
+def _add_to_cell(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    lanes = ir.VectorType(DOUBLE, 4)
+    row = ir.Constant(lanes, [1.0, 0.0, 0.0, 0.0])
+    for lane in (1, 2):
+        term = context.cast(builder, arguments[1 + lane], signature.args[1 + lane], types.float64)
+        row = builder.insert_element(row, term, INT32(lane))
+    address = _address(context, builder, signature, arguments, lanes)
+    builder.store(builder.fadd(builder.load(address, align=8), row), address, align=8)
+
+
+def prefetch(array: Any, flat_index: Any) -> None:
+    """Start fetching an element of a contiguous array into the cache."""
+
+
+@compiles(prefetch, lambda array, flat_index: types.void)
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    element = context.get_data_type(signature.args[0].dtype)
+    address = _address(context, builder, signature, arguments, element)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT32, INT32, INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    read, every_level, data = INT32(0), INT32(3), INT32(1)
+    builder.call(function, [builder.bitcast(address, kind.args[0]), read, every_level, data])
+
+
+def flat(array: Floats) -> Floats:
+    """A contiguous array as one run of numbers. numba's own `ravel` needs its runtime."""
+    return array.reshape(-1)
+
+
+@compiles(flat, lambda array: array.copy(ndim=1) if array.layout == "C" else None)
+def _flat(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    whole = context.make_array(signature.args[0])(context, builder, arguments[0])
+    run, size = context.make_array(signature.return_type)(context, builder), whole.itemsize
+    context.populate_array(
+        run, data=whole.data, shape=[whole.nitems], strides=[size], itemsize=size, meminfo=None
+    )
+    return run._getvalue()
+
+
+def lowest_bit(word: np.uint64) -> int:
+    """The position of the lowest set bit."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+@compiles(lowest_bit, lambda word: types.int64 if word == types.uint64 else None)
+def _lowest_bit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.cttz(arguments[0], cgutils.true_bit)
+
+
+def exp(x: float) -> float:
+    """e**x within two units in the last place. Unlike libm's, it lets a loop be vectorised."""
+    return math.exp(min(max(x, -700.0), 700.0))
+
+
+@compiles(exp, lambda x: types.float64)
+def _exp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    x = context.cast(builder, arguments[0], signature.args[0], types.float64)
+    for comparison, limit in (("<", DOUBLE(-700.0)), (">", DOUBLE(700.0))):
+        x = builder.select(builder.fcmp_ordered(comparison, x, limit), limit, x)
+    # x = k ln 2 + r. Adding 1.5 * 2**52 rounds k and leaves it in the low bits.
+    shifter = DOUBLE(1.5 * 2**52)
+    shifted = builder.fadd(builder.fmul(x, DOUBLE(1 / math.log(2))), shifter)
+    k, r = builder.fsub(shifted, shifter), x
+    for part_of_ln2 in (0.6931471803691238, 1.9082149292705877e-10):
+        r = builder.fsub(r, builder.fmul(k, DOUBLE(part_of_ln2)))
+    series = DOUBLE(1 / math.factorial(13))
+    for power in range(12, -1, -1):
+        series = builder.fadd(builder.fmul(series, r), DOUBLE(1 / math.factorial(power)))
+    exponent = builder.shl(builder.add(builder.bitcast(shifted, INT64), INT64(1023)), INT64(52))
+    return builder.fmul(series, builder.bitcast(exponent, DOUBLE))
+
+
+_PAUSE_SOFT = 1  # OpenMP's omp_pause_soft, which keeps the settings
+
+
+def _dismiss_threads() -> None:
+    """Even if no kernel has run, since LightGBM shares these threads."""
+    with suppress(ImportError):  # without OpenMP, numba's threads survive a fork
+        from numba.np.ufunc import omppool  # type: ignore[attr-defined]
+
+        ctypes.CDLL(omppool.__file__).omp_pause_resource_all(_PAUSE_SOFT)
+
+
+def _adopt_threads() -> None:
+    """numba refuses the children of whichever process last launched its threads."""
+    with suppress(ValueError):  # none were launched
+        if numba.threading_layer() == "omp":
+            from numba.np.ufunc import omppool  # type: ignore[attr-defined]
+
+            launch = ctypes.CFUNCTYPE(None, ctypes.c_int)(omppool.launch_threads)
+            launch(numba.config.NUMBA_NUM_THREADS)
+
+
+def survive_forks() -> None:
+    """Call once a process."""
+    if sys.platform == "linux":
+        os.register_at_fork(before=_dismiss_threads, after_in_child=_adopt_threads)
