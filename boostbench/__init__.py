@@ -10,10 +10,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boostbench.crosscheck.counterpart import reference_for as reference_for
     from boostbench.crosscheck.user_models import audit as audit
+    from boostbench.libraries.adapter import Adapter as Adapter
+    from boostbench.libraries.spec import Translation as Translation
     from boostbench.workflows.compare import compare as compare
 
 # A public name → the module that defines it.
 _PUBLIC = {
+    "Adapter": "boostbench.libraries.adapter",
+    "Translation": "boostbench.libraries.spec",
     "audit": "boostbench.crosscheck.user_models",
     "compare": "boostbench.workflows.compare",
     "reference_for": "boostbench.crosscheck.counterpart",

@@ -11,20 +11,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from boostbench.analysis.results import Result, Scheme, choose_metric, summarise
-from boostbench.analysis.verdict import FLOOR, judge
+from boostbench.analysis.results import Result, Scheme, summarise
+from boostbench.analysis.verdict import judge
 from boostbench.data import Dataset, Split, folds
 from boostbench.data.splits import FOLDS
-from boostbench.libraries import LIBRARIES, Spec
-from boostbench.trials import Record, Trial
+from boostbench.libraries import CONSTANT, LIBRARIES, Spec
+from boostbench.tasks import METRICS
+from boostbench.trials import Outcome, ResultTable, Trial
+from boostbench.trials.executors import record_of
 from boostbench.trials.fit import Fit
-from boostbench.trials.metrics import METRICS, TASK_METRICS, score
 
 KINDS = ("balanced", "5% positives", "heavy tails", "groups", "three classes")
 SIZES = (300, 3000)
@@ -64,24 +64,19 @@ def blurred(dataset: Dataset, rng: np.random.Generator) -> Dataset:
 
 def enter(dataset: Dataset, splits: Sequence[Split], library: str, new: Dataset | None) -> Entry:
     """Cross-validate as compare does, and score each fold's model on `new` rows too."""
-    records: list[Record] = []
-    on_new_rows = []
+    records, on_new_rows = ResultTable(), []
     for split in splits:
         trial = Trial(dataset, split, library, SPEC)
         fit = Fit(trial, split)
         fit.run()
-        metrics = score(dataset.task, fit.test.y, fit.predictions)
-        origin: dict[str, Any] = {
-            "trial": {"library": library},
-            "environment": {"library_version": None},
-        }
-        record = Record(**origin, key="", finished="", metrics=metrics, predictions=fit.predictions)
-        records.append(record.as_stored())
+        records.append(record_of(trial, Outcome(predictions=fit.predictions)))
         if new is not None:
             rows = fit.adapter.prepare(replace(fit.test, X=new.X, y=new.y), training=False)
-            on_new_rows.append(score(new.task, new.y, fit.adapter.predict(fit.model, rows)))
-    scheme = Scheme(dataset, splits, choose_metric(dataset.task, None))
-    return Entry(summarise(records, scheme, "matched"), pd.DataFrame(on_new_rows).mean().to_dict())
+            on_new_rows.append(
+                new.task.score(new.y, fit.in_users_units(fit.adapter.predict(fit.model, rows)))
+            )
+    scheme = Scheme(dataset, splits, dataset.task.choose_metric(None))
+    return Entry(summarise(records, scheme), pd.DataFrame(on_new_rows).mean().to_dict())
 
 
 def tables(kind: str, n_rows: int, rng: np.random.Generator) -> Iterator[Dataset]:
@@ -99,18 +94,18 @@ def simulate(kind: str, n_rows: int, n_tables: int) -> tuple[dict[str, float], d
     verdicts = []
     for seed, dataset in zip(range(n_tables), tables(kind, n_rows, rng), strict=False):
         splits = folds(dataset, FOLDS, seed)
-        scheme = Scheme(dataset, splits, choose_metric(dataset.task, None))
+        scheme = Scheme(dataset, splits, dataset.task.choose_metric(None))
         new = generate(kind, NEW_ROWS, rng)
-        for library in ("lightgbm", FLOOR):
+        for library in ("lightgbm", CONSTANT):
             scored[library].append(enter(dataset, splits, library, new))
-        better, floor = (scored[library][-1].result for library in ("lightgbm", FLOOR))
+        better, floor = (scored[library][-1].result for library in ("lightgbm", CONSTANT))
         equals = [
-            replace(enter(blurred(dataset, rng), splits, "lightgbm", None).result, library=name)
+            replace(enter(blurred(dataset, rng), splits, "lightgbm", None).result, entrant=name)
             for name in NAMES
         ]
         races = {"two": equals[:2], "seven": equals}
         races |= {
-            f"{n}, one better": [replace(better, library=NAMES[0]), *own[1:]]
+            f"{n}, one better": [replace(better, entrant=NAMES[0]), *own[1:]]
             for n, own in races.items()
         }
         pairs = [
@@ -132,7 +127,7 @@ def simulate(kind: str, n_rows: int, n_tables: int) -> tuple[dict[str, float], d
         )
     coverage = {
         METRICS[metric].label: min(covered(entries, metric) for entries in scored.values())
-        for metric in TASK_METRICS[dataset.task]
+        for metric in dataset.task.metrics
     }
     return coverage, pd.DataFrame(verdicts).mean().to_dict()
 

@@ -17,15 +17,17 @@ def main() -> None:
         *tables.numeric(20_000, 14, held_out=1000)(), "lightgbm", Spec(n_estimators=TREES)
     )
     # A seed that no draw uses tells the twins apart.
-    twin, slowed = replace(plain, seed=1), replace(plain, spec=Spec(n_estimators=TREES * 6 // 5))
+    twin, slowed = (
+        replace(plain, seed=1, case="twin"),
+        replace(plain, spec=Spec(n_estimators=TREES * 6 // 5), case="slowed"),
+    )
     repeats, held, flagged = PROFILES["standard"].repeats, 0, 0
     with open_runner(None) as runner:
-        for _ in range(RUNS):
-            records = interleaved(runner, [[plain, twin, slowed]], repeats, metered=False)
-            times = {
-                trial: [each.fit_seconds or 0 for each in own] for trial, own in records.items()
-            }
-            same, slower = (timing.ratio(times[each], times[plain]) for each in (twin, slowed))
+        for run in range(RUNS):
+            race = [replace(each, options={"run": run}) for each in (plain, twin, slowed)]
+            by_case = interleaved(runner, [race], repeats, metered=False).by("case")
+            times = {case: own.column("fit_seconds") for case, own in by_case.items()}
+            same, slower = (timing.ratio(times[each], times[""]) for each in ("twin", "slowed"))
             held += same.low <= 1 <= same.high
             flagged += slower.low > 1
     print(f"Against itself, the interval held 1.0 in {held} of {RUNS} runs.")

@@ -10,13 +10,13 @@ from boostbench.trials.machine import describe_machine
 
 def contest(*unbeaten, winner=None):
     differences = dict.fromkeys(unbeaten, 0) | {"constant": -2}
-    gaps = [{"library": n, "difference": d, "interval": (-1, 1)} for n, d in differences.items()]
+    gaps = [{"entrant": n, "difference": d, "interval": (-1, 1)} for n, d in differences.items()]
     verdict = {"sentence": "", "winner": winner, "unbeaten": unbeaten, "gaps": gaps}
     return {
         "dataset": {"name": "loans"},
         "verdicts": {"matched": verdict | {"recommended": next(iter(unbeaten), None)}},
         "higher_is_better": True,
-        "spec": None,
+        "handicaps": [],
         "environment": describe_machine(),
     }
 

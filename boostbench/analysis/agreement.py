@@ -7,14 +7,14 @@ import numpy as np
 from scipy import special
 
 from boostbench.analysis.intervals import CONFIDENCE
-from boostbench.crosscheck.cases import Case
-from boostbench.libraries import LIBRARIES
+from boostbench.crosscheck.cases import AuditCase
+from boostbench.libraries import LIBRARIES, REFERENCE
 from boostbench.trials import Record
 
 Row = dict[str, Any]
 
 
-def case_row(case: Case, record: Record) -> Row:
+def case_row(case: AuditCase, record: Record) -> Row:
     """A trial that was skipped proves nothing, and one that broke counts as a failure."""
     details = record.details if record.status == "ok" else {}
     audit, alone = details.get("audit", {}), details.get("free_run", {})
@@ -104,10 +104,10 @@ def sentence(rows: Sequence[Row]) -> str:
     if faults := sum(map(is_fault, replayed)):
         return f"{faults} of {len(replayed)} cases {'fails' if faults == 1 else 'fail'} the check."
     libraries = {row["library"] for row in replayed}
-    who = f"{len(libraries - {'reference'})} libraries"
-    if len(libraries) == 1 or len(libraries - {"reference"}) == 1:
-        who = LIBRARIES[min(libraries, key=lambda name: name == "reference")].label
-    if "reference" in libraries and len(libraries) > 1:
+    who = f"{len(libraries - {REFERENCE})} libraries"
+    if len(libraries) == 1 or len(libraries - {REFERENCE}) == 1:
+        who = LIBRARIES[min(libraries, key=lambda name: name == REFERENCE)].label
+    if REFERENCE in libraries and len(libraries) > 1:
         who += " and the reference"
     cases = f"all {len(replayed)} cases" if len(replayed) > 1 else "the one case"
     return f"Every split and leaf of {who} passes the audit, in {cases} that can be replayed."

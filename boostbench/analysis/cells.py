@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from boostbench.analysis import timing
 from boostbench.analysis.intervals import Estimate
+from boostbench.analysis.leads import Race
 from boostbench.libraries import LIBRARIES
-from boostbench.trials import Record
+from boostbench.trials import ResultTable
 
 CLEARLY_MORE_MEMORY = 1.1  # it is read once, so it has no interval
 
@@ -55,22 +58,18 @@ class Cell:
         return LIBRARIES[self.library].role == "contender"
 
 
-def filled(cell: Cell, records: Sequence[Record]) -> Cell:
+def filled(cell: Cell, records: ResultTable) -> Cell:
     """An empty cell with its records' figures or, if a repeat did not finish, with the reason."""
-    for record in records:
-        if record.status != "ok":
-            return replace(cell, status=record.status, reason=record.reason)
-        if record.fit_seconds is None:
-            reason = "it ran on a shared or unlike Dask worker, so its times are left out"
-            return replace(cell, status="skipped", reason=reason)
+    if unfinished := records.unfinished:
+        return replace(cell, status=unfinished[0].status, reason=unfinished[0].reason)
+    times = {name: records.column(name) for name in ("fit_seconds", "predict_seconds")}
+    if None in times["fit_seconds"]:
+        reason = "it ran on a shared or unlike Dask worker, so its times are left out"
+        return replace(cell, status="skipped", reason=reason)
     first = records[0]
     metrics = {
-        name: statistics.fmean(record.metrics[name] or 0 for record in records)
+        name: statistics.fmean(records.column(name))
         for name in first.metrics.keys() & {"accuracy", "log_loss", "rmse"}
-    }
-    times = {
-        name: [getattr(record, name) for record in records]
-        for name in ("fit_seconds", "predict_seconds")
     }
     accuracy = metrics.get("accuracy")
     latencies = [record.details["latency"] for record in records if "latency" in record.details]
@@ -91,19 +90,10 @@ def filled(cell: Cell, records: Sequence[Record]) -> Cell:
         },
         row_seconds=[each["median_microseconds"] / 1e6 for each in latencies],
         partitions=first.details.get("partitions", []),
-        disturbed=sum(record.disturbed for record in records),
+        disturbed=sum(records.column("disturbed")),
         unmatched=first.unmatched,
-        defaults=_defaults(first),
+        defaults=first.details.get("defaults", {}),
     )
-
-
-def _defaults(record: Record) -> dict[str, Any]:
-    if record.trial["spec"] is not None:
-        return {}
-    defaults = dict(record.effective_params)
-    if defaults.get("early_stopping"):  # the rounds are then a result of the fit
-        del defaults["max_iter"]
-    return defaults
 
 
 def grouped(cells: Iterable[Cell], by: str) -> dict[str, list[Cell]]:
@@ -128,8 +118,8 @@ def quickest(race: Sequence[Cell]) -> list[Cell]:
     """Those within noise of the best time. Where a fit was disturbed, none is: that is no race."""
     if is_disturbed(race):
         return []
-    best = fastest(race)
-    return [cell for cell in race if timing.ratio(cell.times, best.times).low <= 1]
+    unbeaten, _ = Race({cell.library: np.log(cell.times).tolist() for cell in race}).unbeaten()
+    return [cell for cell in race if cell.library in unbeaten]
 
 
 def memory_multiples(race: Sequence[Cell]) -> dict[str, float]:
@@ -140,8 +130,9 @@ def memory_multiples(race: Sequence[Cell]) -> dict[str, float]:
 
 def leanest(race: Sequence[Cell]) -> list[Cell]:
     """Those that did not take clearly more memory than the least."""
-    multiples = memory_multiples(race)
-    return [cell for cell in race if multiples[cell.library] < CLEARLY_MORE_MEMORY]
+    multiples = {library: [multiple] for library, multiple in memory_multiples(race).items()}
+    unbeaten, _ = Race(multiples, resolution=CLEARLY_MORE_MEMORY - 1).unbeaten()
+    return [cell for cell in race if cell.library in unbeaten]
 
 
 def with_ratios(cells: Sequence[Cell]) -> list[Cell]:

@@ -1,40 +1,39 @@
-"""Where a model errs and what it leans on, from the details of its records."""
+"""Where a model errs and what it leans on, from its predictions and its records."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import confusion_matrix
 
 from boostbench.analysis.intervals import corrected_estimate, share_interval
+from boostbench.analysis.scores import ScoredRows
 from boostbench.data import Dataset
 from boostbench.trials import Record
 
+_CALIBRATION_BINS = 10
 _RESIDUAL_BANDS = 5
 _MOST_POINTS = 600
 
 
-def pool_errors(records: Sequence[Record], dataset: Dataset) -> dict[str, Any]:
-    """Over folds whose test rows do not overlap, so that every row counts once."""
-    parts = [r.details["diagnostics"] for r in records if "diagnostics" in r.details]
-    if not parts:
-        return {}
-    if not dataset.classes:
-        actual, predicted = (
-            np.concatenate([part[name] for part in parts]) for name in ("actual", "predicted")
-        )
-        return _residuals(actual, predicted)
+def pool_errors(scored: ScoredRows, classes: Sequence[str]) -> dict[str, Any]:
+    """Every held-out row counts once, whatever its weight."""
+    actual, predictions = scored.y, scored.predictions
+    if not classes:
+        return _residuals(actual, predictions)
 
-    confusion = np.sum([part["confusion"] for part in parts], axis=0)
-    rows, predicted, observed = (
-        np.sum([part["calibration"][name] for part in parts], axis=0)
-        for name in ("rows", "predicted", "observed")
-    )
+    confusion = confusion_matrix(actual, predictions.argmax(axis=1), labels=range(len(classes)))
+    chance, happened = predictions.max(axis=1), actual == predictions.argmax(axis=1)
+    if len(classes) == 2:
+        chance, happened = predictions[:, 1], actual == 1
+    bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
+    rows, predicted, observed = (np.bincount(bins, each) for each in (None, chance, happened))
     return {
         "confusion": confusion.tolist(),
         "recall": [
             {"class": name, **_share(hits, size)}
             for name, hits, size in zip(
-                dataset.classes, confusion.diagonal(), confusion.sum(axis=1), strict=True
+                classes, confusion.diagonal(), confusion.sum(axis=1), strict=True
             )
             if size
         ],
@@ -61,7 +60,7 @@ def pool_importances(records: Sequence[Record], dataset: Dataset) -> dict[str, A
                 column.name: {"share": each.mean(), "range": (each.min(), each.max())}
                 for column, each in zip(dataset.columns, shares.T, strict=True)
             }
-            return {"kind": kind, "columns": columns}
+            return {"kind": kind, "is_implied": parts[0]["is_implied"], "columns": columns}
     return {}
 
 

@@ -13,11 +13,9 @@ from scipy import stats
 
 from boostbench.analysis.intervals import CONFIDENCE, Estimate
 from boostbench.analysis.wording import in_words
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import LIBRARIES, REFERENCE
 
 Summary = Mapping[str, Any]
-
-CONTROL = "reference"
 
 
 def can_be_paired(one: Summary, other: Summary) -> bool:
@@ -26,7 +24,7 @@ def can_be_paired(one: Summary, other: Summary) -> bool:
     alike &= all(
         one["environment"][name] == other["environment"][name] for name in ("cpu", "cores")
     )
-    alike &= one["versions"].get(CONTROL, "") == other["versions"].get(CONTROL)
+    alike &= one["versions"].get(REFERENCE, "") == other["versions"].get(REFERENCE)
     return alike and bool(list(_pairs(one, other)))
 
 
@@ -34,13 +32,11 @@ def paired(one: Summary, other: Summary) -> dict[str, Any]:
     return read_pairs(list(_pairs(one, other)))
 
 
-def read_pairs(found: Sequence[Summary]) -> dict[str, Any]:
-    """The reading of pairs that were just made, or stored."""
-    pairs = [{**pair, "changed_defaults": _changes(pair["changed_defaults"])} for pair in found]
+def read_pairs(pairs: Sequence[Summary]) -> dict[str, Any]:
     moved: dict[str, dict[str, None]] = {"faster": {}, "slower": {}}
     for pair in pairs:
         # Bonferroni: of a dozen intervals, one often misses 1 by chance.
-        if not pair.get("disturbed") and pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
+        if not pair["disturbed"] and pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
             how = "faster" if pair["time"]["mean"] < 1 else "slower"
             moved[how][LIBRARIES[pair["library"]].label] = None
     moves = [f"{in_words(list(names))} {how}" for how, names in moved.items() if names]
@@ -52,22 +48,11 @@ def read_pairs(found: Sequence[Summary]) -> dict[str, Any]:
     return {"sentence": f"The newer releases {speed}; {defaults}.", "releases": pairs}
 
 
-def _changes(read_back: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-    """Since 2.0, XGBoost estimates its intercept from the target: the value is then no default."""
-    changes = {name: list(values) for name, values in read_back.items()}
-    if "base_score" in changes:
-        changes["base_score"] = [
-            0.5 if np.ravel(value).tolist() == [0.5] else "estimated"
-            for value in changes["base_score"]
-        ]
-    return {name: [old, new] for name, (old, new) in changes.items() if old != new}
-
-
 def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
     cells = [{(c["case"], c["library"]): c for c in run["cells"] if c["times"]} for run in runs]
     for case, library in cells[0]:
-        if library == CONTROL or not all(
-            {(case, library), (case, CONTROL)} <= set(c) for c in cells
+        if library == REFERENCE or not all(
+            {(case, library), (case, REFERENCE)} <= set(c) for c in cells
         ):
             continue
         versions = [run["versions"][library] for run in runs]
@@ -76,7 +61,9 @@ def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
         order = sorted(range(2), key=lambda at: Version(versions[at]))
         old, new = (cells[at][case, library] for at in order)
         logs = [
-            np.log(np.divide(cells[at][case, library]["times"], cells[at][case, CONTROL]["times"]))
+            np.log(
+                np.divide(cells[at][case, library]["times"], cells[at][case, REFERENCE]["times"])
+            )
             for at in order
         ]
         test = stats.ttest_ind(logs[1], logs[0], equal_var=False)
@@ -87,7 +74,7 @@ def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
             "versions": [versions[at] for at in order],
             "time": asdict(Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist())),
             "disturbed": any(
-                c[case, name]["disturbed"] for c in cells for name in (library, CONTROL)
+                c[case, name]["disturbed"] for c in cells for name in (library, REFERENCE)
             ),
             "p_value": float(test.pvalue),
             "fit_memory_mib": [old["fit_memory_mib"], new["fit_memory_mib"]],

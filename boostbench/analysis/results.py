@@ -9,19 +9,20 @@ import numpy as np
 
 from boostbench.analysis.diagnostics import learning_curve, pool_errors, pool_importances
 from boostbench.analysis.intervals import Range
-from boostbench.analysis.scores import ScoredRows
-from boostbench.data import Dataset, Split, Task
-from boostbench.errors import InputError, unknown
-from boostbench.libraries import get_adapter
-from boostbench.trials import Record
-from boostbench.trials.metrics import METRICS, TASK_METRICS, score
+from boostbench.analysis.scores import ScoredRows, score_split
+from boostbench.data import Dataset, Split
+from boostbench.errors import InputError
+from boostbench.libraries import LIBRARIES
+from boostbench.tasks import METRICS
+from boostbench.trials import ResultTable
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """Scores are means with 95% intervals. Times are medians, with the range over the folds."""
 
-    library: str
+    entrant: str
+    library: str  # the same, unless a library was entered under another name
     contest: str | None  # None for a baseline, which stands in every contest
     status: str
     reason: str | None = None
@@ -53,7 +54,6 @@ class Result:
     requested_params: dict[str, Any] = field(default_factory=dict)
     effective_params: dict[str, Any] = field(default_factory=dict)
     unmatched: dict[str, str] = field(default_factory=dict)
-    record_keys: list[str] = field(default_factory=list)
 
     @property
     def paired_scores(self) -> list[float]:
@@ -78,7 +78,7 @@ class Scheme:
             guess = np.broadcast_to(
                 0.5, (len(y), len(dataset.classes)) if dataset.classes else len(y)
             )
-            if np.isnan(score(dataset.task, y, guess, names=[self.metric])[self.metric]):
+            if np.isnan(dataset.task.score(y, guess, metrics=[self.metric])[self.metric]):
                 raise InputError(
                     f"the test rows of {split.name} hold one value of {dataset.target!r}, so they "
                     f"have no {METRICS[self.metric].label}; lower --folds, or name another --metric"
@@ -101,38 +101,33 @@ class Scheme:
         return sum(len(each.test) for each in self.splits) / sum(len(e.train) for e in self.splits)
 
 
-def choose_metric(task: Task, name: str | None) -> str:
-    """The metric that the user named, or else the task's usual one."""
-    choices = TASK_METRICS[task]
-    metric = choices[0] if name is None else name.lower().replace("-", "_")
-    if metric not in choices:
-        raise unknown(f"{task} metric", metric, choices)
-    return metric
+def summarise(records: ResultTable, scheme: Scheme) -> Result:
+    """From one entrant's held-out predictions in one contest, a record for each split.
 
-
-def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) -> Result:
-    """A library that misses a fold gets no figures: the rest would not compare with its rivals'."""
-    shown, metric = records[scheme.shown], scheme.metric
+    One that misses a fold gets no figures: the rest would not compare with its rivals'.
+    """
+    shown, metric, dataset = records[scheme.shown], scheme.metric, scheme.dataset
     identity: dict[str, Any] = {
-        "library": shown.trial["library"],
-        "contest": contest,
+        "entrant": shown.entrant,
+        "library": library if (library := shown.trial["library"]) in LIBRARIES else shown.entrant,
+        "contest": shown.case or None,
         "version": shown.environment["library_version"],
-        "record_keys": [record.key for record in records],
     }
-    if unfinished := [record for record in records if record.status != "ok"]:
-        worst = max(unfinished, key=lambda record: record.is_failure)
-        extent = f"{len(unfinished)} of {len(records)} folds"
+    if unfinished := records.unfinished:
+        worst, extent = unfinished[0], f"{len(unfinished)} of {len(records)} folds"
         reason = worst.reason if len(unfinished) == len(records) else f"{worst.reason} ({extent})"
         return Result(**identity, status=worst.status, reason=reason)
 
+    predictions = records.column("predictions")
+    by_fold = [score_split(dataset, *pair) for pair in zip(scheme.splits, predictions, strict=True)]
     folds = slice(scheme.n_folds)  # further repeats score the same rows again
-    rows = ScoredRows.pool(
-        scheme.dataset, scheme.splits[folds], [np.asarray(r.predictions) for r in records[folds]]
-    )
+    rows = ScoredRows.pool(dataset, scheme.splits[folds], predictions[folds])
     means, intervals = {}, {}
-    for name in shown.metrics:
-        scores: list[Any] = [record.metrics[name] for record in records]
-        if None not in scores and (interval := rows.interval(name, scores, scheme.test_to_train)):
+    for name in dataset.task.metrics:
+        scores = [each[name] for each in by_fold]
+        if np.isfinite(scores).all() and (
+            interval := rows.interval(name, scores, scheme.test_to_train)
+        ):
             means[name], intervals[name] = statistics.mean(scores), interval
     if metric not in means:
         reason = (
@@ -140,7 +135,7 @@ def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) ->
         )
         return Result(**identity, status="failed", reason=reason)
 
-    fit_seconds, fit_range = _median_and_range([record.fit_seconds for record in records])
+    fit_seconds, fit_range = _median_and_range(records.column("fit_seconds"))
     per_row, per_row_range = _median_and_range(
         [
             record.predict_seconds and 1e6 * record.predict_seconds / len(split.test)
@@ -152,20 +147,20 @@ def summarise(records: Sequence[Record], scheme: Scheme, contest: str | None) ->
         status="ok",
         score=means[metric],
         interval=intervals[metric],
-        fold_scores=[record.metrics[metric] or 0.0 for record in records],
+        fold_scores=[each[metric] for each in by_fold],
         block_scores=rows.block_scores(metric) if len(records) == 1 else [],
         metrics=means,
         metric_intervals=intervals,
         fit_seconds=fit_seconds,
         fit_seconds_range=fit_range,
-        disturbed=2 * sum(record.disturbed for record in records) >= len(records),
+        disturbed=2 * sum(records.column("disturbed")) >= len(records),
         predict_microseconds=per_row,
         predict_microseconds_range=per_row_range,
-        errors=pool_errors(records[folds], scheme.dataset),
-        importances=pool_importances(records, scheme.dataset),
+        errors=pool_errors(rows, dataset.classes) if shown.case else {},
+        importances=pool_importances(records, dataset),
         fit_memory_mib=shown.fit_memory_mib,
         model_bytes=shown.model_bytes,
-        model_format=get_adapter(identity["library"]).model_format,
+        model_format=shown.model_format,
         n_trees=shown.n_trees,
         n_leaves=shown.n_leaves,
         depth=shown.depth,

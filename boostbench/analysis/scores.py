@@ -18,7 +18,8 @@ from boostbench.analysis.intervals import (
 )
 from boostbench.data import Dataset, Split, scoring_blocks
 from boostbench.data.scaling import weight_unit
-from boostbench.trials.metrics import METRICS, Array
+from boostbench.tasks import METRICS
+from boostbench.tasks.metrics import Array
 
 _TAIL_ERRORS, _MOST_GROWTH = 15, 2
 
@@ -38,11 +39,10 @@ class ScoredRows:
     def pool(cls, dataset: Dataset, splits: Sequence[Split], predictions: Sequence[Array]) -> Self:
         """The test rows of these splits, which do not overlap."""
         rows = np.concatenate([split.test for split in splits])
-        if dataset.classes:
-            predictions = [
-                _for_all_classes(own, dataset, split)
-                for own, split in zip(predictions, splits, strict=True)
-            ]
+        predictions = [
+            _for_all_classes(own, dataset, split)
+            for own, split in zip(predictions, splits, strict=True)
+        ]
         weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         n_groups = len(rows if dataset.groups is None else np.unique(dataset.groups[rows]))
         return cls(
@@ -122,8 +122,17 @@ class ScoredRows:
         )
 
 
+def score_split(dataset: Dataset, split: Split, predictions: Array) -> dict[str, float]:
+    weights = None if dataset.weights is None else dataset.weights[split.test]
+    weights = None if weights is None else weights / weight_unit(weights)
+    predictions = _for_all_classes(predictions, dataset, split)
+    return dataset.task.score(dataset.y[split.test], predictions, weights)
+
+
 def _for_all_classes(probabilities: Array, dataset: Dataset, split: Split) -> Array:
     """A class that the training rows lack is given no chance."""
+    if not dataset.classes:
+        return probabilities
     widened = np.zeros((len(probabilities), len(dataset.classes)))
     widened[:, np.unique(dataset.y[split.train])] = probabilities
     return widened

@@ -18,6 +18,7 @@ def compare(
     data: options.Data = "adult",
     target: options.Target = None,
     libraries: options.Libraries = None,
+    enter: options.Enter = None,
     metric: Annotated[
         str | None,
         typer.Option(
@@ -103,6 +104,7 @@ def compare(
         data,
         target,
         libraries=DEFAULT_LIBRARIES if libraries is None else libraries,
+        entrants=options.parse_entrants(enter),
         contest=contest,
         metric=metric,
         quick=quick,

@@ -25,6 +25,13 @@ Target = Annotated[
 Libraries = Annotated[
     str | None, typer.Option(metavar="A,B", help="The libraries to run, with commas between.")
 ]
+Enter = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=WHAT",
+        help="Enter your own adapter, as mine=file.py:Class, or a library under another name.",
+    ),
+]
 Threads = Annotated[
     int | None,
     typer.Option(help="Threads for each fit.", show_default="all cores", rich_help_panel=_RUNNING),
@@ -57,6 +64,16 @@ Json = Annotated[
     bool,
     typer.Option("--json", help="Print one JSON object, not a table.", rich_help_panel=_OUTPUT),
 ]
+
+
+def parse_entrants(assignments: Iterable[str] | None) -> dict[str, str]:
+    entrants = {}
+    for assignment in assignments or ():
+        name, _, what = (part.strip() for part in assignment.partition("="))
+        if not what or name in entrants:
+            raise InputError(f"--enter takes NAME=WHAT, with a new name each, not {assignment!r}")
+        entrants[name] = what
+    return entrants
 
 
 def parse_settings(assignments: Iterable[str] | None) -> dict[str, Any]:

@@ -31,6 +31,7 @@ def study(
     threads: Annotated[int, typer.Option(help="Threads for each fit.")] = 1,
     seed: Annotated[int, typer.Option(help="Moves the draws, but never a declared seed.")] = 0,
     timeout: options.Timeout = 3600,
+    fresh: options.Fresh = False,
     scheduler: options.Scheduler = None,
     out: options.Out = None,
     as_json: options.Json = False,
@@ -51,6 +52,7 @@ def study(
         threads=threads,
         seed=seed,
         timeout=timeout,
+        fresh=fresh,
         scheduler=scheduler,
     )
     finish(summary, show_study, out=out, as_json=as_json, failed=not summary["passed"])

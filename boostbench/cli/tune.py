@@ -23,9 +23,12 @@ def _genetic(text: str, default: str, metavar: str = "N") -> Any:
 
 @with_table_options
 def tune(
-    library: Annotated[str, typer.Option(metavar="NAME", help="The library to tune.")],
     data: options.Data = "adult",
     target: options.Target = None,
+    library: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The library to tune.")
+    ] = None,
+    enter: options.Enter = None,
     search: Annotated[
         str, typer.Option(metavar="KIND", help="grid, random, genetic, tpe or staged.")
     ] = "tpe",
@@ -59,6 +62,7 @@ def tune(
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,
     scheduler: options.Scheduler = None,
+    fresh: options.Fresh = False,
     out: options.Out = None,
     as_json: options.Json = False,
     **table: Any,
@@ -77,13 +81,15 @@ def tune(
     plan = workflow.make_plan(
         search, genetics, candidates=trials, budget=budget, stop_after=stop_after
     )
-    name = f"tune-{Path(data).stem}-{library.lower()}"
+    entrants = options.parse_entrants(enter)
+    name = f"tune-{Path(data).stem}-{(library or next(iter(entrants), '')).lower()}"
     out = out.expanduser() if out else options.RESULTS_FOLDER / name
     summary = workflow.tune(
         data,
         target,
         library,
         plan,
+        entrants=entrants,
         metric=metric,
         folds=folds,
         settings=options.parse_settings(settings),
@@ -92,6 +98,7 @@ def tune(
         seed=seed,
         timeout=timeout,
         scheduler=scheduler,
+        fresh=fresh,
         out=out,
         progress=True,
         **table,

@@ -5,23 +5,22 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-from packaging.version import Version
 
-from boostbench.errors import InputError
-from boostbench.libraries import UnsupportedError, get_adapter
-from boostbench.libraries.importers import ImportedModel, import_model, is_fitted
+from boostbench.errors import InputError, listed
+from boostbench.libraries import LIBRARIES, UnsupportedError
+from boostbench.libraries.importing import (
+    ImportedModel,
+    import_model,
+    importer_of,
+    is_fitted,
+    library_of,
+)
 from reference_impl import BoostingClassifier, BoostingRegressor
 from reference_impl.conventions import convention_of
 from reference_impl.estimators import Columns
 
 _ROUNDS = ("n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees")
 _PROBE_SHAPE = (200, 4)
-_OTHER_START = "before 3.2, XGBoost finds the first score by another rule; set base_score"
-# CatBoost chooses these from the data, unless they are set.
-_CHOSEN_BY_CATBOOST = {
-    "CatBoostRegressor": ("learning_rate",),
-    "CatBoostClassifier": ("learning_rate", "leaf_estimation_iterations"),
-}
 
 
 def reference_for(estimator: Any) -> Any:
@@ -39,9 +38,9 @@ def reference_for(estimator: Any) -> Any:
     if imported.missing:
         raise InputError(f"this model does not keep {', '.join(imported.missing)}")
     if imported.taken:
-        raise InputError(_OTHER_START)
+        raise InputError(f"the reference cannot work out {listed(imported.taken)}; set it")
     reference = imported.estimator
-    if _library_cuts(reference) or _starts_from_mean(reference):
+    if _data_parameters(reference):
         kind = ClassifierWithLibraryInputs if imported.n_classes else RegressorWithLibraryInputs
         return kind(**reference.get_params())
     return reference
@@ -50,19 +49,13 @@ def reference_for(estimator: Any) -> Any:
 class _WithLibraryInputs:
     """Its fit first takes from the data what the library would, and the reference would not."""
 
-    bin_edges: Any
-
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Any:
         stated = self.get_params()
-        if quantile_cuts := _library_cuts(self):
+        if from_data := _data_parameters(self):
             columns = Columns.learn(X, self.categorical_features)
             matrix = columns.matrix(X, self)
             matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-            self.bin_edges = quantile_cuts(
-                matrix, sample_weight, columns.categorical, self.max_bins
-            )
-        if _starts_from_mean(self):
-            self.start_score = np.average(np.float32(y).astype(float), weights=sample_weight).item()
+            self.set_params(**from_data(matrix, y, sample_weight, columns.categorical))
         try:
             return super().fit(X, y, sample_weight, eval_set)  # type: ignore[misc]
         finally:
@@ -77,39 +70,19 @@ class ClassifierWithLibraryInputs(_WithLibraryInputs, BoostingClassifier):
     """A BoostingClassifier that takes a library's cuts."""
 
 
-def _library_cuts(reference: Any) -> Callable[..., Any] | None:
-    """How to get the library's bin edges, where the reference would not find the same."""
+def _data_parameters(reference: Any) -> Callable[..., dict[str, Any]] | None:
+    """How to get what the library takes from the data, where the reference would find another."""
     library = convention_of(reference.convention).name
-    if getattr(reference, "bin_edges", None) is not None:  # AdaBoost has no bins
+    if library not in LIBRARIES or getattr(reference, "bin_edges", True) is not None:
         return None
-    if library == "xgboost" and reference.split_method == "histogram":
-        from boostbench.libraries.importers.xgboost import quantile_cuts
-
-        return quantile_cuts
-    if library == "sklearn-hist":
-        from boostbench.libraries.importers import sklearn_hist
-
-        return sklearn_hist.quantile_cuts if sklearn_hist.HAS_OTHER_CUTS else None
-    return None
-
-
-def _starts_from_mean(reference: Any) -> bool:
-    is_lightgbm = convention_of(reference.convention).name == "lightgbm"
-    return is_lightgbm and reference.loss == "huber" and reference.start_score is None
-
-
-def _is_early_xgboost() -> bool:
-    return Version(get_adapter("xgboost").version()).release < (3, 2)
+    return getattr(importer_of(library), "data_parameters", lambda _: None)(reference)
 
 
 def _probe(estimator: Any) -> ImportedModel:
     """A library tells the parameters in force only after a fit, so a copy fits a few rows."""
     stated = {name: value for name, value in estimator.get_params().items() if value is not None}
-    for name in _CHOSEN_BY_CATBOOST.get(type(estimator).__name__, ()):
-        if name not in stated:
-            raise InputError(
-                f"CatBoost chooses {name} from the data; set it, or fit the model first"
-            )
+    if check := getattr(importer_of(str(library_of(estimator))), "check_unfitted", None):
+        check(estimator, stated)
     copy, passed_on = deepcopy(estimator), {}
     if not isinstance(listed := stated.get("categorical_features", ""), str):
         copy.set_params(categorical_features=None)
@@ -130,6 +103,4 @@ def _probe(estimator: Any) -> ImportedModel:
         passed_on["n_estimators"] = stated[name]
     if getattr(imported.estimator, "loss", None) == "logistic":
         passed_on["loss"] = None  # the user's data may have more classes
-        if imported.library == "xgboost" and "base_score" not in stated and _is_early_xgboost():
-            raise InputError(_OTHER_START)
     return imported.with_parameters(**passed_on)

@@ -21,7 +21,7 @@ from boostbench.crosscheck.audit.leaves import LeafValues
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import AuditResult
 from boostbench.crosscheck.audit.search import search
-from boostbench.crosscheck.audit.tally import BrokenRuleError
+from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
 from reference_impl.arrays import Floats
@@ -63,6 +63,7 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
             if first.is_out_of_range():
                 return AuditResult(status="unsupported", reason=_OUT_OF_RANGE)
             _ask_for_rates(training)
+            _ask_for_earlier_fit(training)
             if all(values.errors.max() <= training.rules.epsilon for values in _leaves(training)):
                 return _other_bins(training, failure)
             return None if failure.tree else first.explain(failure)
@@ -126,6 +127,40 @@ def _ask_for_rates(training: Training) -> None:
             "the model's learning rate changes between rounds, and it does not keep the schedule. "
             f"Give each round's exact rate, as in --set learning_rate={shown} (in Python, a list "
             "in settings=)."
+        )
+
+
+def _ask_for_earlier_fit(training: Training) -> None:
+    """A model keeps the parameters of its last round alone.
+
+    That round follows from the scores before it, so it shows that no earlier tree was edited.
+    """
+    if "earlier_fit" not in training.model.may_lack or training.rules.given.booster == "dart":
+        return
+    replay, passed, has_other_rows = training.replay(), [], []
+    assert isinstance(replay, BoostingReplay)
+    for trees in training.rounds(replay):
+        hessians = replay.problem(0).hessians[replay.problem(0).rows].sum()
+        cover = trees[0].cover[trees[0].is_leaf].sum()
+        has_other_rows.append(not np.isclose(cover, hessians, rtol=10 * RECORDED))
+        try:
+            for position, tree in enumerate(trees):
+                replay.check(position, tree, Tally(training.rules.epsilon))
+            passed.append(True)
+        except BrokenRuleError:
+            passed.append(False)
+        replay.accept(trees)
+    first = passed.index(False) if False in passed else 0
+    if passed[-1] and not any(passed[:2]):
+        raise MissingInputError(
+            "the model's last round follows from its parameters, and its first rounds do not. It "
+            "was continued from another model, or its parameters were changed between rounds, and "
+            "it keeps only the last. Audit each fit on its own."
+        )
+    if first and all(has_other_rows[first:]):
+        raise MissingInputError(
+            f"from round {first} on, the model records other rows or weights than these. It was "
+            "continued on other data. Audit each fit on its own."
         )
 
 
@@ -209,7 +244,10 @@ class FirstTree:
 
         if self._is_shifted:
             # Where the base score follows from the labels, a constant shift is an offset.
-            is_free = model.estimator.start_score is not None and model.library != "catboost"
+            is_free = (
+                model.estimator.start_score is not None
+                and model.base_score_is != "zero_with_offset"
+            )
             if start_is_off or is_free:
                 return _with_cause(failure, "another base score than the model predicts with")
         elif self._root_gain_is_right() or self._is_misrouted():
@@ -303,7 +341,7 @@ class FirstTree:
             other = replace(training.rules, given=self.model.with_parameters(loss=name).estimator)
             if type(other.loss) is type(loss):
                 continue
-            if self.model.library == "xgboost":  # it keeps its base score before the link
+            if self.model.base_score_is == "unlinked":
                 first = _LINKS.get(other.loss.link, np.asarray)(inverse_link(loss.link, start))
             else:
                 first = start_of(other, y, training.sample_weight)
@@ -347,7 +385,7 @@ class FirstTree:
             self.leaves.hessians[:, 0] if self._covers_hessians else self.leaves.targets.weights
         )
         expected: Any = np.bincount(self.leaves.leaf_of, masses, len(self.rows))
-        if self.model.library == "sklearn-hist":  # it records rows
+        if self.model.cover_is_rows:
             expected = self.rows
         return expected[self.tree.is_leaf], self.tree.cover[self.tree.is_leaf]
 
@@ -357,7 +395,7 @@ class FirstTree:
 
     def _shows_weights(self, start_is_off: bool) -> bool:
         """One leaf that weighs more or less has gained or lost a row. Several show weights."""
-        if self.model.library == "sklearn-hist":
+        if self.model.cover_is_rows:
             return start_is_off
         expected, found = (each[self.reached] for each in self._covers)
         is_even = np.ptp(found / expected) <= RECORDED

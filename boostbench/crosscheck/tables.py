@@ -6,12 +6,12 @@ from functools import cache
 
 import numpy as np
 
-from boostbench.data import Column, Dataset, Split, Task, generate, holdout, load_dataset
+from boostbench.data import Column, Dataset, Split, generate, holdout, load_dataset
 
 _ROWS = 1250
 _ROWS_OF_WIDE_TABLES = {"ames": 625, "digits": 500}
 _TRAINING_SHARE = 0.8
-_GENERATED: dict[str, Task] = {
+_GENERATED: dict[str, str] = {
     "generated": "regression",
     "generated-binary": "binary",
     "generated-multiclass": "multiclass",

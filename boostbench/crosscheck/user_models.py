@@ -18,15 +18,14 @@ from boostbench.crosscheck.audit.draws import goss_block
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.tally import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
-from boostbench.crosscheck.findings import known_causes
+from boostbench.crosscheck.cases import known_causes
 from boostbench.crosscheck.missing_inputs import MissingInputError, explain
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
-from boostbench.libraries.importers import ImportedModel, import_model
-from boostbench.libraries.importers.saved import load_model
+from boostbench.libraries.importing import ImportedModel, import_model
+from boostbench.libraries.importing.saved import load_model
 from reference_impl.arrays import Floats
 
-_TAKE_OFFSETS = ("xgboost", "lightgbm", "catboost")
 _RATE_NAMES = ("learning_rate", "eta", "shrinkage_rate")
 _MOST_THREADS = 256
 
@@ -233,7 +232,7 @@ def _weights(given: Any, n_rows: int) -> Floats:
 
 
 def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
-    if imported.library not in _TAKE_OFFSETS or imported.ensemble.coefficients:
+    if not imported.offset_dtype or imported.ensemble.coefficients:
         raise InputError("an offset is replayed for the trees of XGBoost, LightGBM and CatBoost")
     offset, width = np.asarray(given), len(imported.ensemble.base_score)
     offset = offset[:, None] if offset.ndim == 1 else offset
@@ -241,7 +240,7 @@ def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
     if offset.shape != (n_rows, width) or not is_numeric:
         each = "one a row" if width == 1 else f"in a column for each of {width} classes"
         raise InputError(f"the offset must be {n_rows:,} finite numbers, {each}")
-    return offset.astype(np.float32 if imported.library == "catboost" else np.float64)
+    return offset.astype(imported.offset_dtype)
 
 
 def _with_names(reason: str, imported: ImportedModel) -> str:

@@ -1,7 +1,7 @@
 """From a table to the matrices that a library is given: table → Dataset → Split → Matrix."""
 
 from boostbench.data.columns import Column
-from boostbench.data.dataset import Dataset, Task
+from boostbench.data.dataset import Dataset
 from boostbench.data.encoding import Matrix, encode
 from boostbench.data.findings import Finding
 from boostbench.data.generated import generate
@@ -9,6 +9,7 @@ from boostbench.data.options import TableOptions
 from boostbench.data.sources import BUILT_IN, Source, load_dataset, load_table
 from boostbench.data.splits import Split, folds, holdout, inner_folds, plan_splits, scoring_blocks
 from boostbench.data.vetting import examine
+from boostbench.tasks import Task
 
 __all__ = [
     "BUILT_IN",

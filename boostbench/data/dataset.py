@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,7 @@ from boostbench.data.options import find_column
 from boostbench.data.scaling import TargetScale, choose_target_scale
 from boostbench.data.target import code_target
 from boostbench.errors import InputError
-
-Task = Literal["binary", "multiclass", "regression"]
+from boostbench.tasks import Task, task_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +38,7 @@ class Dataset:
     n_test: int = 0  # so many rows at the end are the test rows that the user gave
     roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
     target_scale: TargetScale = field(default_factory=TargetScale)
+    stated_task: Task | None = None  # where it is not the usual one for such a target
     # How the table's text was read, so that a snippet can read new rows alike.
     spellings: dict[str, Spelling] = field(default_factory=dict)
     missing_codes: tuple[str | float, ...] = ()
@@ -84,7 +84,7 @@ class Dataset:
 
     @property
     def task(self) -> Task:
-        return task_for(len(self.classes))
+        return self.stated_task or task_for(len(self.classes))
 
     @property
     def categorical(self) -> tuple[int, ...]:
@@ -99,6 +99,7 @@ class Dataset:
             [(c.levels is None, c.is_ranked) for c in self.columns],
             self.target_scale,
             len(self.classes),
+            *filter(None, [self.stated_task]),
         )
         digest = hashlib.sha256(repr(layout).encode())
         for array in arrays:
@@ -122,7 +123,7 @@ class Dataset:
             "features": len(self.columns),
             "categorical_features": len(self.categorical),
             "target": self.target,
-            "task": self.task,
+            "task": self.task.name,
             "classes": list(self.classes),
             **{role: self.roles.get(role) for role in ("group", "time", "weight")},
             "fingerprint": self.fingerprint,
@@ -134,7 +135,3 @@ class Dataset:
         by_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
         taken = {name: array[rows] for name, array in by_row.items() if array is not None}
         return replace(self, **taken, n_test=int((rows >= self.n_rows - self.n_test).sum()))
-
-
-def task_for(n_classes: int) -> Task:
-    return "regression" if n_classes == 0 else "binary" if n_classes == 2 else "multiclass"

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.data.dataset import Dataset, Task, task_for
+from boostbench.data.dataset import Dataset
 from boostbench.data.scaling import weight_unit
 from boostbench.data.splits import Split
+from boostbench.tasks import Task, task_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,11 @@ class Matrix:
     n_classes: int = 0  # 0 for regression
     categorical: tuple[int, ...] = ()
     weights: NDArray[np.float64] | None = None
+    stated_task: Task | None = None
 
     @property
     def task(self) -> Task:
-        return task_for(self.n_classes)
+        return self.stated_task or task_for(self.n_classes)
 
     def take(self, rows: NDArray[np.integer]) -> Self:
         weights = None if self.weights is None else self.weights[rows]
@@ -53,9 +55,10 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
         given = dataset.weights
         return None if given is None else given[rows] / weight_unit(given[split.train])
 
+    task = dataset.stated_task
     return (
-        Matrix(X_train, y_train, n_classes, dataset.categorical, weights(split.train)),
-        Matrix(X_test, y_test, n_classes, dataset.categorical, weights(split.test)),
+        Matrix(X_train, y_train, n_classes, dataset.categorical, weights(split.train), task),
+        Matrix(X_test, y_test, n_classes, dataset.categorical, weights(split.test), task),
     )
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from boostbench.data.columns import Column
-from boostbench.data.dataset import Dataset, Task
+from boostbench.data.dataset import Dataset
 
 _MOST_INFORMATIVE_COLUMNS = 20
 _N_CLASSES = {"regression": 0, "binary": 2, "multiclass": 5}
 
 
-def generate(n_rows: int, n_columns: int, task: Task = "binary", seed: int = 0) -> Dataset:
+def generate(n_rows: int, n_columns: int, task: str = "binary", seed: int = 0) -> Dataset:
     """Normal float32 features, and a noisy target of waves and pairwise products of the first 20.
 
     Classes are equally large bands of the regression target.

@@ -1,23 +1,33 @@
-"""One adapter a library, behind one protocol."""
+"""One folder a library, behind one interface."""
 
-from boostbench.libraries.adapter import Adapter, UnsupportedError, Watch, configure
+from boostbench.libraries.adapter import Adapter, EvalSet, UnsupportedError, configure
 from boostbench.libraries.registry import (
+    CONSTANT,
     DEFAULT_LIBRARIES,
     LIBRARIES,
+    REFERENCE,
+    choose_entrants,
     choose_libraries,
     get_adapter,
+    in_group,
+    library_version,
 )
 from boostbench.libraries.spec import Spec, Translation
 
 __all__ = [
+    "CONSTANT",
     "DEFAULT_LIBRARIES",
     "LIBRARIES",
+    "REFERENCE",
     "Adapter",
+    "EvalSet",
     "Spec",
     "Translation",
     "UnsupportedError",
-    "Watch",
+    "choose_entrants",
     "choose_libraries",
     "configure",
     "get_adapter",
+    "in_group",
+    "library_version",
 ]

@@ -1,19 +1,19 @@
-"""An adapter is all that the harness knows of a library.
+"""An adapter is all that the harness knows of how to drive a library.
 
 An adapter's module imports its library inside the methods that need it, so that planning trials
 costs no import, and a library that is absent becomes a recorded skip.
 """
 
 import pickle
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
-from functools import partial
-from importlib import metadata
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from importlib import import_module, metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,19 +21,22 @@ from scipy import sparse
 
 from boostbench.data import Matrix
 from boostbench.errors import unknown
-from boostbench.libraries.construction import Construction
 from boostbench.libraries.spec import Spec, Translation
 
 Predictions = NDArray[np.floating]
 
 _MOST_ONE_HOT_LEVELS = 3
+_PROBE_ROWS = 200
+UNTRANSLATED = "Its adapter does not translate"
 
 # What only some libraries can do, and why a trial is skipped in the others.
 _LACKS = {
     "exact": "has no exact split search",
+    "symmetric": "does not grow symmetric trees",
     "goss": "has no GOSS",
     "dart": "has no DART",
     "sparse": "takes no sparse input",
+    "categorical": "has no native categories",
     "cuda": "does not run on a GPU",
 }
 
@@ -43,7 +46,7 @@ class UnsupportedError(Exception):
 
 
 @dataclass(frozen=True)
-class Watch:
+class EvalSet:
     """Held-out rows. A fit may end once their log loss or squared error has stopped falling."""
 
     features: Any  # as `prepare` gives them
@@ -51,17 +54,50 @@ class Watch:
     patience: int  # rounds without a new best
 
 
-class Adapter(Protocol):
-    """Subclass this, and add a row to `LIBRARIES`. The contract test then covers it."""
+@dataclass(frozen=True)
+class Construction:
+    """The call that builds an estimator in scikit-learn's style, as data."""
 
-    rounds_parameter: str = "n_estimators"  # the library's name for the number of rounds, or ""
-    model_format: str  # what `serialize` writes
+    module: str
+    name: str
+    settings: dict[str, Any]
+    fit_arguments: dict[str, Any] = field(default_factory=dict)
+    preparation: str = ""  # lines of Python that do to X what the adapter's `prepare` does
+    most_levels: int | None = None  # beyond so many, a column's rarest levels are missing
+
+    def fit(self, features: Any, train: Matrix, **arguments: Any) -> Any:
+        estimator = getattr(import_module(self.module), self.name)(**self.settings)
+        arguments |= self.fit_arguments
+        return estimator.fit(features, train.y, sample_weight=train.weights, **arguments)
+
+
+class Adapter(ABC):
+    """Subclass this to enter a library. It needs `version`, `translate` and `fit`.
+
+    The other methods suit a model in scikit-learn's style. docs/architecture.md has an example.
+    """
+
+    rounds_parameter: str = ""  # the library's name for the number of boosting rounds
+    model_format: str = "pickle"  # what `serialize` writes
+    # Of symmetric, exact, goss, dart, sparse, categorical and cuda. What needs another is skipped.
+    abilities: frozenset[str] = frozenset()
+    follows_spec: bool = True  # a baseline does not
     fits_in_child_process: bool = False  # if so, the memory meter counts child processes
-    abilities: frozenset[str] = frozenset()  # of exact, goss, dart, sparse and cuda
     all_rounds_params: Mapping[str, Any] = {}  # with these, it never stops early by itself
     cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
     replayable_params: Mapping[str, Any] = {}  # these turn off what an audit cannot follow
+
+    # Defaults that it chooses from the number of rounds, which a refit must keep.
+    decided_by_rounds: Sequence[str] = ()
+    # If it chooses its own learning rate: the parameters that turn that off, and those it uses.
+    automatic_rate: tuple[Collection[str], Collection[str]] = ((), ())
+    fold_scheme: str = ""  # if it cross-validates by itself, the name of that in a study
+
     loss_parameter: str = ""  # the library's name for the loss
+    losses: Mapping[str, str] = {}  # one of `tasks.task.LOSSES` → its names there, in lower case
+    # For "quantile" and "tweedie": the parameter that holds the quantile or power, and its default.
+    loss_shapes: Mapping[str, tuple[str, float | None]] = {}
+    class_weight_parameters: Collection[str] = ()
     # Under squared error: a parameter → the power of the target's unit that its values are in.
     target_unit_powers: Mapping[str, int] = {}
 
@@ -69,9 +105,9 @@ class Adapter(Protocol):
     def version(self) -> str:
         """The installed version. Raises UnsupportedError, saying how to install, if none is."""
 
-    @abstractmethod
-    def parameter_names(self) -> Collection[str]:
-        """The native parameters that `fit` accepts."""
+    def parameter_names(self) -> Collection[str] | None:
+        """The native parameters that `fit` accepts; None if it refuses others by itself."""
+        return None
 
     def usual_name(self, name: str) -> str:
         """The one name that stands for all of a parameter's aliases."""
@@ -103,11 +139,11 @@ class Adapter(Protocol):
     def construction(
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Construction | None:
-        """The call that `fit` makes, if it is one that a snippet can show."""
+        """An estimator that builds the same model as `fit`, for a snippet to show."""
         return None
 
-    def fit_watching(
-        self, features: Any, train: Matrix, params: Mapping[str, Any], watch: Watch, **run: int
+    def fit_with_eval_set(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], eval_set: EvalSet, **run: int
     ) -> Any:
         """As `fit`, but free to end early. That only saves time: the harness picks the round."""
         return self.fit(features, train, params, **run)
@@ -116,9 +152,18 @@ class Adapter(Protocol):
         """Gathers whatever the library compiles within the block."""
         return nullcontext(())
 
-    def decided_by_rounds(self, model: Any) -> dict[str, Any]:
-        """Defaults that the library chose from the number of rounds, which a refit must keep."""
-        return {}
+    def loss_of(self, params: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]] | None:
+        """The kind of the loss that these ask for, if it is known, and its options.
+
+        None if they leave the loss to the library.
+        """
+        given = params.get(self.loss_parameter)
+        if given is None or str(given).lower() == "auto":
+            return None
+        name, _, options = str(given).partition(":") if "=" in str(given) else (str(given), "", "")
+        kinds = (kind for kind, names in self.losses.items() if name.lower() in names.split())
+        written_in = dict(option.partition("=")[::2] for option in options.split(";") if option)
+        return next(kinds, None), written_in
 
     def n_rounds(self, model: Any) -> int:
         """The rounds that were really built."""
@@ -126,11 +171,8 @@ class Adapter(Protocol):
 
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
         """What `predict` gives after each of these rising numbers of rounds, counted from 1."""
-        if not hasattr(model, "n_features_in_"):  # no estimator of scikit-learn's kind
-            return stages_at(_imported_stages(model, features), rounds)
-        return stages_at(
-            getattr(model, "staged_predict_proba", model.staged_predict)(features), rounds
-        )
+        staged = getattr(model, "staged_predict_proba", getattr(model, "staged_predict", None))
+        return stages_at(staged(features) if staged else _imported_stages(model, features), rounds)
 
     def row_predictor(self, model: Any) -> Callable[[Any], object]:
         """The library's quickest documented way to score one prepared row."""
@@ -143,17 +185,37 @@ class Adapter(Protocol):
         return pickle.loads(self.serialize(model))
 
     def predict(self, model: Any, features: Any) -> Predictions:
-        """Values, shape (rows,), or class probabilities, shape (rows, classes)."""
+        """Values, or a probability for each class. Of two classes, the second's will do."""
         method = getattr(model, "predict_proba", model.predict)
         return np.asarray(method(features))
 
-    @abstractmethod
     def read_back(self, model: Any) -> dict[str, Any]:
         """The parameters in force, from the fitted model, under the names that `fit` accepts."""
+        return model.get_params(deep=False) if hasattr(model, "get_params") else {}
 
-    @abstractmethod
+    def defaults(self, model: Any) -> dict[str, Any]:
+        """Of a model that was given no parameter: those in force, but for results of the fit."""
+        return self.read_back(model)
+
     def serialize(self, model: Any) -> bytes:
         """The model as its library saves it."""
+        return pickle.dumps(model)
+
+    def importances(self, model: Any) -> dict[Any, Any]:
+        """The library's own, for the cross-check: any of gain, cover and frequency, by feature."""
+        return {}
+
+    def reference_params(self, params: Mapping[str, Any], train: Matrix) -> dict[str, Any] | None:
+        """The reference's parameters for the same model, if they are known without a fit."""
+        return None
+
+    def fold_params(self, count: int, sampler: str) -> dict[str, Any]:
+        """With these, `fit` also cross-validates, under its `fold_scheme`."""
+        raise NotImplementedError
+
+    def fold_scores(self, model: Any) -> dict[str, Any]:
+        """What it then reports: pooled metrics or, as "curve", the RMSE after each round."""
+        raise NotImplementedError
 
 
 def configure(
@@ -162,16 +224,19 @@ def configure(
     spec: Spec | None,
     native: Mapping[str, Any],
     device: str = "cpu",
+    requires: Collection[str] = (),
 ) -> Translation:
-    """Native parameters laid over the Spec or, without one, over the library's defaults."""
+    """Native parameters laid over the Spec or, without one, over the library's defaults.
+
+    `requires` names abilities, and fields of the Spec, without which the trial means nothing.
+    """
     check_names(adapter, native)
-    needs = {device, "sparse" if sparse.issparse(train.X) else "dense"}
-    if spec is not None:
-        needs |= {spec.split_method, spec.sampling, "dart" if spec.drop_rate else "trees"}
+    needs = {device, "sparse" if sparse.issparse(train.X) else "dense", *requires}
+    needs |= set() if spec is None else spec.needs
     for ability, lack in _LACKS.items():
         if ability in needs and ability not in adapter.abilities:
             raise UnsupportedError(f"this library {lack}")
-    base = Translation({}) if spec is None else adapter.translate(spec, train)
+    base = Translation({}) if spec is None else _translated(adapter, spec, train, requires)
     on_device = adapter.cuda_params if device == "cuda" else {}
     # Under two of its names, a parameter would be refused, or lose one value in silence.
     renamed = {adapter.usual_name(name): value for name, value in native.items()}
@@ -179,10 +244,39 @@ def configure(
     return Translation(params, adapter.caveats(train) | base.unmatched)
 
 
+def _translated(
+    adapter: Adapter, spec: Spec, train: Matrix, requires: Collection[str]
+) -> Translation:
+    """No setting is dropped in silence: one whose other values change nothing is reported."""
+    translation = adapter.translate(spec, train)
+    if not adapter.follows_spec:
+        return translation
+    sample = train.take(np.arange(min(len(train.y), _PROBE_ROWS)))
+    plain, dropped = adapter.translate(spec, sample), {}
+    for name, value in vars(spec).items():
+        others = list(variations(adapter, spec, name, sample))
+        if name in requires and all(other.params == plain.params for _, other in others):
+            raise UnsupportedError(f"this library has no counterpart of {name}")
+        if others and all(other == plain for _, other in others):
+            dropped[name] = f"{UNTRANSLATED} {name}={value}, so the library's own value holds."
+    return replace(translation, unmatched=dropped | translation.unmatched)
+
+
+def variations(
+    adapter: Adapter, spec: Spec, name: str, train: Matrix
+) -> Iterator[tuple[Any, Translation]]:
+    """Other values of one setting, each with its translation, where the library takes it."""
+    for other in spec.variations(name):
+        if (other.needs & _LACKS.keys()) <= adapter.abilities:
+            with suppress(UnsupportedError):
+                yield getattr(other, name), adapter.translate(other, train)
+
+
 def check_names(adapter: Adapter, native: Collection[str]) -> None:
     """LightGBM and XGBoost would fit in spite of a misspelt name."""
+    known = adapter.parameter_names() if native else None
     for name in native:
-        if name not in (known := adapter.parameter_names()):
+        if known is not None and name not in known:
             raise unknown("parameter", name, sorted(known))
 
 
@@ -197,7 +291,7 @@ def splits_sets_of_levels(train: Matrix) -> bool:
 
 
 def as_predictions(values: NDArray[np.floating], *, is_classifier: bool) -> Predictions:
-    """In the shape of `predict`, from a library that gives a binary model one column."""
+    """Shape (rows,) or (rows, classes), also from a library that gives two classes one column."""
     if values.ndim == 2 and values.shape[1] > 1:
         return values
     values = values.ravel()
@@ -211,15 +305,14 @@ def stages_at(stages: Iterable[Predictions], rounds: Sequence[int]) -> Iterator[
 
 
 def _imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions]:
-    from boostbench.libraries.importers import import_ensemble
+    from boostbench.libraries.importing import import_ensemble
     from reference_impl.model import inverse_link
 
     ensemble = import_ensemble(model)
-    is_classifier = ensemble.link not in ("identity", "log")
-    for raw in ensemble.staged_raw(X):
-        yield as_predictions(inverse_link(ensemble.link, raw), is_classifier=is_classifier)
+    return (inverse_link(ensemble.link, raw) for raw in ensemble.staged_raw(X))
 
 
+@cache
 def installed_version(*distributions: str) -> str:
     """The version of the first of these distributions that is installed."""
     for distribution in distributions:
@@ -234,3 +327,30 @@ def saved_bytes(save: Callable[[str], object]) -> bytes:
         path = Path(folder, "model")
         save(str(path))
         return path.read_bytes()
+
+
+class EstimatorAdapter(Adapter):
+    """Give the call that builds a model, and fitting, early stopping and the snippet follow."""
+
+    @abstractmethod
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        """The estimator for this task, with the threads, the seed and the categorical columns."""
+
+    def early_stopping(self, eval_set: EvalSet) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings, and the arguments of `fit`, that let the library end a fit early."""
+        return {}, {}
+
+    def fit(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Any:
+        return self.construction(train, params, threads=threads, seed=seed).fit(features, train)
+
+    def fit_with_eval_set(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], eval_set: EvalSet, **run: int
+    ) -> Any:
+        settings, arguments = self.early_stopping(eval_set)
+        return self.construction(train, {**params, **settings}, **run).fit(
+            features, train, **arguments
+        )

@@ -1,54 +1,125 @@
-"""The libraries that boostbench can run, with the name and colour that each has everywhere."""
+"""The libraries that boostbench can run, and those that a user enters.
 
+A library is a folder here, with a file NAME.toml that gives the fields of its `Library`.
+"""
+
+import importlib.util
 import pkgutil
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+import sys
+import tomllib
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from boostbench.errors import InputError, listed, unknown
-from boostbench.libraries.adapter import Adapter
+from boostbench.libraries.adapter import Adapter, UnsupportedError
 
-# A contender can win. The yardstick is ranked but never recommended. A baseline is a floor.
-Role = Literal["contender", "yardstick", "baseline"]
+REFERENCE, CONSTANT = "reference", "constant"
+# The libraries' own colours are Okabe and Ito's and Paul Tol's, which colour-blind readers can tell
+# apart. These are the rest of those two sets.
+_SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#44AA99", "#000000", "#997700")
+_MARKERS = ("circle", "square", "triangle-up", "diamond", "triangle-down")
+_NAME = re.compile(r"[^\W_][\w-]*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Library:
+    name: str
     label: str
-    adapter: str  # "module:Class" within this package
     colour: str
-    role: Role = "contender"
+    marker: str
+    # A contender can win. The yardstick is ranked but never recommended. A baseline is a floor.
+    role: Literal["contender", "yardstick", "baseline"] = "contender"
+    order: int = 0
+    # The runs that it joins unasked: "default" is compare's; "histogram", "symmetric" and "exact"
+    # are the suites' races of such trees; "slow" runs in their smaller cases only.
+    groups: list[str] = field(default_factory=list)
+    package: str = ""
+    adapter: str = ""  # "module:Class" in its folder
+    importer: str = ""  # the module that turns its models into the reference's
+    model_classes: list[str] = field(default_factory=list)  # how their modules' names start
+    model_file: str = ""  # a regular expression that its saved models match
+    search: dict[str, Any] = field(default_factory=dict)  # see tuning/space.py
+    cases: dict[str, Any] = field(default_factory=dict)  # see crosscheck/cases.py
+    departures: dict[str, Any] = field(default_factory=dict)  # see crosscheck/cases.py
+    study: dict[str, Any] = field(default_factory=dict)  # see study/parameters.py
 
-    @property
-    def module(self) -> str:
-        return f"{__package__}.{self.adapter.partition(':')[0]}"
+
+class _Libraries(dict[str, Library]):
+    """It also answers for a name that a user entered, with the same look on every page."""
+
+    def __missing__(self, name: str) -> Library:
+        number = zlib.crc32(name.encode())
+        colour, marker = (each[number % len(each)] for each in (_SPARE_COLOURS, _MARKERS))
+        return Library(name=name, label=name, colour=colour, marker=marker)
 
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Paul Tol's wine (#882255),
-# indigo (#332288) and olive (#999933), and Okabe and Ito's sky blue (#56B4E9), go with them.
-LIBRARIES = {
-    "reference": Library("Reference", "reference:Reference", "#3B4252", "yardstick"),
-    "xgboost": Library("XGBoost", "xgboost:XGBoost", "#0072B2"),
-    "lightgbm": Library("LightGBM", "lightgbm:LightGBM", "#009E73"),
-    "catboost": Library("CatBoost", "catboost:CatBoost", "#E69F00"),
-    "sklearn-hist": Library("scikit-learn hist", "sklearn_hist:SklearnHist", "#CC79A7"),
-    "sklearn-gb": Library("scikit-learn GB", "sklearn_gb:SklearnGB", "#882255"),
-    "sklearn-adaboost": Library(
-        "scikit-learn AdaBoost", "sklearn_adaboost:SklearnAdaBoost", "#999933"
-    ),
-    "r-gbm": Library("R gbm", "r_gbm:RGbm", "#332288"),
-    "h2o": Library("H2O", "h2o:H2O", "#56B4E9"),
-    "random-forest": Library("Random forest", "baselines:RandomForest", "#6B7280", "baseline"),
-    "decision-tree": Library("Single tree", "baselines:DecisionTree", "#858B95", "baseline"),
-    "constant": Library("Constant", "constant:Constant", "#9AA0A6", "baseline"),
-}
-DEFAULT_LIBRARIES = ("reference", "xgboost", "lightgbm", "catboost", "sklearn-hist")
+def _described(path: Path) -> Library:
+    fields = tomllib.loads(path.read_text(encoding="utf-8"))
+    return Library(name=path.stem, package=f"{__package__}.{path.parent.name}", **fields)
+
+
+_FOUND = sorted(
+    map(_described, Path(__file__).parent.glob("*/*.toml")), key=lambda each: each.order
+)
+LIBRARIES = _Libraries({library.name: library for library in _FOUND})
+
+
+def in_group(group: str) -> tuple[str, ...]:
+    return tuple(name for name, library in LIBRARIES.items() if group in library.groups)
+
+
+DEFAULT_LIBRARIES = in_group("default")
+
+
+def adapter_source(library: str) -> str:
+    """`module:Class` or `file.py:Class`. A user's library is known by that alone."""
+    if library not in LIBRARIES:
+        return library
+    return f"{LIBRARIES[library].package}.{LIBRARIES[library].adapter}"
 
 
 @cache
-def get_adapter(name: str) -> Adapter:
-    return pkgutil.resolve_name(f"{__package__}.{LIBRARIES[name].adapter}")()
+def get_adapter(library: str) -> Adapter:
+    place, _, name = adapter_source(library).rpartition(":")
+    if place.endswith(".py"):
+        found = getattr(_import_file(Path(place)), name)
+    else:
+        found = pkgutil.resolve_name(f"{place}:{name}")
+    if not (isinstance(found, type) and issubclass(found, Adapter)):
+        raise TypeError(f"{name} is no subclass of boostbench.Adapter")
+    return found()
+
+
+@cache
+def _import_file(path: Path) -> Any:
+    """As Python runs a script: it may import the files beside it."""
+    spec = importlib.util.spec_from_file_location(f"entered_{zlib.crc32(bytes(path))}", path)
+    assert spec is not None
+    sys.path.append(str(path.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # Not through the loader, whose cached bytecode outlives an edit made within a second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def modules_of(library: str) -> list[str]:
+    """Where its adapter's and its importer's code begins."""
+    importer = LIBRARIES[library].importer
+    adapter = adapter_source(library).rpartition(":")[0]
+    return [adapter, f"{LIBRARIES[library].package}.{importer}"] if importer else [adapter]
+
+
+def library_version(library: str) -> str | None:
+    """The version that is installed, or None."""
+    try:
+        return get_adapter(library).version()
+    except UnsupportedError:
+        return None
 
 
 def choose_libraries(names: Iterable[str]) -> list[str]:
@@ -61,3 +132,27 @@ def choose_libraries(names: Iterable[str]) -> list[str]:
     if not chosen:
         raise InputError(f"no library was named; choose from {listed(choices)}")
     return chosen
+
+
+def choose_entrants(entered: Mapping[str, str]) -> dict[str, str]:
+    """Each name that the user entered → a library's name, or where its adapter lies."""
+    entrants = {}
+    for name, what in entered.items():
+        if not _NAME.fullmatch(name) or name.lower() in LIBRARIES:
+            raise InputError(
+                f"cannot enter {name!r}: a name is made of letters, digits, - and _, and is no "
+                "library's own"
+            )
+        place, colon, attribute = what.rpartition(":")
+        if not colon:
+            (entrants[name],) = choose_libraries([what])
+            continue
+        if place.endswith(".py"):
+            place = str(Path(place).expanduser().resolve())
+        entrants[name] = f"{place}:{attribute}"
+        try:
+            get_adapter(entrants[name])
+        except Exception as error:  # a user's code may raise anything
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"cannot enter {what}: {type(error).__name__}: {cause}") from error
+    return entrants

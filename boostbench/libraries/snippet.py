@@ -12,7 +12,7 @@ import numpy as np
 
 from boostbench.data import Dataset
 from boostbench.data.scaling import TargetScale
-from boostbench.libraries.construction import Construction
+from boostbench.libraries.adapter import Construction
 
 _LINE_WIDTH = 80
 

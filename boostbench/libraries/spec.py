@@ -1,12 +1,15 @@
 """A Spec says what model to build, in one vocabulary: the reference's."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args
 
+from boostbench.data import Matrix
 from boostbench.errors import InputError, unknown
+from boostbench.tasks import MULTICLASS
 
 GrowPolicy = Literal["auto", "depthwise", "leafwise", "symmetric"]
 SplitMethod = Literal["histogram", "exact"]
@@ -66,6 +69,26 @@ class Spec:
         if settings.get("max_leaves") is not None and settings.get("max_depth") is None:
             settings = {"max_depth": None, "grow_policy": "leafwise", **settings}
         return cls(**settings)
+
+    def variations(self, name: str) -> Iterator[Self]:
+        """This Spec with other values of one setting, where those would build another model."""
+        matters = {"grow_policy": self.leaves_bind, "max_bins": self.split_method != "exact"}
+        if not matters.get(name, True):
+            return
+        for value in get_args(_CHOICES[name]) if name in _CHOICES else (7, 2, 1, 0.4, 0.9):
+            with suppress(InputError):
+                if value != getattr(self, name) and value != "auto":
+                    yield replace(self, **{name: value})
+
+    @property
+    def needs(self) -> set[str]:
+        """The abilities of an adapter that it calls for."""
+        return {
+            self.grow_policy,
+            self.split_method,
+            self.sampling,
+            *["dart"] * bool(self.drop_rate),
+        }
 
     @property
     def growth(self) -> GrowPolicy:
@@ -137,3 +160,30 @@ def _check(name: str, value: Any) -> None:
         is_valid, expected = 0 <= number < math.inf, "a number of 0 or more"
     if not is_valid:
         raise InputError(f"{name} must be {expected}, not {value!r}")
+
+
+def differences_from_newton(spec: Spec, train: Matrix) -> dict[str, str]:
+    """Of Friedman's boosters, which fit least-squares trees to gradients and penalise nothing."""
+    differences = {
+        "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
+        "min_child_weight": (
+            spec.least_hessian > (0 if train.n_classes else 1),
+            "Has no bound on a leaf's hessian.",
+        ),
+        "reg_lambda": (spec.reg_lambda > 0, "Has no L2 penalty."),
+        "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
+        "min_split_gain": (spec.min_split_gain > 0, "Has no least gain in these units."),
+    }
+    return holding(differences)
+
+
+def softmax_scale(train: Matrix) -> float:
+    """Friedman's boosters shrink a softmax leaf by (K − 1)/K. On the rate, this undoes that."""
+    return train.n_classes / (train.n_classes - 1) if train.task is MULTICLASS else 1
+
+
+def without_bins(spec: Spec) -> dict[str, str]:
+    """For `unmatched`, of a library that has exact splits only."""
+    if spec.split_method == "exact":
+        return {}
+    return {"split_method": "Tries every threshold.", "max_bins": "Has no bins."}

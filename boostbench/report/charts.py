@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import cycle
 from typing import Any
 
 import altair as alt
@@ -10,19 +9,18 @@ import vl_convert
 from markupsafe import Markup
 
 from boostbench.libraries import LIBRARIES
-from boostbench.trials.metrics import Metric
+from boostbench.tasks import Metric
 
 WIDE, NARROW = 832, 340  # pixels: the page's column, and a phone's
 INK, MUTED, RULE = "#1c2330", "#5b6472", "#e4e7ec"
 
-_SHAPES = (
-    *("circle", "square", "triangle-up", "cross", "diamond", "triangle-right"),
-    "M-1 -1H1L-1 1H1Z",  # an hourglass
-    *("triangle-down", "triangle-left"),
-    "M-1 -1V1L1 -1V1Z",  # a bow tie
-    "M-.4 -1.2H.4V1.2H-.4Z",  # an upright bar
-    "M-1.2 -.4H1.2V.4H-1.2Z",  # a dash
-)
+# The markers that Vega has no name for.
+_PATHS = {
+    "hourglass": "M-1 -1H1L-1 1H1Z",
+    "bow-tie": "M-1 -1V1L1 -1V1Z",
+    "bar": "M-.4 -1.2H.4V1.2H-.4Z",
+    "dash": "M-1.2 -.4H1.2V.4H-1.2Z",
+}
 _TEXT = {"labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
 _STYLE = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
@@ -76,8 +74,8 @@ def library_colours(libraries: Sequence[str]) -> alt.Scale:
 def library_marks(libraries: Sequence[str], width: int) -> tuple[alt.Color, alt.Shape]:
     """A colour and a shape for the field `library`, the same on every page, with one legend."""
     legend = alt.Legend(title=None, columns=5 if width == WIDE else 2)
-    colours, shape_of = library_colours(libraries), dict(zip(LIBRARIES, cycle(_SHAPES)))
-    shapes = alt.Scale(domain=colours.domain, range=[shape_of[name] for name in libraries])
+    colours, markers = library_colours(libraries), [LIBRARIES[name].marker for name in libraries]
+    shapes = alt.Scale(domain=colours.domain, range=[_PATHS.get(each, each) for each in markers])
     return (
         alt.Color("library:N", scale=colours, legend=legend),
         alt.Shape("library:N", scale=shapes, legend=legend),

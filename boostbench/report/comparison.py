@@ -6,7 +6,7 @@ from typing import Any
 
 from boostbench.report import contest_charts, model_charts
 from boostbench.report.contests import audit_outcome, contests, splitting
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 
 
 def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:

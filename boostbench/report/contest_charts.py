@@ -17,15 +17,15 @@ from boostbench.report.charts import (
     log_ticks,
 )
 from boostbench.report.contests import Contest
-from boostbench.trials.metrics import Metric
+from boostbench.tasks import Metric
 
 
 def gap_chart(contest: Contest, metric: Metric) -> Markup:
     leader = LIBRARIES[contest.verdict["leader"]].label
-    names = [result["library"] for result in contest.charted]
+    names = [result["entrant"] for result in contest.charted]
     rows = [
         {
-            "library": LIBRARIES[gap["library"]].label,
+            "library": LIBRARIES[gap["entrant"]].label,
             "gap": gap["difference"],
             "low": gap["interval"][0],
             "high": gap["interval"][1],
@@ -54,10 +54,10 @@ def gap_chart(contest: Contest, metric: Metric) -> Markup:
 
 def time_chart(contest: Contest, metric: Metric) -> Markup:
     timed = [result for result in contest.charted if result["fit_seconds"] is not None]
-    names = [result["library"] for result in timed]
+    names = [result["entrant"] for result in timed]
     rows = [
         {
-            "library": LIBRARIES[result["library"]].label,
+            "library": LIBRARIES[result["entrant"]].label,
             "score": result["score"],
             "low": result["interval"][0],
             "high": result["interval"][1],

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from boostbench.analysis.verdict import FLOOR
+from boostbench.libraries import CONSTANT
 
 Result = dict[str, Any]
 
@@ -34,25 +34,25 @@ class Contest:
 
     @property
     def gaps(self) -> dict[str, dict[str, Any]]:
-        return {gap["library"]: gap for gap in self.verdict["gaps"]}
+        return {gap["entrant"]: gap for gap in self.verdict["gaps"]}
 
     @property
     def featured(self) -> Result:
         """The result that is looked at closely: the recommended one, or else the best."""
         name = self.verdict["recommended"] or self.verdict["leader"]
-        return next((each for each in self.ranked if each["library"] == name), self.ranked[0])
+        return next((each for each in self.ranked if each["entrant"] == name), self.ranked[0])
 
     @property
     def charted(self) -> list[Result]:
         """A beaten baseline lies so far off that it would squeeze the boosters into a dot."""
         standing = {name for name, gap in self.gaps.items() if not gap["beaten"]}
-        return self.ranked + [each for each in self.baselines if each["library"] in standing]
+        return self.ranked + [each for each in self.baselines if each["entrant"] in standing]
 
     @property
     def costed(self) -> list[Result]:
         """Quickest first, and baselines last."""
         by_time = sorted(self.ranked, key=lambda each: each["fit_seconds"] or float("inf"))
-        return by_time + [each for each in self.baselines if each["library"] != FLOOR]
+        return by_time + [each for each in self.baselines if each["entrant"] != CONSTANT]
 
     @property
     def top_columns(self) -> list[str]:
@@ -86,8 +86,6 @@ def audit_outcome(audit: Mapping[str, Any]) -> str:
     """The audit of the raced model, in a word or two."""
     if audit.get("known_finding"):
         return "known finding"
-    if audit.get("status") == "pass" and audit["reason"]:
-        return "unsupported"  # older stores kept the pass of another model, with a note
     return audit.get("status", "").replace("_", " ")
 
 

@@ -21,6 +21,7 @@ def result_rows(results: Rows) -> Rows:
         | dict(zip(("score_low", "score_high"), result["interval"] or (None, None), strict=True))
         | {name: result[name] for name in _COSTS}
         | result["metrics"]
+        | {"entrant": result["entrant"]}
         for result in results
     ]
 
@@ -28,13 +29,14 @@ def result_rows(results: Rows) -> Rows:
 def export_comparison(folder: Path, summary: Mapping[str, Any]) -> None:
     everyone = summary["results"] + summary["baselines"]
     folds = [
-        _identity(result) | {"split": split, summary["metric"]: score}
+        _identity(result) | {"split": split, summary["metric"]: score, "entrant": result["entrant"]}
         for result in everyone
         for split, score in zip(summary["splits"], result["fold_scores"], strict=False)
     ]
     importances = [
         _identity(result)
         | {"column": name, "measure": result["importances"]["kind"], "share": each["share"]}
+        | {"entrant": result["entrant"]}
         for result in everyone
         for name, each in result["importances"].get("columns", {}).items()
     ]

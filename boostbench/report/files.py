@@ -18,8 +18,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _OWN_STARTS = {
     "index.html": r'\s*<!DOCTYPE html>\s+<html lang="en">.*<title>[^<]* · boostbench</title>',
     "results.csv": "\ufeffcontest,library,status,score,score_low,score_high,",
-    "folds.csv": r"\ufeff(contest,library,split,[^,\n]+\n|\n\Z)",
-    "importances.csv": r"\ufeff(contest,library,column,measure,share\n|\n\Z)",
+    "folds.csv": r"\ufeff(contest,library,split,[^,\n]+(,entrant)?\n|\n\Z)",
+    "importances.csv": r"\ufeff(contest,library,column,measure,share(,entrant)?\n|\n\Z)",
     "period.json": r'\{\n  "versions": \{[^}]*\},\n  "values": \{',
 }
 _START_CHARACTERS = 2**13

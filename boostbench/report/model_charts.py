@@ -9,15 +9,15 @@ from markupsafe import Markup
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, direction, draw, library_marks, log_ticks
 from boostbench.report.contests import Result
-from boostbench.trials.metrics import Metric
+from boostbench.tasks import Metric
 
 _LEAST_ROWS_A_BIN = 10  # with fewer, a bin's share is noise
 
 
 def curve_chart(results: Sequence[Result], metric: Metric) -> Markup:
-    names = [result["library"] for result in results]
+    names = [result["entrant"] for result in results]
     rows = [
-        {"library": LIBRARIES[result["library"]].label, "round": n, "test": test, "train": train}
+        {"library": LIBRARIES[result["entrant"]].label, "round": n, "test": test, "train": train}
         for result in results
         for n, test, train in zip(
             *(result["curve"][key] for key in ("rounds", "test", "training")), strict=True
@@ -50,10 +50,10 @@ def curve_chart(results: Sequence[Result], metric: Metric) -> Markup:
 
 def calibration_chart(results: Sequence[Result]) -> Markup:
     """The gap from the diagonal, not the usual square, in which good models all look alike."""
-    names = [result["library"] for result in results]
+    names = [result["entrant"] for result in results]
     rows = [
         {
-            "library": LIBRARIES[result["library"]].label,
+            "library": LIBRARIES[result["entrant"]].label,
             "predicted": each["predicted"],
             "gap": 100 * (each["share"] - each["predicted"]),
             "low": 100 * (each["interval"][0] - each["predicted"]),
@@ -86,7 +86,7 @@ def calibration_chart(results: Sequence[Result]) -> Markup:
 
 
 def residual_chart(result: Result) -> Markup:
-    points, library = result["errors"]["points"], LIBRARIES[result["library"]]
+    points, library = result["errors"]["points"], LIBRARIES[result["entrant"]]
     rows = [
         {"predicted": predicted, "residual": residual}
         for predicted, residual in zip(points["predicted"], points["residual"], strict=True)

@@ -9,9 +9,9 @@ import jinja2
 
 from boostbench.analysis import wording
 from boostbench.errors import InputError, listed
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import LIBRARIES, REFERENCE
 from boostbench.report.findings import grouped
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
@@ -42,7 +42,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"LIBRARIES": LIBRARIES, "METRICS": METRICS}
+    environment.globals |= {"LIBRARIES": LIBRARIES, "METRICS": METRICS, "REFERENCE": REFERENCE}
     environment.filters |= {
         "figure": wording.figure,
         "difference": wording.difference,

@@ -38,7 +38,11 @@ def progress_bar() -> Iterator[Progress]:
 
     def report(done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
         nonlocal last_tenth
-        doing = printable(f"{upcoming.library}, {upcoming.split.name}") if upcoming else ""
+        doing = (
+            printable(f"{upcoming.entrant or upcoming.library}, {upcoming.split.name}")
+            if upcoming
+            else ""
+        )
         bar.update(task, completed=done, total=total, description=f"{unit}  {doing}")
         tenth = 10 * done // max(total, 1)
         if bar.disable and tenth != last_tenth:

@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 import altair as alt
 from markupsafe import Markup
 
+from boostbench.analysis.answers import counts, tally
 from boostbench.analysis.cells import (
     CLEARLY_MORE_MEMORY,
     Cell,
@@ -22,11 +23,9 @@ from boostbench.analysis.cells import (
     memory_multiples,
     quickest,
 )
-from boostbench.analysis.readings import counts, tally
-from boostbench.analysis.verdict import FLOOR
 from boostbench.analysis.wording import in_words
 from boostbench.data.findings import counted
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.report import crosscheck, suites, tuning
 from boostbench.report.band_chart import Mark, band_chart, in_half_widths
 from boostbench.report.charts import INK, draw, library_colours, log_ticks
@@ -97,7 +96,7 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     by_time, by_memory = list(map(quickest, races)), list(map(leanest, races))
     handicapped: dict[str, list[str]] = {}
     for at, run in runs.items():
-        for handicap in suites.handicaps(run):
+        for handicap in run["handicaps"]:
             handicapped.setdefault(handicap, []).append(links[at].text)
     yield Headline(
         "Which is fastest?",
@@ -178,22 +177,16 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     if not contests:
         return
     marks = [
-        Mark(link.text, gap["library"], abs(in_half_widths(gap["interval"])))
+        Mark(link.text, gap["entrant"], abs(in_half_widths(gap["interval"])))
         for link, verdict, _ in contests
         for gap in verdict["gaps"]
-        if verdict["recommended"] and LIBRARIES[gap["library"]].role == "contender"
+        if verdict["recommended"] and LIBRARIES[gap["entrant"]].role == "contender"
     ]
     description = "How far each library is behind the leader of each contest"
-    handicapped = [
-        run["dataset"]["name"]
-        for run in runs.values()
-        if run["spec"] and run["spec"]["grow_policy"] not in suites.OWN_TREES
-        if any(result["library"] == "catboost" for result in run["results"])
-    ]
-    caveat = (
-        f"In the matched contest on {in_words(list(dict.fromkeys(handicapped)))}, CatBoost was "
-        "made to grow depthwise or leafwise trees, not its own symmetric ones."
-    )
+    handicapped: dict[str, list[str]] = {}
+    for run in runs.values():
+        for handicap in run["handicaps"]:
+            handicapped.setdefault(handicap, []).append(run["dataset"]["name"])
     yield Headline(
         "Which is most accurate?",
         _standing(
@@ -204,7 +197,10 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         "Inside the band, a library is within noise of the leader, at 95%. Outside it, the library "
         "is clearly behind, though perhaps by little: each contest's page says by how much.",
         [link for link, _, _ in contests],
-        caveat=caveat if handicapped else "",
+        caveat=" ".join(
+            f"In the matched contest on {in_words(names)}, {how}."
+            for how, names in handicapped.items()
+        ),
     )
 
 
@@ -213,8 +209,8 @@ def _best(verdict: Summary, higher_is_better: bool) -> list[str]:
     if not verdict["recommended"]:
         return []
     sign = 1 if higher_is_better else -1
-    scores = {gap["library"]: sign * gap["difference"] for gap in verdict["gaps"]}
-    return [name for name in verdict["unbeaten"] if scores[name] > scores.get(FLOOR, -math.inf)]
+    scores = {gap["entrant"]: sign * gap["difference"] for gap in verdict["gaps"]}
+    return [name for name in verdict["unbeaten"] if scores[name] > scores.get(CONSTANT, -math.inf)]
 
 
 def _standing(best: Sequence[Sequence[str]], winners: Sequence[str]) -> str:

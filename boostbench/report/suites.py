@@ -9,7 +9,7 @@ from rich.console import Console
 
 from boostbench.analysis import releases
 from boostbench.analysis.cells import Cell
-from boostbench.analysis.wording import figure, in_words, rough
+from boostbench.analysis.wording import figure, rough
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, WIDE, draw, library_marks, log_ticks
 from boostbench.report.terminal import plain_table
@@ -17,12 +17,11 @@ from boostbench.suites import SUITES
 
 Summary = Mapping[str, Any]
 
-OWN_TREES = {"auto", "symmetric"}  # the growth policies that leave CatBoost its own trees
 _TIMES = {"fit_seconds": "Fit time", "predict_seconds": "Time to predict"}
 
 
 def page_variables(summary: Summary) -> dict[str, Any]:
-    return {"chart": chart_of(summary), "found": read(summary), "handicaps": handicaps(summary)}
+    return {"chart": chart_of(summary), "found": read(summary), "handicaps": summary["handicaps"]}
 
 
 def index_variables(summary: Summary) -> dict[str, Any]:
@@ -32,7 +31,7 @@ def index_variables(summary: Summary) -> dict[str, Any]:
 def brief(summary: Summary) -> dict[str, Any]:
     """What the list of a folder's suites shows of one."""
     kept = ("suite", "question", "passed", "profile", "seconds", "finished", "environment")
-    found = {"sentence": read(summary)["sentence"], "handicaps": handicaps(summary)}
+    found = {"sentence": read(summary)["sentence"], "handicaps": summary["handicaps"]}
     return {key: summary[key] for key in kept} | found
 
 
@@ -51,30 +50,6 @@ def read(summary: Summary) -> dict[str, Any]:
 
 def cells_of(summary: Summary) -> list[Cell]:
     return list(map(Cell.from_stored, summary["cells"]))
-
-
-def handicaps(summary: Summary) -> list[str]:
-    """What the cases took from a library, where the run does not also show it with that."""
-    specs = {case["name"]: case["spec"] for case in summary["cases"] if case["spec"]}
-    raced = [(c, specs[c.case]) for c in cells_of(summary) if c.times and c.case in specs]
-    policies = {spec["grow_policy"] for cell, spec in raced if cell.library == "catboost"}
-    unguarded = {
-        LIBRARIES[cell.library].label
-        for cell, spec in raced
-        if cell.library in ("xgboost", "lightgbm") and "categoricals" in cell.unmatched
-        if spec["min_child_weight"] is not None
-    }
-    found = []
-    if policies and not policies & OWN_TREES:
-        found.append(
-            f"CatBoost was made to grow {in_words(sorted(policies))} trees, and is quicker with "
-            "its own symmetric ones"
-        )
-    if unguarded:
-        found.append(
-            f"{in_words(sorted(unguarded))} ran without the default guards against rare levels"
-        )
-    return found
 
 
 def machines(runs: Mapping[str, Summary]) -> list[tuple[Summary, list[str]]]:

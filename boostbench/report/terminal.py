@@ -8,14 +8,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from boostbench.analysis.verdict import FLOOR
 from boostbench.analysis.wording import figure, printable, rough
 from boostbench.data.findings import counted
 from boostbench.errors import listed
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.report.contests import Contest, audit_outcome, contests, splitting
 from boostbench.report.findings import FindingGroup, grouped
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 
 _MOST_COLUMNS = 120
 
@@ -30,10 +29,10 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
         for result in contest.ranked:
             if audit := result["audit"]:
                 outcome = ". ".join(filter(None, [audit_outcome(audit), audit["reason"]]))
-                console.print(printable(f"Audit of {result['library']}: {outcome}"))
+                console.print(printable(f"Audit of {result['entrant']}: {outcome}"))
     for result in summary["results"] + summary["baselines"]:
         if result["status"] != "ok":
-            what = f"{result['library']} ({result['contest'] or 'baseline'})"
+            what = f"{result['entrant']} ({result['contest'] or 'baseline'})"
             status = result["status"].replace("_", " ")
             console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
     show_findings(console, grouped(summary["warnings"]))
@@ -105,10 +104,10 @@ def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
             result["model_bytes"] / 1024,
         ]
         table.add_row(
-            Text.assemble(("● ", LIBRARIES[result["library"]].colour), result["library"]),
+            Text.assemble(("● ", LIBRARIES[result["entrant"]].colour), result["entrant"]),
             figure(result["score"], contest.scale),
             f"{low} to {high}",
-            *([] if result["library"] == FLOOR else map(rough, costs)),
+            *([] if result["entrant"] == CONSTANT else map(rough, costs)),
             style=None if result["contest"] else "dim",
         )
     return table

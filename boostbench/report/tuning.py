@@ -11,7 +11,7 @@ from boostbench.analysis.wording import duration, figure, printable
 from boostbench.libraries import LIBRARIES
 from boostbench.report.findings import grouped
 from boostbench.report.terminal import show_findings
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 
 Summary = Mapping[str, Any]
 
@@ -85,7 +85,7 @@ def answer(run: Summary) -> str:
         how = "no clear change from"
     else:
         how = "clearly better than" if (low > 0) == run["higher_is_better"] else "worse than"
-    defaults = "its defaults under the same loss" if run.get("loss_params") else "its defaults"
+    defaults = "its defaults under the same loss" if run["loss_params"] else "its defaults"
     return f"{opening}, {how} the {figure(run['default_score'], score)} of {defaults}."
 
 

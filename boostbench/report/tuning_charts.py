@@ -10,7 +10,7 @@ from markupsafe import Markup
 from boostbench.analysis.wording import printable
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, WIDE, draw
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 
 Summary = Mapping[str, Any]
 

@@ -4,13 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from boostbench.libraries import REFERENCE
 from boostbench.study.definition import Exhibit
 from boostbench.study.lessons import LESSON, Panel, Series
-from boostbench.study.runs import REFERENCE, NotRunError, Runs
+from boostbench.study.runs import NotRunError, Runs
 from boostbench.study.tables import resplit
 from boostbench.study.verdicts import value_of
+from boostbench.tasks import METRICS
 from boostbench.trials import Trial
-from boostbench.trials.metrics import METRICS
 
 _MOST_FEATURES = 11
 Shown = dict[str, Any]

@@ -17,7 +17,7 @@ from boostbench.study.definition import FORMAT_VERSION, Claim, Model, PeriodFigu
 from boostbench.study.lessons import LESSONS
 from boostbench.study.measures import MEASURES, is_measure
 from boostbench.study.parameters import parameter_faults
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
 from boostbench.tuning.plan import Genetics
 
 FILE_NAME = "study.toml"

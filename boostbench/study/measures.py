@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from boostbench.analysis.intervals import Range
 from boostbench.data import Dataset, Matrix
-from boostbench.trials.metrics import METRICS, score
+from boostbench.tasks import METRICS
 
 OF_PREDICTIONS = (*METRICS, "mse", "rmsle", "recall:CLASS")
 OF_FITS = ("rounds", "oob_rounds", "rank:COLUMN", "runs", "grid_fits")
@@ -32,12 +32,12 @@ def range_of(measure: str, minus: str | None = None) -> Range:
 def scores_of(
     dataset: Dataset, rows: Matrix, predictions: NDArray[np.floating]
 ) -> dict[str, float]:
-    scores = score(dataset.task, rows.y, predictions, rows.weights)
+    scores = dataset.task.score(rows.y, predictions, rows.weights)
     if not dataset.classes:
         scores["mse"] = scores["rmse"] * scores["rmse"]  # `**` raises where it overflows
         if min(rows.y.min(), predictions.min()) > -1:
             logs = np.log1p(rows.y), np.log1p(predictions)
-            scores["rmsle"] = score(dataset.task, *logs, rows.weights)["rmse"]
+            scores["rmsle"] = dataset.task.score(*logs, rows.weights)["rmse"]
     elif rows.n_classes == len(dataset.classes):
         is_right = predictions.argmax(axis=1) == rows.y
         for code, name in enumerate(dataset.classes):

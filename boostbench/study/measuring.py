@@ -20,23 +20,15 @@ from boostbench.study.definition import Folds, Rounds
 from boostbench.study.measures import scores_of
 from boostbench.study.period import PeriodFit
 from boostbench.study.validation import folds_of, held_out_ratio
+from boostbench.tasks import METRICS
 from boostbench.trials import Kind, Outcome, Trial
 from boostbench.trials.fit import Fit
-from boostbench.trials.metrics import METRICS
 from boostbench.trials.rounds import best_round, thinned_rounds
 
 # Options: `folds`, `fold_seed`, `sampler` and `rounds` as in the study file; `like`, the library
 # whose parameters the reference is to follow; and `period`, the old libraries' script and versions.
-MEASURE = Kind(
-    "study",
-    f"{__name__}:measure",
-    sources=(
-        *(f"boostbench.study.{name}" for name in ("counterparts", "measures", "validation")),
-        *("boostbench.study.r_random", "boostbench.trials.fit", "boostbench.trials.metrics"),
-    ),
-)
+MEASURE = Kind("study", f"{__name__}:measure")
 
-_OWN_FOLDS = {"r-gbm": "gbm", "h2o": "h2o"}
 _FIRST_TRY, _GROWTH = 8, 4  # rounds, in patiences; and their factor while the best is not yet past
 
 
@@ -44,7 +36,7 @@ def measure(trial: Trial) -> Outcome:
     if trial.options.get("folds") is None:
         return Outcome(details=_on_test_rows(trial))
     plan = Folds(**trial.options["folds"])
-    if _OWN_FOLDS.get(trial.library) == plan.scheme:
+    if get_adapter(trial.library).fold_scheme == plan.scheme:
         return Outcome(details=_by_the_library(trial, plan))
     return Outcome(details=_cross_validated(trial, plan))
 
@@ -152,15 +144,11 @@ def _by_the_library(trial: Trial, plan: Folds) -> dict[str, Any]:
     """gbm and H2O draw their folds themselves, and report only the pooled result."""
     if trial.dataset.classes:
         raise UnsupportedError(f"the {plan.scheme} scheme is for a numeric target")
-    own = {"nfolds": plan.count}
-    if trial.library == "r-gbm":
-        own = {"cv.folds": plan.count, "sample.kind": trial.options["sampler"].title()}
+    own = get_adapter(trial.library).fold_params(plan.count, trial.options["sampler"])
     (fit := Fit(replace(trial, native={**trial.native, **own}), trial.split)).run()
-    if trial.library == "h2o":
-        held_out = fit.model.model_performance(xval=True)
-        values = {name: getattr(held_out, name)() for name in ("mse", "rmse", "mae", "rmsle")}
-        return {"values": values | {"rounds": fit.n_rounds}}
-    curve = np.sqrt(fit.model.curves["cv.error"])
+    reported = fit.adapter.fold_scores(fit.model)
+    if (curve := reported.get("curve")) is None:
+        return {"values": reported | {"rounds": fit.n_rounds}}
     best = int(curve.argmin()) + 1 if trial.options["rounds"] else len(curve)
     values = {"rmse": curve[best - 1], "mse": curve[best - 1] ** 2, "rounds": best}
     return {"values": values, "curve": _thinned("rmse", curve)}

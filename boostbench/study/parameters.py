@@ -1,19 +1,17 @@
 """The parameters that a study may give to a library.
 
 Studies are passed around, and libraries take parameters that read and write files, open ports and
-load code. So a study may set only those that `parameters.toml` lists. One that a new release adds
-is refused until it is listed.
+load code. So a study may set only the `parameters` that the library's own file lists under `study`.
+One that a new release adds is refused until it is listed. Those under `only_false` are switches
+that make it write files.
 """
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from boostbench.errors import InputError
-from boostbench.libraries import get_adapter
+from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter
 from boostbench.libraries.adapter import check_names
 from boostbench.study.definition import Model
 
@@ -37,7 +35,7 @@ def _settings(model: Model) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
     if isinstance(model.quick, dict):
         yield "quick", model.library, model.quick
     if isinstance(model.reference, dict):
-        yield "reference", "reference", model.reference
+        yield "reference", REFERENCE, model.reference
     if model.cause:
         yield "cause.params", model.library, model.cause.params
     for name, values in model.search.vary.items() if model.search else ():
@@ -46,7 +44,8 @@ def _settings(model: Model) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
 
 
 def _check_name(library: str, name: str, value: Any) -> None:
-    allowed, only_false = _allowed(library)
+    rules = LIBRARIES[library].study
+    allowed, only_false = rules.get("parameters", "").split(), rules.get("only_false", [])
     if name in allowed:
         return
     adapter = get_adapter(library)
@@ -55,9 +54,7 @@ def _check_name(library: str, name: str, value: Any) -> None:
         name = adapter.usual_name(name)
     except ImportError:
         pass  # an absent library cannot tell its aliases, so the name is judged as it stands
-    if library == "reference":  # our own, which takes no file and no code by name
-        return
-    if name in allowed or (name in only_false and value is False):
+    if rules.get("any_parameter") or name in allowed or (name in only_false and value is False):
         return
     raise InputError(
         "a study may set only parameters that shape the model, and none that can name a file, "
@@ -73,16 +70,6 @@ def _check_value(library: str, value: Any) -> None:
         raise InputError("a parameter takes no date or time")
     elif isinstance(value, str) and _PATH.search(value):
         raise InputError(f"{value!r} reads as a file or an address, which a study may not name")
-    elif isinstance(value, str) and library == "lightgbm" and "=" in value:
-        # It joins all its parameters into one line of name=value, and splits that again.
-        raise InputError(f"LightGBM would read a second parameter in {value!r}; give each its key")
-
-
-@cache
-def _allowed(library: str) -> tuple[list[str], list[str]]:
-    """The parameters that may take any value, and those that may only be turned off."""
-    text = Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")
-    for entry in tomllib.loads(text)["allowed"]:
-        if library in entry["libraries"]:
-            return entry["names"].split(), entry.get("only_false", [])
-    return [], []
+    elif set(str(value)) & set(LIBRARIES[library].study.get("refused_in_values", "")):
+        label = LIBRARIES[library].label
+        raise InputError(f"{label} would read a second parameter in {value!r}; give each its key")

@@ -7,18 +7,17 @@ from functools import cache
 from typing import Any
 
 from boostbench.data import Dataset, Split
-from boostbench.libraries import LIBRARIES, get_adapter
+from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter, library_version
 from boostbench.study.definition import Model, Study
 from boostbench.study.measuring import MEASURE
 from boostbench.study.validation import folds_of, held_out_ratio
 from boostbench.study.waiting import Result, WaitingError, together
 from boostbench.trials import Record, Runner, Trial
-from boostbench.trials.trial import library_version
 from boostbench.tuning.plan import Genetics, Plan
 from boostbench.tuning.search import run_search
 from boostbench.tuning.space import space_for
 
-REFERENCE, PERIOD = "reference", "period"
+PERIOD = "period"
 Details = Mapping[str, Any]
 
 
@@ -96,9 +95,9 @@ class Runs:
         elif library != model.library and isinstance(model.reference, dict):
             native = model.reference
         elif library != model.library:
-            version = None if model.library == "r-gbm" else library_version(model.library)
-            options["like"] = [model.library, version]
+            options["like"] = [model.library, library_version(model.library)]
         run: dict[str, Any] = {"threads": self.threads, "seed": seed, "options": options}
+        run["case"] = next((k for k, v in self.study.models.items() if v == model), "")
         return Trial(*self.tables[model.data], library, native=native, kind=MEASURE, **run)
 
     def _searched(self, model: Model) -> Details:

@@ -10,11 +10,12 @@ import numpy as np
 
 from boostbench.analysis.intervals import Estimate, Range, corrected_estimate
 from boostbench.errors import unknown
+from boostbench.libraries import REFERENCE
 from boostbench.study import rules
 from boostbench.study.definition import Change, Claim, Model
 from boostbench.study.measures import COSTS, range_of
 from boostbench.study.repeatability import repeated
-from boostbench.study.runs import REFERENCE, NotRunError, Runs, grid_fits
+from boostbench.study.runs import NotRunError, Runs, grid_fits
 from boostbench.study.waiting import together
 from boostbench.trials.trial import FIT
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from boostbench.analysis import readings
+from boostbench.analysis import answers
 from boostbench.libraries import Spec
 from boostbench.suites import tables
-from boostbench.suites.suite import Case, Profile, Suite
+from boostbench.suites.suite import Profile, Suite, SuiteCase
 
 _GROWTH: dict[str, dict[str, Any]] = {
     "depthwise, 64 leaves": {},
@@ -24,50 +24,48 @@ _SAMPLING: dict[str, dict[str, Any]] = {
     "GOSS, 30% of the rows": {"sampling": "goss", "subsample": 0.3},
     "DART, dropping 10%": {"drop_rate": 0.1},
 }
-# These would ignore the one setting that the case varies, and be timed on other work.
-_EXCUSED: dict[tuple[str, ...], dict[str, str]] = {
-    ("subsample",): {"sklearn-hist": "this library does not sample rows"},
-    ("colsample_bytree",): {"r-gbm": "this library does not sample columns"},
-    ("max_bins",): dict.fromkeys(("sklearn-gb", "r-gbm"), "this library has no bins"),
-}
+_NOT_IN_ALL = {"subsample", "colsample_bytree", "max_bins"}
 _ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
 
 
-def _variations(profile: Profile, base: Spec, changes: dict[str, dict[str, Any]]) -> Iterator[Case]:
+def _variations(
+    profile: Profile, base: Spec, changes: dict[str, dict[str, Any]]
+) -> Iterator[SuiteCase]:
     table, spec = tables.numeric(profile.rows, 14), replace(base, n_estimators=profile.trees)
     for name, change in changes.items():
-        yield Case(
+        yield SuiteCase(
             name,
             table,
             replace(spec, **change),
             baseline=next(iter(changes)) if change else None,
             # Named, the slow libraries run at any size: exact splits are their own ground.
             libraries=profile.libraries if "split_method" in change else None,
-            excused=_EXCUSED.get(tuple(change), {}),
+            # A library that ignored the one setting that is varied would be timed on other work.
+            trial={"requires": tuple(sorted(change.keys() & _NOT_IN_ALL))},
         )
 
 
-def _categoricals(profile: Profile) -> Iterator[Case]:
+def _categoricals(profile: Profile) -> Iterator[SuiteCase]:
     spec = Spec(n_estimators=profile.trees)
     for n_levels in (10, 100, 1000):
         table = tables.with_levels(profile.rows // 2, n_levels)
         for encoding, words in _ENCODINGS.items():
             # Nobody would hold thousands of one-hot columns densely.
             is_sparse = encoding == "one_hot" and n_levels > 100
-            form = {"encoding": encoding, "sparse": is_sparse}
+            form: dict[str, Any] = {"encoding": encoding, "sparse": is_sparse}
             name = f"{n_levels:,} levels, {'sparse ' * is_sparse}{words}"
             baseline = None if encoding == "native" else f"{n_levels:,} levels, native"
-            excused = {} if baseline else {"sklearn-gb": "this library has no native categories"}
-            yield Case(name, table, spec, baseline=baseline, excused=excused, trial=form)
+            form["requires"] = () if baseline else ("categorical",)
+            yield SuiteCase(name, table, spec, baseline=baseline, trial=form)
 
 
-def _sparse(profile: Profile) -> Iterator[Case]:
+def _sparse(profile: Profile) -> Iterator[SuiteCase]:
     for density in (0.01, 0.1):
         table = tables.mostly_zero(profile.rows // 2, 300, density)
         spec = Spec(n_estimators=profile.trees)
         dense, sparse = (f"{density:.0%} filled, {form}" for form in ("dense", "sparse"))
-        yield Case(dense, table, spec)
-        yield Case(sparse, table, spec, baseline=dense, trial={"sparse": True})
+        yield SuiteCase(dense, table, spec)
+        yield SuiteCase(sparse, table, spec, baseline=dense, trial={"sparse": True})
 
 
 SUITES = (
@@ -75,24 +73,24 @@ SUITES = (
         name="growth",
         question="What do the ways of growing a tree cost, and give?",
         cases=lambda profile: _variations(profile, Spec(grow_policy="depthwise"), _GROWTH),
-        reading=readings.effects,
+        analysis=answers.effects,
     ),
     Suite(
         name="sampling",
         question="What does sampling save, and lose?",
         cases=lambda profile: _variations(profile, Spec(), _SAMPLING),
-        reading=readings.effects,
+        analysis=answers.effects,
     ),
     Suite(
         name="categoricals",
         question="How should categories be handed over, as their number grows?",
         cases=_categoricals,
-        reading=readings.effects,
+        analysis=answers.effects,
     ),
     Suite(
         name="sparse",
         question="What does a sparse matrix save?",
         cases=_sparse,
-        reading=readings.effects,
+        analysis=answers.effects,
     ),
 )

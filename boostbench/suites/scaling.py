@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from boostbench.analysis import readings
+from boostbench.analysis import answers
 from boostbench.libraries import Spec
 from boostbench.suites import tables
-from boostbench.suites.suite import Case, Profile, Suite
+from boostbench.suites.suite import Profile, Suite, SuiteCase
 from boostbench.trials.machine import available_cores
 
 
@@ -14,23 +14,23 @@ def leafwise(profile: Profile) -> Spec:
     return Spec(n_estimators=profile.trees, max_depth=None, max_leaves=63)
 
 
-def _threads(profile: Profile) -> Iterator[Case]:
+def _threads(profile: Profile) -> Iterator[SuiteCase]:
     table = tables.numeric(profile.many_rows // 2)
     for threads in (2**power for power in range(available_cores().bit_length())):
         name = f"{threads} thread{'s' * (threads > 1)}"
-        yield Case(name, table, leafwise(profile), x=threads, trial={"threads": threads})
+        yield SuiteCase(name, table, leafwise(profile), x=threads, trial={"threads": threads})
 
 
-def _rows(profile: Profile) -> Iterator[Case]:
+def _rows(profile: Profile) -> Iterator[SuiteCase]:
     for n_rows in profile.row_axis:
-        yield Case(f"{n_rows:,} rows", tables.numeric(n_rows), leafwise(profile), x=n_rows)
+        yield SuiteCase(f"{n_rows:,} rows", tables.numeric(n_rows), leafwise(profile), x=n_rows)
 
 
-def _columns(profile: Profile) -> Iterator[Case]:
+def _columns(profile: Profile) -> Iterator[SuiteCase]:
     spec = Spec(n_estimators=profile.trees, max_depth=4)
     for n_columns in profile.column_axis:
         table = tables.numeric(profile.rows // 5, n_columns, held_out=profile.rows // 5)
-        yield Case(f"{n_columns:,} columns", table, spec, x=n_columns)
+        yield SuiteCase(f"{n_columns:,} columns", table, spec, x=n_columns)
 
 
 SUITES = (
@@ -39,20 +39,20 @@ SUITES = (
         question="How much do more threads help?",
         axis="Threads",
         cases=_threads,
-        reading=readings.speed_ups,
+        analysis=answers.speed_ups,
     ),
     Suite(
         name="rows",
         question="How do time and memory grow with the rows?",
         axis="Rows",
         cases=_rows,
-        reading=readings.exponents,
+        analysis=answers.exponents,
     ),
     Suite(
         name="columns",
         question="How do time and memory grow with the columns?",
         axis="Columns",
         cases=_columns,
-        reading=readings.exponents,
+        analysis=answers.exponents,
     ),
 )

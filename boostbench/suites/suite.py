@@ -6,12 +6,12 @@ from typing import Any
 
 from boostbench.analysis.cells import Cell
 from boostbench.data import Dataset, Split
-from boostbench.libraries import DEFAULT_LIBRARIES, Spec
+from boostbench.libraries import DEFAULT_LIBRARIES, Spec, in_group
 
 Table = Callable[[], tuple[Dataset, Split]]  # called late, so that listing the cases costs nothing
 
 # These take minutes where the others take seconds, or start a server for each reading of memory.
-SLOW_LIBRARIES = ("sklearn-gb", "r-gbm", "h2o")
+SLOW_LIBRARIES = in_group("slow")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,31 +68,30 @@ PROFILES = {
 
 
 @dataclass(frozen=True)
-class Case:
+class SuiteCase:
     name: str
     table: Table
     spec: Spec | None  # None: each library's defaults
     x: float | None = None  # its place on the suite's axis
     baseline: str | None = None  # the case that this one is a variation of
     libraries: Sequence[str] | None = None  # those that take part, if not the profile's
-    excused: Mapping[str, str] = field(default_factory=dict)  # libraries that sit out, and why
     trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
     figure: str = "fit_seconds"  # the time that it is a race for
     rotates: bool = False  # each repeat holds out another fold, since one alone is a noisy judge
 
 
 # From a suite's cells: the sentence that answers its question, and what else it adds to a summary.
-Reading = Callable[[Sequence[Cell]], dict[str, Any]]
+Analysis = Callable[[Sequence[Cell]], dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
     name: str
     question: str
-    cases: Callable[[Profile], Iterable[Case]]
-    reading: Reading
+    cases: Callable[[Profile], Iterable[SuiteCase]]
+    analysis: Analysis
     axis: str | None = None  # what a case's `x` counts
 
     def read(self, cells: Sequence[Cell]) -> dict[str, Any]:
         has_figures = any(cell.times for cell in cells)
-        return self.reading(cells) if has_figures else {"sentence": "No library finished."}
+        return self.analysis(cells) if has_figures else {"sentence": "No library finished."}

@@ -1,7 +1,7 @@
 """Trials, and the one way to run them: Trial → worker → Record → store."""
 
 from boostbench.trials.executors import Executor, LocalExecutor
-from boostbench.trials.record import Outcome, Record, strict_json
+from boostbench.trials.record import Outcome, Record, ResultTable, strict_json
 from boostbench.trials.runner import Progress, Runner
 from boostbench.trials.store import Store
 from boostbench.trials.trial import Kind, Trial
@@ -15,6 +15,7 @@ __all__ = [
     "Outcome",
     "Progress",
     "Record",
+    "ResultTable",
     "Runner",
     "Store",
     "Trial",

@@ -5,7 +5,6 @@ that crashes takes no Dask worker with it. A trial whose worker is lost, has pau
 of memory or has fallen silent goes to another.
 """
 
-import hashlib
 import math
 import pickle
 import threading
@@ -69,11 +68,8 @@ class DaskExecutor(Executor):
     def width(self) -> int:
         return len(self._workers()[1]) or 1
 
-    def key(self, trial: Trial) -> str:
-        """A measurement made on a cluster is never served as this machine's."""
-        if not trial.is_measured:
-            return trial.key
-        return hashlib.sha256(f"{trial.key} on a cluster".encode()).hexdigest()
+    def could_have_measured(self, record: Record) -> bool:
+        return "shared" in record.environment
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         waiting, attempts = deque(trials), Counter[str]()
@@ -104,12 +100,11 @@ class DaskExecutor(Executor):
                 attempts[trial.key] += 1
                 if isinstance(result, Record):
                     environment = result.environment | {"shared": each.is_shared}
-                    yield replace(result, key=self.key(trial), environment=environment)
+                    yield replace(result, environment=environment)
                 elif attempts[trial.key] < _MOST_ATTEMPTS:
                     waiting.appendleft(trial)
                 else:
-                    failure = record_of(trial, Outcome(status="failed", reason=result))
-                    yield replace(failure, key=self.key(trial))
+                    yield record_of(trial, Outcome(status="failed", reason=result))
 
     def _ask(
         self, call: Any, *arguments: Any, seconds: float = _CONNECT_SECONDS, **named: Any

@@ -18,8 +18,6 @@ from boostbench.trials.trial import Detail
 from reference_impl.model import Tree
 
 _BATCH_REPEATS = 3
-_CALIBRATION_BINS = 10
-_MOST_RESIDUALS = 300
 _MOST_TRAINING_ROWS = 10_000  # for the training curve
 _LATENCY_ROWS, _LATENCY_CALLS, _LATENCY_SECONDS = 100, 1000, 5
 
@@ -63,35 +61,12 @@ def _training_curve(fit: Fit) -> dict[str, Any]:
     return _curve(fit, replace(rows, y=fit.scale.undo(rows.y)), thinned_rounds(fit.n_rounds))
 
 
-def _diagnostics(fit: Fit) -> dict[str, Any]:
-    """Counts and sums of rows, unweighted, so that folds can be added up."""
-    dataset, predictions = fit.trial.dataset, np.asarray(fit.predictions, np.float64)
-    actual = dataset.y[fit.split.test]
-    if not dataset.classes:
-        rows = _spread(len(actual), _MOST_RESIDUALS)
-        return {"actual": actual[rows], "predicted": predictions[rows]}
-
-    predicted = np.unique(dataset.y[fit.split.train])[predictions.argmax(axis=1)]
-    confusion = np.zeros((len(dataset.classes),) * 2, np.int64)
-    np.add.at(confusion, (actual, predicted), 1)
-    if dataset.task == "binary":
-        chance, happened = predictions[:, -1], actual == 1
-    else:
-        chance, happened = predictions.max(axis=1), actual == predicted
-    bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
-    amounts = {"rows": None, "predicted": chance, "observed": happened}
-    calibration = {
-        name: np.bincount(bins, amount, _CALIBRATION_BINS) for name, amount in amounts.items()
-    }
-    return {"confusion": confusion, "calibration": calibration}
-
-
 def _importances(fit: Fit) -> dict[str, Any]:
     """By the data set's columns: those of a one-hot encoding are added up."""
     ensemble = fit.ensemble
-    if not ensemble.importances("gain").any():
+    if is_implied := not ensemble.importances("gain").any():
         ensemble = replace(ensemble, trees=tuple(map(_with_implied_gains, ensemble.trees)))
-    return {
+    return {"is_implied": is_implied} | {
         kind: np.bincount(fit.sources, ensemble.importances(kind))
         for kind in ("gain", "cover", "frequency")
     }
@@ -142,7 +117,9 @@ def _latency(fit: Fit) -> dict[str, float]:
 
 def _reloaded(fit: Fit) -> dict[str, float]:
     before = fit.predictions
-    after = fit.scale.undo(fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features))
+    after = fit.in_users_units(
+        fit.adapter.predict(fit.adapter.reload(fit.model), fit.test_features)
+    )
     return {"largest_difference": float(np.abs(after - before).max())}
 
 
@@ -161,7 +138,7 @@ _COLLECTORS: dict[Detail, Callable[[Fit], Any]] = {
     "curve": lambda fit: _curve(fit, fit.test, thinned_rounds(fit.n_rounds)),
     "every_round": lambda fit: _curve(fit, fit.test, range(1, fit.n_rounds + 1)),
     "training_curve": _training_curve,
-    "diagnostics": _diagnostics,
+    "defaults": lambda fit: fit.adapter.defaults(fit.model),
     "importances": _importances,
     "snippet": _snippet,
     "fingerprint": fingerprints.of_model,

@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any, Protocol, Self
 
+from boostbench.libraries import library_version
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.record import Outcome, Record
-from boostbench.trials.trial import Trial, library_version
+from boostbench.trials.trial import Trial
 from boostbench.trials.worker import Limits, Worker
 
 
@@ -18,9 +19,10 @@ class Executor(Protocol):
         """How many trials it can run at once."""
         return 1
 
-    def key(self, trial: Trial) -> str:
-        """Where the store keeps this trial's record, when it runs here."""
-        return trial.key
+    def could_have_measured(self, record: Record) -> bool:
+        """Whether a stored record's seconds and memory stand for those of a trial run here."""
+        is_local = "shared" not in record.environment
+        return is_local and describe_machine().items() <= record.environment.items()
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         """One record for each trial, under its key, in any order, as each one ends."""
@@ -110,6 +112,7 @@ class SideBySide(Executor):
 def record_of(trial: Trial, outcome: Outcome) -> Record:
     return Record(
         **vars(outcome),
+        **trial.place(),
         key=trial.key,
         trial=trial.describe(),
         environment=describe_machine() | {"library_version": library_version(trial.library)},

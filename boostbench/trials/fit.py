@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from boostbench.data import Matrix, Split
-from boostbench.errors import InputError
-from boostbench.libraries import UnsupportedError, Watch, configure, get_adapter
-from boostbench.trials.inputs import matrices
-from boostbench.trials.metrics import TASK_METRICS, score
+from boostbench.libraries import EvalSet, UnsupportedError, configure, get_adapter
+from boostbench.libraries.adapter import as_predictions
+from boostbench.trials.inputs import in_library_units, matrices
 from boostbench.trials.trial import Trial
-from boostbench.trials.units import in_library_units
 
 if TYPE_CHECKING:
     from reference_impl.model import Ensemble
@@ -41,9 +39,11 @@ class Fit:
         self.train, self.test, self.sources = matrices(fitted, split)
         if self.scale:
             self.test = replace(self.test, y=trial.dataset.y[split.test])
-        translation = configure(self.adapter, self.train, fitted.spec, fitted.native, trial.device)
+        translation = configure(
+            self.adapter, self.train, fitted.spec, fitted.native, trial.device, trial.requires
+        )
         self.params, self.unmatched = translation.params, translation.unmatched
-        self._train_features = self.adapter.prepare(self.train, training=True)
+        self.train_features = self.adapter.prepare(self.train, training=True)
 
     @cached_property
     def test_features(self) -> Any:
@@ -51,13 +51,22 @@ class Fit:
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        return self.scale.undo(self.adapter.predict(self.model, self.test_features))
+        return self.in_users_units(self.adapter.predict(self.model, self.test_features))
 
     def predictions_after(self, n_rounds: int) -> np.ndarray:
         rounds = [min(n_rounds, self.n_rounds)]
-        return self.scale.undo(
+        return self.in_users_units(
             next(self.adapter.predict_at(self.model, self.test_features, rounds))
         )
+
+    def in_users_units(self, predictions: Any) -> np.ndarray:
+        shaped = as_predictions(np.asarray(predictions), is_classifier=self.train.n_classes > 0)
+        return self.scale.undo(shaped)
+
+    def scores(self, metrics: Sequence[str] | None = None) -> dict[str, float]:
+        """On the test rows."""
+        test = self.test
+        return self.trial.dataset.task.score(test.y, self.predictions, test.weights, metrics)
 
     @cached_property
     def n_rounds(self) -> int:
@@ -66,21 +75,20 @@ class Fit:
     @cached_property
     def ensemble(self) -> "Ensemble":
         """Raises UnsupportedError for a model that cannot be imported."""
-        from boostbench.libraries.importers import import_ensemble
+        from boostbench.libraries.importing import import_ensemble
 
-        try:
-            return import_ensemble(self.model)
-        except InputError as error:
-            raise UnsupportedError("not a boosted model") from error
+        return import_ensemble(self.model)
 
     def run(self, patience: int | None = None) -> None:
         """With `patience` the library sees the split's held-out rows, and may end early."""
-        features, train, params = self._train_features, self.train, self.params
+        features, train, params = self.train_features, self.train, self.params
+        for of_last_model in ("predictions", "n_rounds", "ensemble"):
+            vars(self).pop(of_last_model, None)
         run = {"threads": self.trial.threads, "seed": self.trial.seed}
-        watch = None if patience is None else self._watch(patience)
+        eval_set = None if patience is None else self._eval_set(patience)
         started, cpu_started = time.perf_counter(), time.process_time()
-        if watch:
-            self.model = self.adapter.fit_watching(features, train, params, watch, **run)
+        if eval_set:
+            self.model = self.adapter.fit_with_eval_set(features, train, params, eval_set, **run)
         else:
             self.model = self.adapter.fit(features, train, params, **run)
         self.seconds = time.perf_counter() - started
@@ -115,10 +123,10 @@ class Fit:
         task = self.trial.dataset.task
         features = self.adapter.prepare(rows, training=False)
         scores = [
-            score(task, rows.y, self.scale.undo(predictions), rows.weights, names)
+            task.score(rows.y, self.in_users_units(predictions), rows.weights, names)
             for predictions in self.adapter.predict_at(self.model, features, rounds)
         ]
-        return {name: [each[name] for each in scores] for name in names or TASK_METRICS[task]}
+        return {name: [each[name] for each in scores] for name in names or task.metrics}
 
     @property
     def known_test(self) -> Matrix:
@@ -126,9 +134,9 @@ class Fit:
         is_known = self.test.y >= 0 if self.test.n_classes else np.ones(len(self.test.y), bool)
         return self.test if is_known.all() else self.test.take(np.flatnonzero(is_known))
 
-    def _watch(self, patience: int) -> Watch:
+    def _eval_set(self, patience: int) -> EvalSet:
         settings = (self.params.get(name) for name in ("booster", "boosting", "boosting_type"))
         if "dart" in settings:
             raise UnsupportedError("DART reweighs its earlier trees, so it cannot stop early")
         rows = replace(self.known_test, y=self.scale.apply(self.known_test.y))
-        return Watch(self.adapter.prepare(rows, training=False), rows, patience)
+        return EvalSet(self.adapter.prepare(rows, training=False), rows, patience)

@@ -11,8 +11,6 @@ from typing import Any
 from boostbench.data.cgroups import cpu_quotas
 from boostbench.data.limits import memory_bytes
 
-_SHARED_PACKAGES = ("boostbench", "numba", "numpy", "scikit-learn", "scipy")
-
 
 @cache
 def available_cores() -> int:
@@ -35,8 +33,14 @@ def describe_machine() -> dict[str, Any]:
         "memory_gib": round(memory_bytes() / 2**30),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
-        "packages": {name: metadata.version(name) for name in _SHARED_PACKAGES},
+        "packages": {"boostbench": metadata.version("boostbench"), **package_versions()},
     }
+
+
+@cache
+def package_versions() -> dict[str, str]:
+    """Those that every trial computes with."""
+    return {name: metadata.version(name) for name in ("numba", "numpy", "scikit-learn", "scipy")}
 
 
 def _cpu_model() -> str:

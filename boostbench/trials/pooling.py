@@ -29,7 +29,7 @@ def poolable(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
             causes[each.key] for each in measured if each.key in causes
         ).items()
     ]
-    return [_unmeasured(each) if each.key in causes else each for each in records], warnings
+    return [unmeasured(each) if each.key in causes else each for each in records], warnings
 
 
 def ran_alike(records: Sequence[Record]) -> bool:
@@ -47,9 +47,10 @@ def _kind(record: Record) -> str:
     return strict_json([record.environment[name] for name in _ALIKE_IN], sort_keys=True)
 
 
-def _unmeasured(record: Record) -> Record:
+def unmeasured(record: Record) -> Record:
     return replace(
         record,
+        seconds=None,
         fit_seconds=None,
         fit_cpu_seconds=None,
         predict_seconds=None,

@@ -1,9 +1,10 @@
-"""A Record is how a trial ended: all that analysis and pages may know of it."""
+"""A Record is how a trial ended, and a ResultTable is a run's records: all that analysis reads."""
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
+from operator import attrgetter
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ class Outcome:
     status: Status = "ok"
     reason: str | None = None  # one line, for every status but ok
     metrics: Mapping[str, float | None] = field(default_factory=dict)
+    seconds: float | None = None  # of a search's trial: all that counts against the budget
     fit_seconds: float | None = None
     fit_cpu_seconds: float | None = None
     predict_seconds: float | None = None  # for all the test rows
@@ -25,6 +27,7 @@ class Outcome:
     busy_cores: float | None = None  # what other work took, on average, while this was timed
     disturbed: bool = False  # the fit lacked cores for its threads, so its times mislead
     model_bytes: int | None = None
+    model_format: str | None = None
     n_rounds: int | None = None  # really built
     n_trees: int | None = None
     n_leaves: int | None = None  # over all trees
@@ -39,24 +42,51 @@ class Outcome:
 
 @dataclass(frozen=True, kw_only=True)
 class Record(Outcome):
-    """An outcome, with the trial and the environment that it came from."""
+    """An outcome, with its place in the table, and the trial and environment it came from."""
 
+    entrant: str
+    table: str
+    case: str
+    split: str
+    repeat: int
     key: str
     trial: dict[str, Any]
     environment: dict[str, Any]
     finished: str  # ISO 8601, UTC
+    id: int | None = field(default=None, compare=False)  # in its store
 
     @property
     def is_failure(self) -> bool:
         return self.status in ("failed", "timed_out")
 
-    def to_json(self) -> str:
-        """All but the predictions."""
-        return strict_json({name: v for name, v in vars(self).items() if name != "predictions"})
+    def stored_fields(self) -> dict[str, Any]:
+        return {name: v for name, v in vars(self).items() if name not in ("predictions", "id")}
 
     def as_stored(self) -> Self:
         """With the plain types that a store gives back."""
-        return type(self)(**json.loads(self.to_json()), predictions=self.predictions)
+        return replace(self, **json.loads(strict_json(self.stored_fields())))
+
+
+class ResultTable(list[Record]):
+    """A row for each trial, in the order in which they were planned."""
+
+    def by(self, *places: str) -> dict[Any, "ResultTable"]:
+        """The rows of each entrant, case, or any of a record's other places."""
+        groups: dict[Any, ResultTable] = {}
+        for record in self:
+            groups.setdefault(attrgetter(*places)(record), ResultTable()).append(record)
+        return groups
+
+    def column(self, name: str) -> list[Any]:
+        """A field of the records, or one of their metrics."""
+        return [record.metrics.get(name, getattr(record, name, None)) for record in self]
+
+    @property
+    def unfinished(self) -> "ResultTable":
+        """Those without an outcome; failures before skips."""
+        return ResultTable(
+            sorted((r for r in self if r.status != "ok"), key=lambda r: not r.is_failure)
+        )
 
 
 def strict_json(value: Any, **layout: Any) -> str:

@@ -1,8 +1,10 @@
 """Counting rounds, by one rule for every library: from 1, and ties to the fewest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from boostbench.data import Dataset, Split, inner_folds
+from boostbench.libraries import Adapter
 
 _STEP = 0.06  # of a thinned curve: each count is about this much above the last
 _VALIDATION_FOLDS = 10
@@ -30,3 +32,8 @@ def thinned_rounds(n_rounds: int) -> list[int]:
 def validation_split(dataset: Dataset, split: Split, seed: int) -> Split:
     """A tenth of the training rows, held out for early stopping. No test row is in it."""
     return inner_folds(dataset, split, _VALIDATION_FOLDS, seed)[-1]
+
+
+def decided_by_rounds(adapter: Adapter, in_force: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that a library chose from the number of rounds, which a refit must keep."""
+    return {name: in_force[name] for name in adapter.decided_by_rounds if name in in_force}

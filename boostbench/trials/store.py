@@ -8,15 +8,19 @@ import io
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import starmap
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from boostbench.errors import InputError
-from boostbench.trials.record import Record, strict_json
+from boostbench.trials.record import Record, ResultTable, strict_json
+from boostbench.trials.upgrade import upgraded
 
 FILE_NAME = "store.sqlite"
 FORMAT_VERSION = 2
@@ -31,10 +35,15 @@ CREATE TABLE IF NOT EXISTS records (
 CREATE INDEX IF NOT EXISTS records_by_key ON records (key);
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS predictions (record INTEGER PRIMARY KEY, array BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS results (
+    run INTEGER NOT NULL, record INTEGER NOT NULL,
+    entrant TEXT, "table" TEXT, "case" TEXT, split TEXT, repeat INTEGER
+);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 _COLUMNS = "SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c"
+_PLACES = ("entrant", "table", "case", "split", "repeat")
 _LOCK_SECONDS = 60
 
 
@@ -61,7 +70,7 @@ class Store:
         self._db.execute("COMMIT")
         self._version = version
         if is_new:
-            self._upgrade()
+            self._add_tables()
         elif version > FORMAT_VERSION:
             raise InputError(
                 f"{self._path} has store format {version}, and this boostbench reads up to "
@@ -73,7 +82,7 @@ class Store:
                 "move it, or use another folder (--out)"
             )
 
-    def _upgrade(self) -> None:
+    def _add_tables(self) -> None:
         """Add the tables that the file lacks. One that is only drawn from stays as it is."""
         if self._version < FORMAT_VERSION:
             with self._explained():
@@ -89,59 +98,85 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, record: Record) -> None:
-        self._upgrade()
-        packed = zlib.compress(record.to_json().encode())
-        with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+    def add(self, record: Record) -> Record:
+        """The record as it will be served, so that a resumed run sums up the very same values."""
+        with self._transaction():
             row = self._db.execute(
                 "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
-                (record.key, record.status, packed),
+                (record.key, record.status, _packed(record.stored_fields())),
             ).lastrowid
             if record.predictions is not None:
                 np.save(file := io.BytesIO(), record.predictions)
                 self._db.execute("INSERT INTO predictions VALUES (?, ?)", (row, file.getvalue()))
+        return replace(record.as_stored(), id=row)
 
-    def find(self, key: str) -> Record | None:
-        """The latest whole success under this key. A failure is kept, but never served."""
-        self._upgrade()
-        rows = self._query(
-            "SELECT records.record, array FROM records LEFT JOIN predictions "
-            "ON predictions.record = id WHERE key = ? AND status = 'ok' ORDER BY id DESC LIMIT 1",
-            key,
-        )
-        for packed, array in rows:
-            fields = self._unpacked(packed)
-            if array is not None:
-                return Record(**fields, predictions=np.load(io.BytesIO(array)))
-            if "predictions" not in fields["trial"].get("collect", ()):
-                return Record(**fields)
+    def find(self, key: str, serves: Callable[[Record], bool] = bool) -> Record | None:
+        """The latest success under this key that serves. A failure is kept, but never served."""
+        query = "SELECT id, record FROM records WHERE key = ? AND status = 'ok' ORDER BY id DESC"
+        for record in filter(serves, starmap(self._record, self._query(query, key))):
+            record = self._with_predictions(record)
+            if record.predictions is not None or "predictions" not in record.trial["collect"]:
+                return record
         return None
 
     def records(self) -> list[Record]:
         """Without their predictions."""
-        rows = self._query("SELECT record FROM records ORDER BY id")
-        return [Record(**self._unpacked(packed)) for (packed,) in rows]
+        return list(
+            starmap(self._record, self._query("SELECT id, record FROM records ORDER BY id"))
+        )
 
-    def add_run(self, kind: str, summary: Mapping[str, Any]) -> None:
-        """Keep what a command prints with --json, which is all that its page is drawn from."""
-        self._upgrade()
-        packed = zlib.compress(strict_json(summary).encode())
-        self._query("INSERT INTO runs (kind, summary) VALUES (?, ?)", kind, packed)
+    def add_run(self, kind: str, summary: Mapping[str, Any], table: Sequence[Record] = ()) -> None:
+        """Keep a run's table of results, and the summary of it that its page is drawn from."""
+        with self._transaction():
+            insert = "INSERT INTO runs (kind, summary) VALUES (?, ?)"
+            run = self._db.execute(insert, (kind, _packed(summary))).lastrowid
+            rows = [(run, each.id, *attrgetter(*_PLACES)(each)) for each in table]
+            self._db.executemany("INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def results(self) -> ResultTable:
+        """The latest run's, with their predictions."""
+        self._add_tables()
+        rows = self._query(
+            'SELECT id, records.record, entrant, "table", "case", split, repeat FROM results '
+            "JOIN records ON id = results.record WHERE run = (SELECT max(id) FROM runs) "
+            "ORDER BY results.rowid"
+        )
+        return ResultTable(
+            self._with_predictions(
+                replace(self._record(row, packed), **dict(zip(_PLACES, place, strict=True)))
+            )
+            for row, packed, *place in rows
+        )
 
     def runs(self, kind: str) -> list[dict[str, Any]]:
         """The summaries of one kind of run, the latest first."""
         rows = self._query("SELECT summary FROM runs WHERE kind = ? ORDER BY id DESC", kind)
-        return [self._unpacked(packed) for (packed,) in rows]
+        return [self._unpacked(kind, packed) for (packed,) in rows]
 
     def latest_run(self) -> tuple[str, dict[str, Any]] | None:
         """The kind and the summary of the run that finished last."""
         rows = self._query("SELECT kind, summary FROM runs ORDER BY id DESC LIMIT 1")
-        return (rows[0][0], self._unpacked(rows[0][1])) if rows else None
+        return (rows[0][0], self._unpacked(*rows[0])) if rows else None
 
-    def _unpacked(self, packed: bytes) -> dict[str, Any]:
+    def _record(self, row: int, packed: bytes) -> Record:
+        return Record(**self._unpacked("record", packed), id=row)
+
+    def _with_predictions(self, record: Record) -> Record:
+        self._add_tables()
+        for (array,) in self._query("SELECT array FROM predictions WHERE record = ?", record.id):
+            return replace(record, predictions=np.load(io.BytesIO(array)))
+        return record
+
+    def _unpacked(self, kind: str, packed: bytes) -> dict[str, Any]:
         with self._explained():
-            return json.loads(zlib.decompress(packed))
+            return upgraded(kind, json.loads(zlib.decompress(packed)))
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._add_tables()
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
 
     def _query(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
         with self._explained():
@@ -153,3 +188,8 @@ class Store:
             yield
         except (OSError, sqlite3.DatabaseError, zlib.error) as error:
             raise InputError(f"cannot use the store {self._path}: {error}") from error
+
+
+def _packed(fields: Mapping[str, Any]) -> bytes:
+    """With its format, since a later release adds its own rows to an earlier one's file."""
+    return zlib.compress(strict_json({**fields, "store_format": FORMAT_VERSION}).encode())

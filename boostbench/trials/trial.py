@@ -2,22 +2,23 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
 
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError, unknown
-from boostbench.libraries import LIBRARIES, Spec, UnsupportedError, get_adapter
-from boostbench.libraries.digest import source_digest
-from boostbench.trials.machine import describe_machine
+from boostbench.libraries import Spec, library_version
+from boostbench.libraries.digest import code_digest
+from boostbench.libraries.registry import modules_of
+from boostbench.trials.machine import package_versions
 from boostbench.trials.record import strict_json
 
 Encoding = Literal["native", "one_hot", "codes"]
 Device = Literal["cpu", "cuda"]
 # docs/architecture.md gives the shape of each.
 Detail = Literal[
-    "curve", "every_round", "training_curve", "diagnostics", "importances", "trees", "snippet",
+    "curve", "every_round", "training_curve", "defaults", "importances", "trees", "snippet",
     "latency", "fingerprint", "partitions", "predictions", "reloaded",
 ]  # fmt: skip
 
@@ -28,29 +29,16 @@ class Kind:
 
     name: str
     function: str  # "module:function", from a Trial to an Outcome
-    sources: tuple[str, ...] = ()  # other modules or packages whose code decides the outcome
 
 
-# The code between any trial and its library.
-_SHARED_SOURCES = (
-    "boostbench.data.encoding", "boostbench.data.scaling", "boostbench.data.splits",
-    "boostbench.libraries.adapter", "boostbench.libraries.construction",
-    "boostbench.libraries.estimator",
-    "boostbench.libraries.snippet", "boostbench.libraries.spec",
-)  # fmt: skip
-
-FIT = Kind(
-    "fit",
-    "boostbench.trials.fitting:fit_and_score",
-    sources=("boostbench.libraries.importers", "boostbench.trials"),
-)
+FIT = Kind("fit", "boostbench.trials.evaluate:evaluate")
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     dataset: Dataset
     split: Split
-    library: str
+    library: str  # its name or, for a user's own, where its adapter lies
     spec: Spec | None = None  # None: the library's defaults
     native: Mapping[str, Any] = field(default_factory=dict)  # laid over the Spec
     threads: int = 1
@@ -62,9 +50,16 @@ class Trial:
     sparse: bool = False  # hand the features over as a CSR matrix
     device: Device = "cpu"
     patience: int | None = None  # find the number of rounds by early stopping, then refit
+    # In a search, the split's test rows choose the rounds, by this metric, and there is no refit.
+    search_metric: str | None = None
+    budgeted: bool = False  # its seconds count against a budget
+    requires: tuple[str, ...] = ()  # abilities and settings without which it is skipped
     collect: tuple[Detail, ...] = ()  # what to put in the record's `details`
     kind: Kind = FIT
     options: Mapping[str, Any] = field(default_factory=dict)  # for the kind's function; JSON
+    # Its place in the table of results, which changes no outcome.
+    entrant: str = ""  # the library's name, unless it was entered under another
+    case: str = ""  # the contest, the case of a suite, or the candidate of a search
 
     def __post_init__(self) -> None:
         chosen = [("encoding", self.encoding, Encoding), ("device", self.device, Device)]
@@ -74,27 +69,19 @@ class Trial:
         if self.patience is not None and self.patience < 1:
             raise InputError(f"patience must be 1 or more, not {self.patience}")
 
-    def describe(self) -> dict[str, Any]:
-        """The trial as its record shows it."""
+    def place(self) -> dict[str, Any]:
         return {
-            "kind": self.kind.name,
-            "dataset": self.dataset.name,
+            "entrant": self.entrant or self.library,
+            "table": self.dataset.name,
+            "case": self.case,
             "split": self.split.name,
-            "library": self.library,
-            "spec": None if self.spec is None else asdict(self.spec),
-            "native": dict(self.native),
-            "threads": self.threads,
-            "seed": self.seed,
-            "timed": self.timed,
-            "metered": self.metered,
             "repeat": self.repeat,
-            "encoding": self.encoding,
-            "sparse": self.sparse,
-            "device": self.device,
-            "patience": self.patience,
-            "collect": sorted(self.collect),
-            "options": dict(self.options),
         }
+
+    def describe(self) -> dict[str, Any]:
+        """What was asked, as its record shows it."""
+        asked = {k: v for k, v in self.without_data().items() if k not in self.place()}
+        return asked | {"kind": self.kind.name, "collect": sorted(self.collect)}
 
     def without_data(self) -> dict[str, Any]:
         """The other fields. A worker is sent a data set once, not with every trial."""
@@ -107,33 +94,23 @@ class Trial:
 
     def software(self) -> dict[str, str | None]:
         """The library's version, and a digest of the harness's code that the outcome rests on."""
-        function_module = self.kind.function.partition(":")[0]
-        modules = (LIBRARIES[self.library].module, function_module, *self.kind.sources)
-        code = "".join(source_digest(module) for module in (*modules, *_SHARED_SOURCES))
-        return {
-            self.library: library_version(self.library),
-            "boostbench": hashlib.sha256(code.encode()).hexdigest()[:12],
-        }
+        modules = [self.kind.function.partition(":")[0], *modules_of(self.library)]
+        if like := self.options.get("like"):  # a study's reference, which follows that library
+            modules += modules_of(like[0])
+        return {self.library: library_version(self.library), "boostbench": code_digest(*modules)}
 
     @cached_property
     def key(self) -> str:
-        """A hash of everything that can change the outcome."""
-        dataset = self.dataset
+        """A hash of everything that can change its scores. The machine is no part of that."""
         uses_names = "snippet" in self.collect or "fingerprint" in self.collect
         identity = self.describe() | {
-            "dataset": dataset.fingerprint,
-            "names": uses_names and dataset.naming(),
+            **dict.fromkeys(("timed", "metered", "budgeted")),
+            "dataset": self.dataset.fingerprint,
+            "names": uses_names and self.dataset.naming(),
             "split": self.split.fingerprint,
+            "repeat": self.repeat,
             "native": repr(sorted(self.native.items())),  # JSON has one null for None and infinity
             "software": self.software(),
-            "machine": describe_machine() if self.is_measured else None,
+            "packages": package_versions(),
         }
         return hashlib.sha256(strict_json(identity, sort_keys=True).encode()).hexdigest()
-
-
-def library_version(library: str) -> str | None:
-    """The version that is installed, or None."""
-    try:
-        return get_adapter(library).version()
-    except UnsupportedError:
-        return None

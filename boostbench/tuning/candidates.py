@@ -1,13 +1,13 @@
 """A Candidate is one set of parameters, and how it did over a search's folds."""
 
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from boostbench.libraries import get_adapter
-from boostbench.trials import Record, Trial
-from boostbench.trials.metrics import METRICS
-from boostbench.tuning.folds import SEARCH
+from boostbench.tasks import METRICS
+from boostbench.trials import ResultTable, Trial
+from boostbench.trials.rounds import decided_by_rounds
+from boostbench.trials.trial import FIT
 from boostbench.tuning.space import Params, Space
 
 PATIENCE = 50
@@ -33,26 +33,25 @@ def fold_trial(template: Trial, space: Space, params: Params, metric: str) -> Tr
     if space.max_rounds:
         native[get_adapter(template.library).rounds_parameter] = space.max_rounds
     patience = PATIENCE if space.max_rounds else None
-    return replace(
-        template, native=native, patience=patience, kind=SEARCH, options={"metric": metric}
-    )
+    return replace(template, native=native, patience=patience, search_metric=metric, kind=FIT)
 
 
-def judged(candidate: Candidate, records: Sequence[Record], metric: str) -> Candidate:
+def judged(candidate: Candidate, records: ResultTable, metric: str) -> Candidate:
     """Its score at the best of the round counts that every fold reached. Ties go to the fewest."""
-    if unfinished := [record for record in records if record.status != "ok"]:
+    if unfinished := records.unfinished:
         return replace(candidate, status=unfinished[0].status, reason=unfinished[0].reason)
 
     # A fold that holds one class has no AUC, whatever the candidate.
+    by_fold = [record.details["search_curve"] for record in records]
     curves = [
-        dict(zip(record.details["rounds"], record.details["scores"], strict=True))
-        for record in records
-        if None not in record.details["scores"]
+        dict(zip(each["rounds"], each["scores"], strict=True))
+        for each in by_fold
+        if None not in each["scores"]
     ]
     if not curves:
         reason = f"{METRICS[metric].label} is undefined on every fold; choose another --metric"
         return replace(candidate, status="failed", reason=reason)
-    params = records[0].requested_params
+    params = records[0].trial["native"]  # in the user's units
     if records[0].trial["patience"]:
         choose = max if METRICS[metric].higher_is_better else min
         rounds = choose(
@@ -62,7 +61,7 @@ def judged(candidate: Candidate, records: Sequence[Record], metric: str) -> Cand
         fold_scores = [curve[rounds] for curve in curves]
         adapter = get_adapter(records[0].trial["library"])
         counted = {adapter.rounds_parameter: rounds, **adapter.all_rounds_params}
-        params = records[0].details["decided_by_rounds"] | params | counted
+        params = decided_by_rounds(adapter, records[0].effective_params) | params | counted
     else:
         rounds, fold_scores = max(map(max, curves)), [curve[max(curve)] for curve in curves]
     return replace(

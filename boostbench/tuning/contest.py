@@ -3,7 +3,7 @@
 A fold's test rows play no part in its search, so they score the library together with its tuning.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from boostbench.data import Dataset, Split, inner_folds
 from boostbench.libraries import LIBRARIES
 from boostbench.trials import Runner, Trial
 from boostbench.tuning.plan import Plan
-from boostbench.tuning.search import Search, run_search
+from boostbench.tuning.search import SearchResult, run_search
 from boostbench.tuning.space import in_target_units, space_for
 
 INNER_FOLDS = 3
@@ -26,7 +26,7 @@ class Tuned:
 
     trials: list[Trial]  # one a split, with the best parameters of that split's search
     search_trials: int  # candidates, over all the splits
-    search_seconds: float
+    search_seconds: float | None  # None if they were spent on unlike machines
     warnings: list[str]
 
 
@@ -34,7 +34,7 @@ def tuned_trials(
     runner: Runner,
     dataset: Dataset,
     splits: Sequence[Split],
-    libraries: Sequence[str],
+    entrants: Mapping[str, str],
     *,
     metric: str,
     budget: float | None,
@@ -47,20 +47,21 @@ def tuned_trials(
     if budget:
         plan = replace(plan, budget=budget / len(splits))
     spaces = {
-        name: space_for(name, has_categoricals=bool(dataset.categorical)) for name in libraries
+        name: space_for(library, has_categoricals=bool(dataset.categorical))
+        for name, library in entrants.items()
     }
-    chosen: dict[str, list[Trial]] = {name: [] for name in libraries}
-    searches: dict[str, list[Search]] = {name: [] for name in libraries}
+    chosen: dict[str, list[Trial]] = {name: [] for name in entrants}
+    searches: dict[str, list[SearchResult]] = {name: [] for name in entrants}
     # Fold by fold, so that a busy spell takes time from all libraries alike.
     # Each fold has its own draws, or their luck would be missing from the spread over the folds.
     seeds = np.random.SeedSequence(seed).generate_state(len(splits)).tolist()
     for split, draws in zip(splits, seeds, strict=True):
         folds = inner_folds(dataset, split, INNER_FOLDS, seed)
-        for name in libraries:
-            space = in_target_units(spaces[name], name, dataset, split)
-            trial = Trial(dataset, split, name, threads=threads, seed=seed)
+        for name, library in entrants.items():
+            space = in_target_units(spaces[name], library, dataset, split)
+            trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=name)
             done = sum(map(len, searches.values()))
-            runner.report(done, len(splits) * len(libraries), trial, "searches")
+            runner.report(done, len(splits) * len(entrants), trial, "searches")
             search = run_search(
                 runner, trial, folds, space, plan, metric, seed=draws, show_progress=False
             )
@@ -72,14 +73,16 @@ def tuned_trials(
         name: Tuned(
             chosen[name],
             sum(len(search.candidates) for search in searches[name]),
-            sum(search.seconds for search in searches[name]),
+            sum(search.seconds for search in searches[name])
+            if all(search.times_alike for search in searches[name])
+            else None,
             list(_warnings(LIBRARIES[name].label, searches[name], plan)),
         )
-        for name in libraries
+        for name in entrants
     }
 
 
-def _warnings(label: str, searches: Sequence[Search], plan: Plan) -> Iterator[str]:
+def _warnings(label: str, searches: Sequence[SearchResult], plan: Plan) -> Iterator[str]:
     candidates = [each for search in searches for each in search.candidates]
     if failed := [each for each in candidates if each.status not in ("ok", "skipped")]:
         yield (

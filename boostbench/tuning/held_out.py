@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from boostbench.analysis.intervals import Range, corrected_estimate
+from boostbench.analysis.intervals import Range
+from boostbench.analysis.leads import Race
 from boostbench.analysis.scores import ScoredRows
+from boostbench.tasks import METRICS
 from boostbench.trials import Record, Runner, Trial
 
 
@@ -20,6 +22,7 @@ class HeldOut:
     default_interval: Range | None = None
     difference: float | None = None  # tuned minus default, on the same rows
     difference_interval: Range | None = None
+    is_better: bool | None = None  # clearly; None where there is no interval to judge by
     snippet: str | None = None
     failures: list[str] = field(default_factory=list)
 
@@ -41,7 +44,8 @@ def score_held_out(runner: Runner, tuned: Trial, default: Trial, metric: str) ->
     )
     gap = None
     if blocks and default_blocks:
-        gap = corrected_estimate(np.subtract(blocks, default_blocks).tolist(), 0)
+        race = Race({"tuned": blocks, "default": default_blocks}, METRICS[metric].higher_is_better)
+        gap = race.gap("tuned", "default")
     return HeldOut(
         test_score=score,
         test_interval=interval,
@@ -49,7 +53,8 @@ def score_held_out(runner: Runner, tuned: Trial, default: Trial, metric: str) ->
         default_score=default_score,
         default_interval=default_interval,
         difference=None if score is None or default_score is None else score - default_score,
-        difference_interval=(gap.low, gap.high) if gap else None,
+        difference_interval=gap.interval if gap else None,
+        is_better=gap.ahead if gap else None,
         snippet=ours.details.get("snippet"),
         failures=failures,
     )

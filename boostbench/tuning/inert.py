@@ -33,7 +33,7 @@ def inert_settings(
     for (name, trial, _), default in zip(pairs, _if_same(runner, pairs), strict=True):
         # Stating a library's default changes nothing either, and is no fault.
         if default and (trial.spec or default.effective_params.get(name, ...) != settings[name]):
-            libraries[name].append(LIBRARIES[trial.library].label)
+            libraries[name].append(LIBRARIES[trial.entrant or trial.library].label)
     return [
         f"{name}={settings[name]} has no effect in {in_words(labels)}: without it, the model is "
         "the same."
@@ -51,8 +51,9 @@ def inert_dimensions(runner: Runner, trial: Trial, space: Space) -> list[str]:
     ]
     same = _if_same(runner, pairs)
     acting = {name for (name, _, _), record in zip(pairs, same, strict=True) if not record}
+    label = LIBRARIES[trial.entrant or trial.library].label
     return [
-        f"{each.name} has no effect in {LIBRARIES[trial.library].label}: the best model is the "
+        f"{each.name} has no effect in {label}: the best model is the "
         f"same at {each.grid[0]} and at {each.grid[-1]}."
         for each in space.dimensions
         if each.name not in acting

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Literal
 
 from boostbench.data import Split
-from boostbench.trials import Record, Runner, Trial, strict_json
-from boostbench.trials.metrics import METRICS
+from boostbench.tasks import METRICS
+from boostbench.trials import Record, ResultTable, Runner, Trial, strict_json
 from boostbench.trials.pooling import ran_alike
 from boostbench.tuning.candidates import Candidate, fold_trial, judged
 from boostbench.tuning.methods import SEARCHES, most_candidates
@@ -24,7 +24,7 @@ _MOST_FIRST_FAILURES = 3
 
 
 @dataclass
-class Search:
+class SearchResult:
     """What a search found."""
 
     metric: str
@@ -58,12 +58,12 @@ def run_search(
     seed: int | None = None,
     completed: Callable[[Params], Params] = dict,
     show_progress: bool = True,
-) -> Search:
+) -> SearchResult:
     """Search on these folds alone. `template` gives the data, library, threads and seed.
 
     `seed` gives the proposals a seed of their own. `completed` may add to a fit's parameters.
     """
-    search = Search(metric)
+    search = SearchResult(metric)
 
     def report() -> None:
         if show_progress and plan.budget:
@@ -74,7 +74,7 @@ def run_search(
             total = most_candidates(space, plan) or done + (plan.stop_after or 0)
             runner.report(done, total, template, "candidates")
 
-    templates = [replace(template, split=fold) for fold in folds]
+    templates = [replace(template, split=fold, budgeted=bool(plan.budget)) for fold in folds]
     report()
     with suppress(_EndedError):
         evaluate = _Evaluator(runner, templates, space, plan, search, completed, report)
@@ -94,7 +94,7 @@ class _Evaluator:
     templates: Sequence[Trial]
     space: Space
     plan: Plan
-    search: Search
+    search: SearchResult
     completed: Callable[[Params], Params]
     report: Callable[[], None]
     _tried: dict[str, Candidate] = field(default_factory=dict)
@@ -125,7 +125,10 @@ class _Evaluator:
         trials = [
             fold_trial(each, self.space, params, self.search.metric) for each in self.templates
         ]
-        return [replace(trial, native=self.completed(dict(trial.native))) for trial in trials]
+        return [
+            replace(trial, native=self.completed(dict(trial.native)), case=_name(params))
+            for trial in trials
+        ]
 
     def _run_together(self, batch: Sequence[Params]) -> dict[str, Record]:
         """On a cluster. A lone worker goes fold by fold, and so can stop when the budget ends."""
@@ -137,11 +140,11 @@ class _Evaluator:
         return {record.key: record for record in self.runner.run(trials, quietly=True)}
 
     def _try(self, params: Params, stage: str, ready: dict[str, Record]) -> Candidate:
-        search, records, seconds = self.search, [], 0.0
+        search, records, seconds = self.search, ResultTable(), 0.0
         for trial in self._trials(params):
             started = time.perf_counter()
             record = ready.get(trial.key) or self.runner.run([trial], quietly=True)[0]
-            seconds += record.details.get("seconds", time.perf_counter() - started)
+            seconds += record.seconds or time.perf_counter() - started
             records.append(record)
             # One that ends after the budget does not count, or a slow library would get more time.
             is_late = search.seconds + seconds > (self.plan.budget or math.inf)
@@ -152,7 +155,7 @@ class _Evaluator:
         candidate = Candidate(number=number, stage=stage, params=params, seconds=seconds)
         search.candidates.append(judged(candidate, records, search.metric))
         self._records += [record for record in records if record.status == "ok"]
-        search.times_alike = ran_alike(self._records)
+        search.times_alike = ran_alike(self._records) and all(r.seconds for r in self._records)
         self.report()
         return search.candidates[-1]
 

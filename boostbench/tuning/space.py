@@ -1,21 +1,29 @@
-"""A Space is what a search may vary in one library, and what it holds fixed."""
+"""A Space is what a search may vary in one library, and what it holds fixed.
+
+A library's file gives its own under `search`, as `STAGE.parameter = {...}`:
+
+- `range`: the bounds; whole numbers if both are, and log-uniform if they span a factor of 20.
+  Without it, a parameter takes the values of its grid only.
+- `grid`: the values for the grid and the staged search.
+- `start`: the first candidate, which is the library's default where that lies in the range.
+
+`fixed` holds what the other parameters need in order to act. `max_rounds` is lower where a library
+cannot stop early, and so builds them all.
+"""
 
 import math
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from boostbench.data import Dataset, Split
+from boostbench.data import Dataset, Matrix, Split
 from boostbench.errors import InputError, check_type
-from boostbench.libraries import get_adapter
+from boostbench.libraries import LIBRARIES, Spec, get_adapter
 from boostbench.libraries.adapter import check_names
-from boostbench.trials.metrics import standard_deviation
+from boostbench.tasks.metrics import standard_deviation
 
 Params = dict[str, Any]
 
@@ -23,6 +31,15 @@ Params = dict[str, Any]
 STAGES = ("rate", "shape", "sampling", "regularisation", "categorical", "other")
 _LOGARITHMIC_FROM = 20  # the ratio of a range's bounds
 _GRID_POINTS = 3
+_FROM_SPEC: dict[str, tuple[Any, ...]] = {
+    "n_estimators": ("rate", 50, 200, 1000),
+    "learning_rate": ("rate", 0.015, 0.1, 0.3),
+    "max_depth": ("shape", 2, 6, 10),
+    "min_samples_leaf": ("shape", 2, 20, 100),
+    "subsample": ("sampling", 0.5, 0.8, 1.0),
+    "colsample_bytree": ("sampling", 0.3, 0.7, 1.0),
+    "reg_lambda": ("regularisation", 0.001, 1.0, 100.0),
+}
 _SPREADS = (1e-305, 1e305)  # beyond these, float64 could not hold a range's bounds
 
 
@@ -100,7 +117,7 @@ def space_for(
 
     A value of `vary` is a list of values, or a tuple of two bounds.
     """
-    adapter, entry = get_adapter(library), _built_in_spaces()[library]
+    adapter, entry = get_adapter(library), LIBRARIES[library].search or _space_from_spec(library)
     check_names(adapter, [*(settings or {}), *(vary or {})])
     settings = {adapter.usual_name(name): value for name, value in (settings or {}).items()}
     vary = {adapter.usual_name(name): values for name, values in (vary or {}).items()}
@@ -120,12 +137,12 @@ def space_for(
     else:
         dimensions = [each for name, each in built_in.items() if name not in settings]
     if not dimensions:
-        raise InputError("--set fixes every parameter that is searched; name others with --vary")
+        raise InputError("no parameter is left to search; name some with --vary")
     counts_rounds = adapter.rounds_parameter not in settings.keys() | vary.keys()
     return Space(
         tuple(dimensions),
         fixed=({} if vary else entry.get("fixed", {})) | settings,
-        max_rounds=entry["max_rounds"] if counts_rounds else None,
+        max_rounds=entry.get("max_rounds") if counts_rounds else None,
         is_built_in=not vary,
     )
 
@@ -148,9 +165,17 @@ def in_target_units(space: Space, library: str, dataset: Dataset, split: Split) 
     return replace(space, dimensions=tuple(dimensions))
 
 
-@cache
-def _built_in_spaces() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("spaces.toml").read_text(encoding="utf-8"))
+def _space_from_spec(library: str) -> dict[str, Any]:
+    """For an entered library: each of these settings that its adapter passes on as it is."""
+    adapter, train = get_adapter(library), Matrix(np.eye(20), np.arange(20.0))
+    entry: dict[str, Any] = {}
+    for name, (stage, *grid) in _FROM_SPEC.items():
+        translations = [adapter.translate(Spec(**{name: value}), train).params for value in grid]
+        for native in translations[0]:
+            if [params.get(native) for params in translations] == grid:
+                dimension = {"range": [grid[0], grid[-1]], "grid": grid, "start": grid[1]}
+                entry.setdefault(stage, {})[adapter.usual_name(native)] = dimension
+    return entry
 
 
 def _dimension(name: str, values: Sequence[Any], built_in: Dimension | None) -> Dimension:

@@ -26,9 +26,9 @@ from boostbench.data.reading.formats import READ_ERRORS, unreadable
 from boostbench.data.reading.raw import in_memory
 from boostbench.errors import InputError, listed
 from boostbench.libraries import UnsupportedError
-from boostbench.libraries.importers import import_model
-from boostbench.libraries.importers.saved import load_model
-from boostbench.libraries.importers.schema import Schema
+from boostbench.libraries.importing import import_model
+from boostbench.libraries.importing.saved import load_model
+from boostbench.libraries.importing.schema import Schema
 
 
 def audit_files(

@@ -10,18 +10,18 @@ from time import perf_counter
 from typing import Any, get_args
 
 from boostbench.analysis import releases
+from boostbench.analysis.answers import only_same_models
 from boostbench.analysis.cells import Cell, filled, with_ratios
-from boostbench.analysis.readings import only_same_models
 from boostbench.errors import InputError, unknown
-from boostbench.libraries import choose_libraries
+from boostbench.libraries import choose_libraries, library_version
 from boostbench.report.suites import brief
-from boostbench.suites import PROFILES, SUITES, Case, Suite
+from boostbench.suites import PROFILES, SUITES, Suite, SuiteCase
 from boostbench.suites.suite import SLOW_LIBRARIES
 from boostbench.suites.tables import fold_of
-from boostbench.trials import Limits, Record, Runner, Store, Trial, strict_json
+from boostbench.trials import Limits, ResultTable, Runner, Store, Trial, strict_json
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.store import FILE_NAME
-from boostbench.trials.trial import Device, library_version
+from boostbench.trials.trial import Device
 from boostbench.workflows.running import (
     check_folders,
     check_seed,
@@ -56,7 +56,7 @@ class Bench:
         check_seed(self.seed)
         self.libraries_of(None)
 
-    def libraries_of(self, case: Case | None) -> Sequence[str]:
+    def libraries_of(self, case: SuiteCase | None) -> Sequence[str]:
         """A case that names its libraries admits no others."""
         named = case and case.libraries
         if self.libraries is None:
@@ -89,16 +89,25 @@ class Bench:
             t for case, race in zip(cases, races, strict=True) if case.rotates for t in race
         ]
         with open_runner(
-            folder, timeout=self.timeout, progress=self.progress, scheduler=self.scheduler
+            folder,
+            timeout=self.timeout,
+            progress=self.progress,
+            scheduler=self.scheduler,
+            fresh=True,
         ) as runner:
-            records = interleaved(runner, races, repeats, rotating=rotating)
-        cells = [filled(cell, records[t]) if t else cell for own in planned for cell, t in own]
+            records = interleaved(runner, races, repeats, rotating=rotating).by("case", "entrant")
+        cells = [
+            filled(cell, records[cell.case, cell.library]) if t else cell
+            for own in planned
+            for cell, t in own
+        ]
         cells = with_ratios(only_same_models(cells))
         summary = {
             "suite": suite.name,
             "question": suite.question,
             **suite.read(cells),
             "passed": all(cell.status in ("ok", "skipped") for cell in cells),
+            "handicaps": [],
             "axis": suite.axis,
             "cases": list(map(self._described, cases)),
             "cells": cells,
@@ -115,12 +124,13 @@ class Bench:
         summary = json.loads(strict_json(summary))
         if suite.name == "versions":
             summary = json.loads(strict_json(summary | _against_earlier(folder, summary)))
-        publish(folder, "suite", summary)
+        publish(folder, "suite", summary, runner.table)
         return summary
 
-    def _planned(self, case: Case) -> Iterator[tuple[Cell, Trial | None]]:
+    def _planned(self, case: SuiteCase) -> Iterator[tuple[Cell, Trial | None]]:
         dataset, split = case.table()
         fields = {"threads": choose_threads(self.threads), **case.trial}
+        fields |= {} if case.spec else {"collect": ("defaults",)}
         is_one_hot = case.trial.get("encoding") == "one_hot"
         width = sum(len(c.levels) if c.levels and is_one_hot else 1 for c in dataset.columns)
         work = len(split.train) * width * (case.spec.n_estimators if case.spec else 0)
@@ -133,10 +143,9 @@ class Bench:
                 baseline=case.baseline,
                 figure=case.figure,
             )
-            reason = case.excused.get(library)
+            reason = None
             if (
                 library in SLOW_LIBRARIES
-                and not reason
                 and work > limit
                 and not (case.libraries or self.libraries)
             ):
@@ -147,18 +156,18 @@ class Bench:
             elif case.trial.get("threads", 1) > available_cores():
                 reason = "this machine has fewer cores than the case has threads"
             run: dict[str, Any] = {"seed": self.seed, "device": self.device, **fields}
-            trial = Trial(dataset, split, library, case.spec, **run)
+            trial = Trial(dataset, split, library, case.spec, case=case.name, **run)
             yield (
                 (replace(cell, status="skipped", reason=reason), None) if reason else (cell, trial)
             )
 
-    def _described(self, case: Case) -> dict[str, Any]:
+    def _described(self, case: SuiteCase) -> dict[str, Any]:
         dataset, split = case.table()
         return {
             "name": case.name,
             "dataset": dataset.name,
             "credit": dataset.credit,
-            "task": dataset.task,
+            "task": dataset.task.name,
             "rows": len(split.train),
             "test_rows": len(split.test),
             "columns": len(dataset.columns),
@@ -195,7 +204,7 @@ def interleaved(
     *,
     metered: bool = True,
     rotating: Collection[Trial] = (),
-) -> dict[Trial, list[Record]]:
+) -> ResultTable:
     """Every trial once, then every trial again, so that a busy spell slows all rivals alike.
 
     Within a race, each repeat starts from another rival. The first repeat also reads memory. A
@@ -217,10 +226,7 @@ def interleaved(
         )
         for trial, repeat in order
     ]
-    records: dict[Trial, list[Record]] = {}
-    for (trial, _), record in zip(order, runner.run(plan, reuse=False), strict=True):
-        records.setdefault(trial, []).append(record)
-    return records
+    return runner.run(plan)
 
 
 def stored_suite(out: Path, name: str) -> dict[str, Any] | None:

@@ -8,17 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from boostbench.analysis.results import Scheme, choose_metric
+from boostbench.analysis.results import Scheme
 from boostbench.analysis.verdict import judge
 from boostbench.data import Finding, Source, TableOptions, examine, load_dataset, plan_splits
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type
-from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_libraries
+from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
 from boostbench.report.exports import export_comparison
 from boostbench.report.progress import announce
+from boostbench.tasks import METRICS
 from boostbench.trials import Limits
 from boostbench.trials.machine import describe_machine
-from boostbench.trials.metrics import METRICS
 from boostbench.workflows.comparison import Comparison
 from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
 from boostbench.workflows.replay import replay_command
@@ -33,6 +33,7 @@ def compare(
     target: str | None = None,
     *,
     libraries: str | Iterable[str] = DEFAULT_LIBRARIES,
+    entrants: Mapping[str, str] | None = None,
     contest: str | Iterable[str] = "matched",
     metric: str | None = None,
     quick: bool = False,
@@ -56,7 +57,8 @@ def compare(
     """Cross-validate boosting libraries on a frame, a file or a bundled data set.
 
     The arguments are the flags of `boostbench compare`, such as `group`, `time`, `drop` and `test`;
-    `settings` is its `--set`. With `out`, the store, the page and CSV files are written there, and
+    `settings` is its `--set`, and `entrants` its `--enter`.
+    With `out`, the store, the page and CSV files are written there, and
     stored trials are reused unless `fresh`. Bad input raises ValueError. A trial that fails raises
     nothing: its result has the reason.
     """
@@ -72,6 +74,10 @@ def compare(
     check_type("budget", budget, Real | None, "a number of seconds")
     check_type("timeout", timeout, Real, "a number of seconds")
     libraries = choose_libraries(_names("libraries", libraries))
+    check_type("entrants", entrants, Mapping | None, "a dict")
+    for name, what in (entrants or {}).items():
+        check_type(f"entrants[{name!r}]", what, str, "a library's name, or 'file.py:Class'")
+    entered = choose_entrants(entrants or {})
     contests = choose_contests(_names("contest", contest))
     _check_flags(contests, set=settings or None, patience=patience, budget=budget, trials=trials)
     if "tuned" in contests and budget is None and trials is None:
@@ -84,7 +90,7 @@ def compare(
     dataset = load_dataset(data, target, **table)
     n_folds = folds if folds is not None else QUICK_FOLDS if quick else FOLDS
     splits = plan_splits(dataset, n_folds, seed, repeats)
-    scheme = Scheme(dataset, splits, choose_metric(dataset.task, metric), repeats)
+    scheme = Scheme(dataset, splits, dataset.task.choose_metric(metric), repeats)
     findings = examine(dataset, splits)
     if progress:
         announce(findings)
@@ -94,7 +100,7 @@ def compare(
 
     tournament = Tournament(
         scheme=scheme,
-        libraries=libraries,
+        entrants={name: name for name in libraries} | entered,
         contests=contests,
         baselines=baselines,
         audit=audit,
@@ -107,8 +113,10 @@ def compare(
         seed=seed,
     )
     folder = None if out is None else Path(out).expanduser()
-    with open_runner(folder, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
-        results = tournament.run(runner, reuse=not fresh)
+    with open_runner(
+        folder, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
+    ) as runner:
+        results = tournament.run(runner)
     verdicts = {
         name: judge(
             [result for result in results if result.contest in (name, None)],
@@ -122,6 +130,7 @@ def compare(
         "target": dataset.target,
         **table,
         "libraries": ",".join(libraries),
+        "entrants": dict(entrants) if entrants else None,
         "contest": ",".join(contests),
         "metric": metric,
         "folds": None if dataset.n_test else n_folds,
@@ -160,7 +169,7 @@ def compare(
     )
     if folder:
         summary = comparison.to_dict()
-        publish(folder, "compare", summary)
+        publish(folder, "compare", summary, runner.table)
         export_comparison(folder, summary)
     return comparison
 

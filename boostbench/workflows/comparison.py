@@ -1,7 +1,7 @@
 """A Comparison is what `boostbench.compare` returns."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any
 
@@ -41,6 +41,7 @@ class Comparison:
     environment: dict[str, Any]
     command: str
     finished: str
+    handicaps: list[str] = field(default_factory=list)  # what the run took from a library
 
     def to_dict(self) -> dict[str, Any]:
         return json.loads(strict_json(asdict(self)))

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from boostbench.analysis.results import Result, Scheme, summarise
-from boostbench.analysis.verdict import FLOOR, Verdict
+from boostbench.analysis.verdict import Verdict
 from boostbench.data import Finding, holdout
 from boostbench.data.findings import counted
 from boostbench.errors import unknown
-from boostbench.libraries import LIBRARIES, Spec, get_adapter
-from boostbench.trials import Record, Runner, Trial
+from boostbench.libraries import CONSTANT, LIBRARIES, Spec, get_adapter, library_version
+from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import tuned_trials
 from boostbench.tuning.inert import inert_settings
 
 CONTESTS = ("matched", "defaults", "tuned")
-SIMPLER_MODELS = ("random-forest", "decision-tree")
+BASELINES = [name for name, library in LIBRARIES.items() if library.role == "baseline"]
 AUDIT_ROWS, AUDIT_ROUNDS = 1000, 10  # the audit is plain numpy, and tries every split of every node
 
 
@@ -34,7 +34,7 @@ class Tournament:
     """All the contests of one comparison. Running them adds to `warnings`."""
 
     scheme: Scheme
-    libraries: Sequence[str]
+    entrants: Mapping[str, str]  # each one's library
     contests: Sequence[str]
     baselines: bool  # the constant predictor runs in any case, since the verdict needs it
     audit: bool
@@ -47,44 +47,43 @@ class Tournament:
     seed: int
     warnings: list[Finding] = field(default_factory=list)
 
-    def run(self, runner: Runner, *, reuse: bool) -> list[Result]:
+    def run(self, runner: Runner) -> list[Result]:
         entries = [entry for contest in self.contests for entry in self._entries(contest, runner)]
-        baselines = [*SIMPLER_MODELS, FLOOR] if self.baselines else [FLOOR]
-        entries += [Entry(None, self._trials(library, Spec())) for library in baselines]
+        baselines = BASELINES if self.baselines else [CONSTANT]
+        entries += [Entry(None, self._trials(library, library, Spec())) for library in baselines]
         # Fold by fold, not library by library, so that a busy spell slows all libraries alike.
         # The shown split goes first, while every worker is new enough to have its memory read.
         order = sorted(range(len(self.scheme.splits)), key=lambda at: at != self.scheme.shown)
-        places = [(number, at) for at in order for number in range(len(entries))]
-        plan = [self._measured(entries[number], at) for number, at in places]
-        records = dict(zip(places, runner.run(plan, reuse=reuse), strict=True))
-        self._warn("run", [*runner.warnings, *_disturbance(list(records.values()))])
+        table = runner.run([self._measured(entry, at) for at in order for entry in entries])
+        self._warn("run", [*runner.warnings, *_disturbance(table)])
 
         if self.settings:
             matched = [entry.trials[0] for entry in entries if entry.contest == "matched"]
             self._warn("inert", inert_settings(runner, matched, self.settings))
+        position = {split.name: at for at, split in enumerate(self.scheme.splits)}
+        in_order = ResultTable(sorted(table, key=lambda record: position[record.split]))
         return [
             replace(
-                summarise(
-                    [records[number, at] for at in sorted(order)], self.scheme, entry.contest
-                ),
+                summarise(records, self.scheme),
                 search=entry.search,
                 audit=self._audit(entry, runner) if self.audit and entry.contest else {},
             )
-            for number, entry in enumerate(entries)
+            for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True)
         ]
 
     def _entries(self, contest: str, runner: Runner) -> list[Entry]:
         if contest != "tuned":
             spec = self.spec if contest == "matched" else None
             return [
-                Entry(contest, self._trials(name, spec, self.patience)) for name in self.libraries
+                Entry(contest, self._trials(name, library, spec, self.patience))
+                for name, library in self.entrants.items()
             ]
 
         searches = tuned_trials(
             runner,
             self.scheme.dataset,
             self.scheme.splits,
-            self.libraries,
+            self.entrants,
             metric=self.scheme.metric,
             budget=self.budget,
             trials=self.search_trials,
@@ -101,20 +100,31 @@ class Tournament:
             for search in searches.values()
         ]
 
-    def _trials(self, library: str, spec: Spec | None, patience: int | None = None) -> list[Trial]:
+    def _trials(
+        self, name: str, library: str, spec: Spec | None, patience: int | None = None
+    ) -> list[Trial]:
         shared: dict[str, Any] = {"threads": self.threads, "seed": self.seed, "patience": patience}
         scheme = self.scheme
-        return [Trial(scheme.dataset, split, library, spec, **shared) for split in scheme.splits]
+        return [
+            Trial(scheme.dataset, split, library, spec, entrant=name, **shared)
+            for split in scheme.splits
+        ]
 
     def _measured(self, entry: Entry, at: int) -> Trial:
         trial, is_shown = entry.trials[at], at == self.scheme.shown
-        collect: list[Detail] = ["predictions"] if at < self.scheme.n_folds else []
+        collect: list[Detail] = ["predictions"]
         if entry.contest:
-            collect += ["diagnostics", "importances"]
+            collect += ["importances"]
         if entry.contest and is_shown:
             collect += ["curve", "training_curve", "snippet"]
-        is_timed = trial.library != FLOOR
-        return replace(trial, timed=is_timed, metered=is_timed and is_shown, collect=tuple(collect))
+        is_timed = trial.library != CONSTANT
+        return replace(
+            trial,
+            timed=is_timed,
+            metered=is_timed and is_shown,
+            collect=tuple(collect),
+            case=entry.contest or "",
+        )
 
     def _audit(self, entry: Entry, runner: Runner) -> dict[str, Any]:
         """Whether the library's first trees, on a sample, are the ones that its rules call for."""
@@ -138,13 +148,28 @@ class Tournament:
         from boostbench.trials.checking import AUDIT
 
         sample = trial.dataset.sample(AUDIT_ROWS, self.seed)
-        rounds = {get_adapter(trial.library).rounds_parameter: AUDIT_ROUNDS}
-        native = {**trial.native, **changes, **rounds}
+        counted = get_adapter(trial.library).rounds_parameter
+        native = {**trial.native, **changes, **({counted: AUDIT_ROUNDS} if counted else {})}
         split = holdout(sample, sample.n_rows)
         (record,) = runner.run(
-            [replace(trial, dataset=sample, split=split, native=native, patience=None, kind=AUDIT)]
+            [
+                replace(
+                    trial,
+                    dataset=sample,
+                    split=split,
+                    native=native,
+                    patience=None,
+                    kind=AUDIT,
+                    case="audit",
+                )
+            ]
         )
-        found = record.details.get("audit", {"status": "not_run", "reason": record.reason})
+        status = (
+            "unsupported"
+            if record.status == "skipped" and library_version(trial.library)
+            else "not_run"
+        )
+        found = record.details.get("audit", {"status": status, "reason": record.reason})
         names = ("status", "reason", "splits_checked", "known_finding")
         outcome = {name: found.get(name) for name in names}
         return outcome | {"rows": sample.n_rows, "rounds": AUDIT_ROUNDS}
@@ -167,8 +192,8 @@ def hardly_split(results: Sequence[Result], verdicts: Mapping[str, Verdict]) -> 
         verdict = verdicts.get(result.contest or "")
         if not (verdict and result.n_trees and result.n_leaves):
             continue
-        n_splits, library = result.n_leaves - result.n_trees, LIBRARIES[result.library]
-        did_well = verdict.recommended and result.library in verdict.unbeaten
+        n_splits, library = result.n_leaves - result.n_trees, LIBRARIES[result.entrant]
+        did_well = verdict.recommended and result.entrant in verdict.unbeaten
         if library.role == "contender" and 2 * n_splits < result.n_trees and not did_well:
             yield Finding(
                 "run",

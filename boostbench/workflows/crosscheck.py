@@ -10,22 +10,22 @@ from typing import Any
 from boostbench.analysis import agreement
 from boostbench.crosscheck.cases import (
     CHECKED_LIBRARIES,
+    DEPARTURES,
     QUICK_TREES,
     TITLES,
     TREES,
-    Case,
+    AuditCase,
+    KnownDeparture,
     cases_of,
 )
 from boostbench.crosscheck.differences import differences
-from boostbench.crosscheck.findings import FINDINGS, Finding
-from boostbench.crosscheck.tables import CHANGES, load_case_table
+from boostbench.crosscheck.tables import CHANGES
 from boostbench.data import holdout
 from boostbench.errors import unknown
-from boostbench.libraries import choose_libraries
+from boostbench.libraries import choose_libraries, library_version
 from boostbench.trials import Limits, Record, Trial, strict_json
 from boostbench.trials.checking import AUDIT, CROSSCHECK
 from boostbench.trials.machine import describe_machine
-from boostbench.trials.trial import library_version
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
 
 SEEDS, QUICK_SEEDS = 10, 5
@@ -49,22 +49,25 @@ def crosscheck(
     check_seed(seed)
     n_trees, n_seeds = (QUICK_TREES, QUICK_SEEDS) if quick else (TREES, SEEDS)
     checked = list(dict.fromkeys(case.library for case in chosen))
-    findings = [finding for finding in FINDINGS if finding.library in checked]
+    findings = [finding for finding in DEPARTURES if finding.library in checked]
     plan = [
         Trial(
-            *load_case_table(case.table),
+            *case.data(),
             case.library,
             native=case.native(n_trees),
             threads=threads,
             seed=seed,
             kind=CROSSCHECK,
-            options={"weights": case.weights, "importances": case.importances, "seeds": n_seeds},
+            case=case.name,
+            options={"importances": case.importances, "seeds": n_seeds},
         )
         for case in chosen
     ]
     plan += [trial for finding in findings for trial in _trials_of(finding)]
-    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
-        records = runner.run(plan, reuse=not fresh)
+    with open_runner(
+        out, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
+    ) as runner:
+        records = runner.run(plan)
 
     rows = [agreement.case_row(*pair) for pair in zip(chosen, records, strict=False)]
     pairs = iter(records[len(chosen) :])
@@ -95,11 +98,11 @@ def crosscheck(
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     if out:
-        publish(out, "crosscheck", summary)
+        publish(out, "crosscheck", summary, runner.table)
     return json.loads(strict_json(summary))
 
 
-def _choose_cases(libraries: str | None, cases: str | None, quick: bool) -> list[Case]:
+def _choose_cases(libraries: str | None, cases: str | None, quick: bool) -> list[AuditCase]:
     """Naming cases overrules --quick's choice of them, and keeps its short models."""
     chosen = CHECKED_LIBRARIES if libraries is None else choose_libraries(_names(libraries))
     if cases is None:
@@ -115,7 +118,7 @@ def _names(listed: str) -> list[str]:
     return listed.lower().replace(",", " ").split()
 
 
-def _trials_of(finding: Finding) -> list[Trial]:
+def _trials_of(finding: KnownDeparture) -> list[Trial]:
     table = finding.table()
     return [
         Trial(
@@ -130,7 +133,7 @@ def _trials_of(finding: Finding) -> list[Trial]:
     ]
 
 
-def _finding_row(finding: Finding, shown: Record, control: Record) -> dict[str, Any]:
+def _finding_row(finding: KnownDeparture, shown: Record, control: Record) -> dict[str, Any]:
     """A finding is tried again in every run, since a new version may have mended it."""
     first, second = (record.details.get("audit", {}) for record in (shown, control))
     return asdict(finding) | {

@@ -38,7 +38,7 @@ def inspect(
         "name": source_name(data),
         "rows": len(vetted.frame),
         "rows_used": dataset.n_rows if dataset else None,
-        "task": dataset.task if dataset else None,
+        "task": dataset.task.name if dataset else None,
         "target": dataset.target if dataset else None,
         "classes": dict(zip(dataset.classes, sizes, strict=True)) if dataset else {},
         "columns": [_describe(vetted.frame[name], role) for name, role in vetted.roles.items()],

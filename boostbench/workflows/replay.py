@@ -33,7 +33,7 @@ def _flag(name: str, value: Any) -> Iterator[str]:
         yield f"--{flag}" if value else f"--no-{flag}"
     elif isinstance(value, Mapping):
         for setting, each in value.items():
-            yield from ("--set", f"{setting}={each}")
+            yield from ("--enter" if name == "entrants" else "--set", f"{setting}={each}")
     else:
         for each in map(str, as_list(value)):
             yield from [f"--{flag}={each}"] if each.startswith("-") else [f"--{flag}", each]

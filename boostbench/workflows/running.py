@@ -1,6 +1,6 @@
 """What every workflow shares: a runner on a folder's store, and the page that a run leaves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.report.site import site_summary
 from boostbench.report.suites import refreshed
-from boostbench.trials import Limits, LocalExecutor, Runner, Store
+from boostbench.trials import Limits, LocalExecutor, Record, Runner, Store
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.executors import SideBySide
 from boostbench.trials.machine import available_cores
@@ -28,6 +28,7 @@ def open_runner(
     timeout: float = Limits.seconds,
     progress: bool = False,
     scheduler: str | None = None,
+    fresh: bool = False,
     threads_each: int | None = None,
 ) -> Iterator[Runner]:
     """A runner whose workers end with the block. Without a folder, nothing is kept.
@@ -44,7 +45,7 @@ def open_runner(
         Store(out) as store,
         progress_bar() if progress else nullcontext() as report,
     ):
-        yield Runner(store, executor, report)
+        yield Runner(store, executor, report, fresh)
 
 
 def check_folders(folders: Iterable[Path]) -> None:
@@ -66,10 +67,10 @@ def check_seed(seed: int) -> None:
         raise InputError(f"--seed must be from 0 to {_MOST_SEED}, not {seed}")
 
 
-def publish(out: Path, kind: str, summary: Mapping[str, Any]) -> None:
-    """Store a finished run's summary, and draw the folder's page from the store."""
+def publish(out: Path, kind: str, summary: Mapping[str, Any], table: Sequence[Record] = ()) -> None:
+    """Store a finished run, and draw the folder's page from the store."""
     with Store(out) as store:
-        store.add_run(kind, summary)
+        store.add_run(kind, summary, table)
         run = store.latest_run()  # as stored, so that `report` draws the same page
     assert run is not None
     write_whole(out / PAGE_NAME, render(*run))

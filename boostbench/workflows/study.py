@@ -14,7 +14,7 @@ from boostbench.analysis.intervals import CONFIDENCE
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import LIBRARIES, library_version
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.study.definition import Claim, PeriodFigures, Study
 from boostbench.study.exhibits import exhibit_of
@@ -32,7 +32,6 @@ from boostbench.study.tables import load_data
 from boostbench.study.verdicts import Row, rows_of, value_of
 from boostbench.trials import Limits, strict_json
 from boostbench.trials.machine import describe_machine
-from boostbench.trials.trial import library_version
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
 
 PERIOD_FILE = "period.json"
@@ -48,6 +47,7 @@ def study(
     threads: int = 1,
     seed: int = 0,
     timeout: float = Limits.seconds,
+    fresh: bool = False,
     scheduler: str | None = None,
     progress: bool = True,
 ) -> dict[str, Any]:
@@ -68,7 +68,12 @@ def study(
     tables = _tables(stated, path)
 
     with open_runner(
-        out, timeout=timeout, progress=progress, scheduler=scheduler, threads_each=threads
+        out,
+        timeout=timeout,
+        progress=progress,
+        scheduler=scheduler,
+        fresh=fresh,
+        threads_each=threads,
     ) as runner:
         runs = Runs(
             study=stated,
@@ -112,7 +117,7 @@ def study(
         "command": shlex.join(["boostbench", "study", name_or_path, *words]),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    publish(out, "study", summary)
+    publish(out, "study", summary, runner.table)
     return json.loads(strict_json(summary))
 
 

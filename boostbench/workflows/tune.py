@@ -10,12 +10,17 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from boostbench import data as tables
-from boostbench.analysis.verdict import FLOOR
 from boostbench.errors import InputError, check_type
-from boostbench.libraries import UnsupportedError, choose_libraries, get_adapter
+from boostbench.libraries import (
+    CONSTANT,
+    UnsupportedError,
+    choose_entrants,
+    choose_libraries,
+    get_adapter,
+)
+from boostbench.tasks import METRICS, Task
 from boostbench.trials import Limits, Runner, Trial, strict_json
 from boostbench.trials.machine import describe_machine
-from boostbench.trials.metrics import METRICS
 from boostbench.tuning.automatic_rate import AutomaticRate
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
@@ -23,7 +28,7 @@ from boostbench.tuning.inert import inert_dimensions, inert_settings
 from boostbench.tuning.losses import loss_of, losses_in, search_metric
 from boostbench.tuning.methods import most_candidates
 from boostbench.tuning.plan import Genetics, Plan
-from boostbench.tuning.search import Search, run_search
+from boostbench.tuning.search import SearchResult, run_search
 from boostbench.tuning.space import Space, in_target_units, space_for
 from boostbench.workflows.replay import replay_command
 from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
@@ -34,9 +39,10 @@ _OUTER_FOLDS = 5  # the last of them is held out
 def tune(
     data: tables.Source,
     target: str | None,
-    library: str,
+    library: str | None,
     plan: Plan,
     *,
+    entrants: Mapping[str, str] | None = None,
     metric: str | None = None,
     folds: int = 3,
     settings: Mapping[str, Any] | None = None,
@@ -45,12 +51,13 @@ def tune(
     seed: int = 0,
     timeout: float = Limits.seconds,
     scheduler: str | None = None,
+    fresh: bool = False,
     out: Path | None = None,
     progress: bool = False,
     **table: Unpack[tables.TableOptions],
 ) -> dict[str, Any]:
     """What `boostbench tune --json` prints. With `out`, the store and the page go there."""
-    check_type("library", library, str, "a library's name")
+    check_type("library", library, str | None, "a library's name")
     check_type("plan", plan, Plan, "a Plan")
     check_type("metric", metric, str | None, "a metric's name")
     check_type("folds", folds, Integral, "a whole number")
@@ -61,7 +68,7 @@ def tune(
         check_type(name, parameters, Mapping | None, "a mapping from parameters' names")
         for key in parameters or ():
             check_type(f"a key of {name}", key, str, "a parameter's name")
-    library, version = _installed(library)
+    entrant, library, version = _installed(library, entrants or {})
     threads = choose_threads(threads)
     check_seed(seed)
     if folds < 2:
@@ -76,19 +83,22 @@ def tune(
         space = in_target_units(space, library, dataset, split)
     findings = tables.examine(dataset, [split])
     inner = tables.inner_folds(dataset, split, folds, seed)
-    trial = Trial(dataset, split, library, threads=threads, seed=seed)
+    trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=entrant)
 
     held_out, loss_params, has_learnt, warnings = HeldOut(), {}, True, []
-    with open_runner(out, timeout=timeout, progress=progress, scheduler=scheduler) as runner:
+    with open_runner(
+        out, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
+    ) as runner:
         with_rate = AutomaticRate(runner, trial).restored
         search = run_search(runner, trial, inner, space, plan, metric, completed=with_rate)
         if best := search.best:
             tuned = replace(trial, native=best.model_params)
             # Under another loss, the defaults would lose for being asked another question.
-            loss_params = loss_of(library, dataset.task, best.model_params).params
+            loss = loss_of(library, dataset.task, best.model_params)
+            loss_params = loss.params
             default = replace(trial, native=with_rate(given | loss_params))
             held_out = score_held_out(runner, tuned, default, metric)
-            if not (has_learnt := _may_beat_constant(runner, tuned, metric)):
+            if not (has_learnt := _may_beat_constant(runner, tuned, loss.task, metric)):
                 warnings.append(
                     "On the held-out rows, the tuned model does not clearly beat a constant, so "
                     "the candidates may differ by chance alone."
@@ -100,7 +110,8 @@ def tune(
     arguments = {
         "target": dataset.target,
         **table,
-        "library": library,
+        "library": entrant,
+        "entrants": entrants or None,
         "search": plan.method,
         "trials": plan.candidates,
         "budget": plan.budget,
@@ -113,7 +124,7 @@ def tune(
         "settings": settings,
     }
     summary = {
-        "library": library,
+        "library": entrant,
         "version": version,
         "search": plan.method,
         "metric": metric,
@@ -148,7 +159,7 @@ def tune(
     }
     summary = json.loads(strict_json(summary))
     if out:
-        publish(out, "tune", summary)
+        publish(out, "tune", summary, runner.table)
     return summary
 
 
@@ -162,25 +173,30 @@ def make_plan(method: str, genetics: Mapping[str, Any], **limits: Any) -> Plan:
     return plan
 
 
-def _installed(name: str) -> tuple[str, str]:
-    (library,) = choose_libraries([name])
+def _installed(name: str | None, entrants: Mapping[str, str]) -> tuple[str, str, str]:
+    """The name, the library and its version."""
+    entered = choose_entrants(entrants)
+    if name is None and len(entered) != 1:
+        raise InputError("name the library to tune with --library, or enter one with --enter")
+    if (name := name or next(iter(entered))) not in entered:
+        (name,) = choose_libraries([name])
+    library = entered.get(name, name)
     try:
-        return library, get_adapter(library).version()
+        return name, library, get_adapter(library).version()
     except UnsupportedError as error:
-        raise InputError(f"cannot tune {library}: {error}") from error
+        raise InputError(f"cannot tune {name}: {error}") from error
 
 
-def _may_beat_constant(runner: Runner, tuned: Trial, metric: str) -> bool:
+def _may_beat_constant(runner: Runner, tuned: Trial, task: Task | None, metric: str) -> bool:
     """It clearly does, or the held-out rows give no interval to judge by."""
-    lead = score_held_out(runner, tuned, replace(tuned, library=FLOOR, native={}), metric)
+    dataset = replace(tuned.dataset, stated_task=task)
+    constant = replace(tuned, dataset=dataset, library=CONSTANT, entrant="", native={})
+    lead = score_held_out(runner, tuned, constant, metric)
     runner.trials_reused -= 1  # the tuned model's record was only read again
-    if lead.difference_interval is None:
-        return True
-    low, high = lead.difference_interval
-    return low > 0 if METRICS[metric].higher_is_better else high < 0
+    return lead.is_better is not False
 
 
-def _describe(search: Search, index: int) -> dict[str, Any]:
+def _describe(search: SearchResult, index: int) -> dict[str, Any]:
     described = asdict(search.candidates[index])
     del described["model_params"]
     return described if search.times_alike else described | {"seconds": None}
@@ -192,7 +208,7 @@ def _vary_flags(vary: Mapping[str, Any]) -> Iterator[str]:
         yield shlex.join(["--vary", f"{name}={joiner.join(map(str, values))}"])
 
 
-def _warnings(search: Search, space: Space, plan: Plan) -> Iterator[str]:
+def _warnings(search: SearchResult, space: Space, plan: Plan) -> Iterator[str]:
     if (best := search.best) is None:
         return
     if space.max_rounds and best.rounds == space.max_rounds:

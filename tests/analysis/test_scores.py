@@ -8,7 +8,7 @@ from scipy.special import expit
 from boostbench.analysis.intervals import share_interval
 from boostbench.analysis.scores import ScoredRows
 from boostbench.data import Dataset, folds
-from boostbench.trials.metrics import METRICS, TASK_METRICS
+from boostbench.tasks import BINARY, METRICS
 
 
 def interval(y, predictions, metric):
@@ -44,7 +44,7 @@ def test_intervals_cover_the_truth_with_rare_positives(metric):
     assert np.median([high - low for low, high in intervals]) < 0.15
 
 
-@pytest.mark.parametrize("metric", TASK_METRICS["binary"])
+@pytest.mark.parametrize("metric", BINARY.metrics)
 def test_a_perfect_score_has_an_interval_within_the_metrics_range(metric):
     y = np.arange(60) % 2
     low, high = interval(y, two_columns(np.where(y, 0.999, 0.001)), metric)

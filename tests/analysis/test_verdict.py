@@ -15,6 +15,7 @@ FOLDS, CORRELATION, NOISE = 10, 0.1, 0.01
 def verdict_on(scores, seconds=None, disturbed=()):
     results = [
         Result(
+            entrant=library,
             library=library,
             contest="matched",
             status="ok",

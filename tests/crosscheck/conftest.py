@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from boostbench.crosscheck.subject import Subject
 from boostbench.crosscheck.tables import load_case_table, row_weights
 from boostbench.data import encode
 from boostbench.libraries import get_adapter
+from tests.fitting import fit_and_import
 
 # Settings under which each library's training can be replayed, with small trees.
 _REPLAYABLE = {
@@ -33,7 +33,7 @@ _REPLAYABLE = {
 
 @pytest.fixture(scope="session")
 def small_model(require):
-    """`small_model(library, table, rounds, **settings)` is a Subject, with `given` applied."""
+    """`small_model(library, table, rounds, **settings)` is a AuditedModel, with `given` applied."""
     fitted = {}
 
     def fit(library, table="generated", rounds=5, *, weighted=False, base=True, **settings):
@@ -46,7 +46,7 @@ def small_model(require):
                 train = replace(train, weights=row_weights(len(train.y)))
             settings = (_REPLAYABLE[library] if base else {}) | settings
             settings[get_adapter(library).rounds_parameter] = rounds
-            subject = Subject.fit(library, train, settings, seed=0)
+            subject = fit_and_import(library, train, settings, seed=0)
             imported = subject.imported.given(subject.X, subject.y, subject.weights)
             fitted[key] = replace(subject, imported=imported)
         return fitted[key]

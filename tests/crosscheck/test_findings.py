@@ -37,13 +37,13 @@ def test_a_known_finding_is_named(table, native, finding):
 
 
 def test_another_fault_in_a_model_that_a_finding_touches_is_not_excused(monkeypatch):
-    fit = checking.Subject.fit
+    fit = checking.AuditedModel.of
 
     def with_wrong_penalty(*arguments, **options):
         subject = fit(*arguments, **options)
         return replace(subject, imported=subject.imported.with_parameters(reg_lambda=3.1))
 
-    monkeypatch.setattr(checking.Subject, "fit", with_wrong_penalty)
+    monkeypatch.setattr(checking.AuditedModel, "of", with_wrong_penalty)
     audit = audited("wine", DEPTHWISE | {"min_data_in_leaf": 20})
     assert (audit["status"], audit["known_finding"]) == ("fail", None)
 

@@ -174,6 +174,24 @@ class TestRequests:
         assert re.match("unsupported: .*border_count", outcome(model, X, y))
         assert outcome(model, X, y, settings={"border_count": 8}) == "pass: "
 
+    @pytest.mark.parametrize(
+        "train",
+        [
+            lambda: xgboost(params={"max_depth": 2}, xgb_model=xgboost()),
+            lambda: xgboost(params={"lambda": 30}, xgb_model=xgboost()),
+            lambda: xgboost(xgb.DMatrix(X[:200], y[:200]), xgb_model=xgboost()),
+            lambda: lightgbm(callbacks=[lgb.reset_parameter(lambda_l2=[40, 20, 10, 0])]),
+            lambda: lightgbm(callbacks=[lgb.reset_parameter(num_leaves=[3, 3, 6, 6])]),
+        ],
+    )
+    def test_an_earlier_fit_with_other_parameters_or_rows(self, train):
+        assert re.match("unsupported: .*each fit on its own", outcome(train(), X, y))
+
+    def test_probabilities_as_labels(self):
+        chances = 1 / (1 + np.exp(3 - y))
+        model = lightgbm(lgb.Dataset(X, chances), objective="cross_entropy")
+        assert re.match("unsupported: .*probabilities", outcome(model, X, chances))
+
     def test_a_custom_objective(self):
         model = xgboost(obj=lambda raw, _: (np.tanh(raw - y), np.ones(len(y))))
         assert re.match("unsupported: .*custom objective", outcome(model, X, y))

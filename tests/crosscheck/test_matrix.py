@@ -9,10 +9,8 @@ import pytest
 from packaging.version import Version
 
 from boostbench.analysis.agreement import compare_seeds
-from boostbench.crosscheck.cases import CHECKED_LIBRARIES, TITLES, TREES, cases_of
-from boostbench.crosscheck.findings import FINDINGS
-from boostbench.crosscheck.subject import Subject
-from boostbench.crosscheck.tables import load_case_table
+from boostbench.crosscheck.audited_model import AuditedModel
+from boostbench.crosscheck.cases import CHECKED_LIBRARIES, DEPARTURES, TITLES, TREES, cases_of
 from boostbench.data import holdout
 from boostbench.libraries import LIBRARIES, get_adapter
 from boostbench.libraries.adapter import check_names
@@ -26,9 +24,9 @@ NEED_TOOLS = ("r-gbm", "h2o")
 
 
 def run(case, n_trees=4):
-    options = {"weights": case.weights, "importances": case.importances, "seeds": 3}
+    options = {"importances": case.importances, "seeds": 3}
     trial = Trial(
-        *load_case_table(case.table),
+        *case.data(),
         case.library,
         native=case.native(n_trees),
         kind=CROSSCHECK,
@@ -101,8 +99,8 @@ def test_a_case_fails_if_the_import_does_not_predict_what_the_library_does(monke
 
 
 def test_a_case_fails_if_the_importances_differ(monkeypatch):
-    fit = Subject.fit_reference
-    monkeypatch.setattr(Subject, "fit_reference", lambda self: fit(self, reg_lambda=0.1))
+    fit = AuditedModel.fit_reference
+    monkeypatch.setattr(AuditedModel, "fit_reference", lambda self: fit(self, reg_lambda=0.1))
     case = next(case for case in cases_of(["lightgbm"]) if case.importances)
     assert "gain importance differs" in run(case)["audit"]["reason"]
 
@@ -118,7 +116,7 @@ def test_seeds_are_compared_by_welchs_interval():
     assert compare_seeds({"library": library, "reference": library[::-1]})["verdict"] != "differs"
 
 
-@pytest.mark.parametrize("finding", FINDINGS, ids=lambda finding: finding.name)
+@pytest.mark.parametrize("finding", DEPARTURES, ids=lambda finding: finding.name)
 def test_a_finding_fails_the_audit_and_its_control_passes(finding):
     table = finding.table()
     trial = Trial(table, holdout(table, table.n_rows), finding.library, kind=AUDIT)

@@ -93,7 +93,7 @@ def test_a_saved_model_passes_with_its_levels_as_plain_text(name, folder, frame,
 def test_the_version_that_saved_a_model_is_kept(name, folder):
     from xgboost import __version__
 
-    from boostbench.libraries.importers.saved import load_model
+    from boostbench.libraries.importing.saved import load_model
 
     assert "{}.{}.".format(*load_model(folder / name).saved_by) == __version__[:4]
 

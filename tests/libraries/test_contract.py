@@ -1,6 +1,6 @@
 """What every adapter must do. A new row in LIBRARIES is covered with no change here."""
 
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 from boostbench.data import holdout, load_dataset
-from boostbench.libraries import LIBRARIES, Spec, get_adapter
+from boostbench.libraries import LIBRARIES, Spec, configure, get_adapter
+from boostbench.libraries.adapter import UNTRANSLATED
 from boostbench.trials import Trial
 from boostbench.trials.executors import record_of
+from boostbench.trials.fit import Fit
 from boostbench.trials.serve import execute
 
 ROWS, TRAINING_ROWS, ROUNDS = 400, 300, 12
@@ -209,3 +211,22 @@ def test_sparse_one_hot_input_runs_or_is_skipped(library):
     assert record.metrics["r2"] > 0.85, record.reason
     noise, signal, level = record.details["importances"]["gain"]
     assert noise < level < signal
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_it_accounts_for_every_setting(library, task):
+    train, adapter = (
+        Fit(trial(library, task), trial(library, task).split).train,
+        get_adapter(library),
+    )
+    leafwise = {"grow_policy": "leafwise", "max_depth": None, "max_leaves": 20}
+    for changes in ({}, leafwise, {"max_leaves": 5}, {"reg_alpha": 1, "subsample": 0.5}):
+        unmatched = configure(adapter, train, replace(SPEC, **changes), {}).unmatched
+        assert [name for name, how in unmatched.items() if how.startswith(UNTRANSLATED)] == []
+
+
+@boosters
+def test_a_setting_that_an_adapter_does_not_know_is_reported(library):
+    newer = make_dataclass("Newer", [("path_smoothing", float, 3.0)], bases=(Spec,), frozen=True)
+    fit = Fit(replace(trial(library, "binary"), spec=newer()), trial(library, "binary").split)
+    assert "path_smoothing" in {*fit.unmatched, *fit.params}

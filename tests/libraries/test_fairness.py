@@ -8,9 +8,10 @@ from scipy import sparse
 
 from boostbench.data import Matrix
 from boostbench.libraries import Spec, configure, get_adapter
-from boostbench.libraries.importers import import_ensemble
+from boostbench.libraries.adapter import as_predictions
+from boostbench.libraries.importing import import_ensemble
 from boostbench.suites import PROFILES, SUITES
-from boostbench.trials.metrics import score
+from boostbench.tasks import BINARY
 
 SMALL = Spec(n_estimators=3, max_depth=2)
 PLAIN = {
@@ -44,7 +45,8 @@ def fitted(library, train, spec=SMALL):
 
 def predicted(library, model, rows):
     adapter = get_adapter(library)
-    return adapter.predict(model, adapter.prepare(rows, training=False))
+    predictions = adapter.predict(model, adapter.prepare(rows, training=False))
+    return as_predictions(predictions, is_classifier=rows.n_classes > 0)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +80,7 @@ def test_xgboost_keeps_its_guard_against_rare_levels_unless_the_user_sets_it():
 
     def loss(**settings):
         model = fitted("xgboost", train, Spec(n_estimators=30, learning_rate=0.3, **settings))
-        return score("binary", test.y, predicted("xgboost", model, test))["log_loss"]
+        return BINARY.score(test.y, predicted("xgboost", model, test))["log_loss"]
 
     assert loss() < 0.9 * loss(min_child_weight=1e-3)
     assert "min_child_weight" in translated("xgboost", train).unmatched

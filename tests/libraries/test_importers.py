@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from boostbench.crosscheck.audit.problem import rows_by_node
-from boostbench.crosscheck.subject import Subject
 from boostbench.crosscheck.tables import load_case_table
 from boostbench.data import Matrix, encode
 from boostbench.libraries import get_adapter
 from boostbench.libraries.adapter import as_predictions
-from boostbench.libraries.importers import import_ensemble
+from boostbench.libraries.importing import import_ensemble
+from tests.fitting import fit_and_import
 
 MIXED = "generated+holes+levels"
 MODELS = [
@@ -54,7 +54,7 @@ def fitted(request, require):
         require(library)
     train, test = encode(*load_case_table(table))
     rounds = {get_adapter(library).rounds_parameter: 4}
-    return Subject.fit(library, train, rounds | settings, seed=0), train, test
+    return fit_and_import(library, train, rounds | settings, seed=0), train, test
 
 
 def tolerance(subject):
@@ -104,15 +104,15 @@ def test_missing_values_that_training_never_saw(fitted):
 def test_the_trees_alone_read_the_harness_codes(library):
     train, test = encode(*load_case_table("adult"))
     adapter = get_adapter(library)
-    model = Subject.fit(library, train, {adapter.rounds_parameter: 4}, seed=0).model
+    model = fit_and_import(library, train, {adapter.rounds_parameter: 4}, seed=0).model
     ours = as_predictions(import_ensemble(model).predict(test.X), is_classifier=True)
     theirs = adapter.predict(model, adapter.prepare(test, training=False))
-    np.testing.assert_allclose(ours, theirs, atol=1e-6)
+    np.testing.assert_allclose(ours, as_predictions(theirs, is_classifier=True), atol=1e-6)
 
 
 def test_the_threshold_rows_catch_a_threshold_that_is_one_float_off():
     train, _ = encode(*load_case_table("generated"))
-    subject = Subject.fit("lightgbm", train, {"n_estimators": 1}, seed=0)
+    subject = fit_and_import("lightgbm", train, {"n_estimators": 1}, seed=0)
     rows, ensemble = rows_on_thresholds(subject, train), subject.imported.ensemble
     tree = replace(ensemble.trees[0], threshold=np.nextafter(ensemble.trees[0].threshold, -np.inf))
     imported = replace(subject.imported, ensemble=replace(ensemble, trees=(tree,)))
@@ -122,6 +122,6 @@ def test_the_threshold_rows_catch_a_threshold_that_is_one_float_off():
 @pytest.mark.requires("r-gbm")
 def test_a_gbm_split_counts_once_in_depth():
     X = np.arange(100.0)[:, None]
-    model = Subject.fit("r-gbm", Matrix(X, X[:, 0]), {"n.trees": 1}, seed=0).model
+    model = fit_and_import("r-gbm", Matrix(X, X[:, 0]), {"n.trees": 1}, seed=0).model
     (stump,) = import_ensemble(model).trees
     assert (stump.depth, stump.n_leaves) == (1, 3)

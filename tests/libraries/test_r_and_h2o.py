@@ -10,7 +10,9 @@ import psutil
 import pytest
 
 from boostbench.data import Matrix
-from boostbench.libraries import UnsupportedError, get_adapter, h2o_server, r_session
+from boostbench.libraries import UnsupportedError, get_adapter
+from boostbench.libraries.h2o import server
+from boostbench.libraries.r_gbm import session
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 TRAIN = Matrix(X, X[:, 0] + X[:, 1] ** 2)
@@ -25,7 +27,7 @@ def fit(library, params, seed=0, train=TRAIN):
 )
 def test_an_absent_tool_says_how_to_install_it(library, advice, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    r_session.gbm_version.cache_clear()
+    session.gbm_version.cache_clear()
     with pytest.raises(UnsupportedError, match=advice):
         get_adapter(library).version()
 
@@ -64,14 +66,14 @@ class TestGbm:
 @pytest.mark.requires("h2o")
 class TestH2O:
     def test_it_listens_on_loopback_only(self):
-        (java,) = psutil.Process(h2o_server.server_with(1).guard.pid).children()
+        (java,) = psutil.Process(server.server_with(1).guard.pid).children()
         addresses = {each.laddr.ip for each in java.net_connections()}
         assert {address.removeprefix("::ffff:") for address in addresses} == {"127.0.0.1"}
 
     @pytest.mark.skipif(sys.platform != "linux", reason="threads are read from /proc")
     def test_its_memory_cleaner_gives_way_to_its_workers(self):
         fit("h2o", {"ntrees": 1})
-        (java,) = psutil.Process(h2o_server.server_with(1).guard.pid).children()
+        (java,) = psutil.Process(server.server_with(1).guard.pid).children()
         niceness = {}
         for thread in java.threads():
             with suppress(psutil.NoSuchProcess):
@@ -93,7 +95,7 @@ class TestH2O:
         assert sys.modules["h2o"].frames()["frames"] == []
 
     def test_the_server_ends_with_a_process_that_is_killed(self):
-        code = "from boostbench.libraries.h2o_server import *; server_with(1); print(); input()"
+        code = "from boostbench.libraries.h2o.server import *; server_with(1); print(); input()"
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with psutil.Popen([sys.executable, "-u", "-c", code], **pipes) as owner:
             owner.stdout.readline()

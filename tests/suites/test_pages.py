@@ -11,6 +11,7 @@ import pytest
 from boostbench.report import site, suites
 from boostbench.report.pages import render
 from boostbench.trials import Store
+from boostbench.trials.upgrade import upgraded
 
 STORES = Path(__file__).parents[1] / "fixtures" / "release-f1a3deb" / "stores"
 
@@ -30,7 +31,7 @@ def suite(stored):
     run = copy.deepcopy(stored["bench/same_model"])
     first = run["cells"][0] | {"library": "xgboost", "disturbed": 0}
     slower = first | {"library": "catboost", "times": [2 * time for time in first["times"]]}
-    return run | {"cells": [first, slower], "sentence": "As it was stored."}
+    return upgraded("suite", run | {"cells": [first, slower], "sentence": "As it was stored."})
 
 
 def text(kind, summary):
@@ -48,6 +49,7 @@ def test_pages_read_the_stored_cells_again_and_say_how_catboost_was_raced(suite,
         assert "As it was stored" not in page
         assert "CatBoost was made to grow" in page
     suite["cases"][0]["spec"]["grow_policy"] = "auto"
+    suite = upgraded("suite", suite)
     assert "made to grow" not in text("suite", suite) + front_page(a=("suite", suite))
 
 
@@ -78,7 +80,7 @@ def test_the_front_page_names_each_machine_with_its_runs(suite):
 )
 def test_none_counts_as_best_that_did_not_beat_the_constant(stored, recommended, constant, words):
     gaps = [
-        {"library": library, "difference": gap, "interval": [gap - 0.25, gap + 0.25]}
+        {"entrant": library, "difference": gap, "interval": [gap - 0.25, gap + 0.25]}
         for library, gap in [("xgboost", 0), ("lightgbm", -0.2), ("constant", constant)]
     ]
     verdict = {"sentence": "", "winner": None, "unbeaten": ["xgboost", "lightgbm"], "gaps": gaps}

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from boostbench.analysis.diagnostics import pool_errors
+from boostbench.analysis.scores import ScoredRows
 from boostbench.data import holdout, load_dataset
+from boostbench.tasks import BINARY, REGRESSION
 from boostbench.trials import Trial
 from boostbench.trials.inputs import matrices
-from boostbench.trials.metrics import score
 from boostbench.trials.rounds import best_round, thinned_rounds
 from boostbench.trials.serve import execute
 
@@ -21,7 +23,7 @@ def test_weighted_metrics_agree_with_scikit_learn(seed):
     y, weights = np.r_[0, 1, rng.integers(2, size=28)], rng.exponential(size=30)
     chance = rng.choice([0.1, 0.3, 0.45, 0.8, 0.9], 30)  # with many ties
     weighted = {"sample_weight": weights}
-    assert score("binary", y, np.c_[1 - chance, chance], weights) == pytest.approx(
+    assert BINARY.score(y, np.c_[1 - chance, chance], weights) == pytest.approx(
         {
             "auc": metrics.roc_auc_score(y, chance, **weighted),
             "average_precision": metrics.average_precision_score(y, chance, **weighted),
@@ -30,7 +32,7 @@ def test_weighted_metrics_agree_with_scikit_learn(seed):
             "balanced_accuracy": metrics.balanced_accuracy_score(y, chance > 0.5, **weighted),
         }
     )
-    assert score("regression", y, chance, weights) == pytest.approx(
+    assert REGRESSION.score(y, chance, weights) == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(y, chance, **weighted),
             "mae": metrics.mean_absolute_error(y, chance, **weighted),
@@ -40,10 +42,10 @@ def test_weighted_metrics_agree_with_scikit_learn(seed):
 
 
 def test_an_undefined_metric_is_nan_and_a_nan_prediction_is_an_error():
-    assert np.isnan(score("binary", np.zeros(3, int), np.full((3, 2), 0.5))["auc"])
-    assert np.isnan(score("regression", np.ones(3), np.zeros(3))["r2"])
+    assert np.isnan(BINARY.score(np.zeros(3, int), np.full((3, 2), 0.5))["auc"])
+    assert np.isnan(REGRESSION.score(np.ones(3), np.zeros(3))["r2"])
     with pytest.raises(ValueError, match="predicted NaN"):
-        score("regression", np.ones(2), np.array([1, np.nan]))
+        REGRESSION.score(np.ones(2), np.array([1, np.nan]))
 
 
 @pytest.mark.parametrize(
@@ -64,11 +66,14 @@ def test_thinned_curves_of_any_length_share_their_rounds(n_rounds):
 def test_the_confusion_matrix_keeps_a_class_that_training_lacks():
     frame = pd.DataFrame({"x": np.arange(10.0) % 4, "y": list("acccdc" + "abcc")})
     dataset = load_dataset(frame, "y")
-    trial = Trial(dataset, holdout(dataset, 6), "constant", collect=("diagnostics",))
-    diagnostics = execute(trial).details["diagnostics"]
-    assert diagnostics["confusion"].tolist() == [[0, 0, 1, 0], [0, 0, 1, 0], [0, 0, 2, 0], [0] * 4]
-    in_seventh_bin = {name: sums[6] for name, sums in diagnostics["calibration"].items()}
-    assert in_seventh_bin == pytest.approx({"rows": 4, "predicted": 4 * 4 / 6, "observed": 2})
+    trial = Trial(dataset, holdout(dataset, 6), "constant", collect=("predictions",))
+    scored = ScoredRows.pool(dataset, [trial.split], [execute(trial).predictions])
+    errors = pool_errors(scored, dataset.classes)
+    assert errors["confusion"] == [[0, 0, 1, 0], [0, 0, 1, 0], [0, 0, 2, 0], [0] * 4]
+    (only,) = errors["calibration"]
+    assert [only[key] for key in ("bin", "rows", "predicted", "share")] == pytest.approx(
+        [6, 4, 4 / 6, 0.5]
+    )
 
 
 @pytest.mark.parametrize("sparse", [False, True])

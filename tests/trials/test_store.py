@@ -13,8 +13,7 @@ import pytest
 from boostbench.data import Split
 from boostbench.errors import InputError
 from boostbench.libraries import Spec, get_adapter
-from boostbench.trials import Executor, Outcome, Runner, Store
-from boostbench.trials import trial as trial_module
+from boostbench.trials import Executor, Outcome, Runner, Store, executors
 from boostbench.trials.executors import record_of
 from boostbench.trials.serve import execute
 from boostbench.trials.store import FILE_NAME, FORMAT_VERSION
@@ -30,8 +29,8 @@ class InProcess(Executor):
 
 def counts(folder, trials, executor=None, **options):
     with Store(folder) as store:
-        runner = Runner(store, executor or InProcess())
-        runner.run(trials, **options)
+        runner = Runner(store, executor or InProcess(), **options)
+        runner.run(trials)
     return runner.trials_run, runner.trials_reused
 
 
@@ -43,7 +42,7 @@ def sql(folder, script):
 def test_a_success_is_reused_unless_it_is_measured_anew(trial, tmp_path):
     assert counts(tmp_path, [trial, trial]) == (1, 0)
     assert counts(tmp_path, [trial, replace(trial, seed=1)]) == (1, 1)
-    assert counts(tmp_path, [trial], reuse=False) == (1, 0)
+    assert counts(tmp_path, [trial], fresh=True) == (1, 0)
 
 
 @pytest.mark.parametrize("status", ["failed", "timed_out", "skipped"])
@@ -72,7 +71,8 @@ def test_whatever_can_change_an_outcome_changes_the_key(trial):
         {"native": {"max_depth": np.inf}},
         {"native": {"max_depth": None}},
         *({name: 2} for name in ("threads", "seed", "repeat", "patience")),
-        *({name: True} for name in ("timed", "metered", "sparse")),
+        {"sparse": True},
+        {"search_metric": "auc"},
         {"encoding": "codes"},
         {"device": "cuda"},
         {"collect": ("curve",)},
@@ -89,9 +89,9 @@ def test_another_version_of_a_library_is_never_served(trial, tmp_path, monkeypat
 
 
 def test_another_machine_reuses_scores_but_no_times(trial, tmp_path, monkeypatch):
-    counts(tmp_path, [trial, replace(trial, timed=True)])
-    monkeypatch.setattr(trial_module, "describe_machine", lambda: {"cpu": "another"})
-    assert counts(tmp_path, [replace(trial), replace(trial, timed=True)]) == (1, 1)
+    counts(tmp_path, [trial, replace(trial, timed=True, seed=1)])
+    monkeypatch.setattr(executors, "describe_machine", lambda: {"cpu": "another"})
+    assert counts(tmp_path, [replace(trial), replace(trial, timed=True, seed=1)]) == (1, 1)
 
 
 def test_a_store_of_format_1_still_reads(tmp_path):

@@ -52,7 +52,7 @@ def test_a_hang_is_ended_with_its_children(faulty, tmp_path, eventually, have_en
 
 def test_a_worker_is_reused_unless_memory_is_measured_or_threads_change(faulty, have_ended):
     first = faulty("succeed")
-    changes = [{}, {"repeat": 1}, {"metered": True}, {"threads": 2}]
+    changes = [{}, {"repeat": 1}, {"metered": True, "repeat": 2}, {"threads": 2}]
     details = [record.details for record in run([replace(first, **each) for each in changes])]
     pids = [each["pid"] for each in details]
     assert pids[0] == pids[1]

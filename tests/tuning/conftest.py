@@ -42,7 +42,6 @@ def bowl():
         error = (params["max_depth"] - 3) ** 2 + 30 * (params["subsample"] - 0.6) ** 2
         rounds = [10, 20, 40]
         scores = [1 + error + abs(math.log2(count / 20)) for count in rounds]
-        details = {"rounds": rounds, "scores": scores, "seconds": 1.0, "decided_by_rounds": {}}
-        return Outcome(requested_params=dict(params), details=details)
+        return Outcome(seconds=1.0, details={"search_curve": {"rounds": rounds, "scores": scores}})
 
     return outcome_of

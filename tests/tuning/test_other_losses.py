@@ -9,8 +9,9 @@ from sklearn import metrics
 
 from boostbench.data import Dataset, generate, holdout
 from boostbench.errors import InputError
+from boostbench.tasks import METRICS
 from boostbench.trials import Trial
-from boostbench.trials.metrics import METRICS
+from boostbench.trials.serve import execute
 from boostbench.tuning.losses import losses_in, search_metric
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.search import run_search
@@ -106,3 +107,12 @@ def test_a_fit_goes_on_past_the_best_round_of_its_own_metric(make_runner, librar
     if metric == "pinball:0.9":
         assert best.rounds > 100
         assert np.mean(y <= predictions) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_loss_of_the_errors_alone_is_the_same_at_any_origin():
+    def mae(offset):
+        frame = pd.DataFrame(SKEWED.X).assign(y=SKEWED.y + offset)
+        table, native = Dataset.from_frame(frame, "y"), {"objective": "l1", "n_estimators": 20}
+        return execute(Trial(table, holdout(table, 500), "lightgbm", native=native)).metrics["mae"]
+
+    assert mae(1.7e9) == pytest.approx(mae(0), rel=0.02)

@@ -107,7 +107,7 @@ def test_on_shuffled_labels_the_tuned_contest_is_no_better_than_a_constant(make_
     dataset = replace(dataset, y=np.random.default_rng(0).permutation(dataset.y))
     splits, runner = folds(dataset, 5, seed=0), make_runner()
     options = {"metric": "auc", "budget": None, "trials": 8, "threads": 1, "seed": 0}
-    entry = tuned_trials(runner, dataset, splits, ["lightgbm"], **options)["lightgbm"]
+    entry = tuned_trials(runner, dataset, splits, {"lightgbm": "lightgbm"}, **options)["lightgbm"]
 
     assert entry.search_trials == 5 * 8
     for split, searched in zip(splits, np.split(np.array(runner.seen), 5), strict=True):
@@ -121,11 +121,13 @@ def test_the_contest_gives_every_library_the_same_time(make_runner, bowl):
     def outcome_of(trial):
         outcome = bowl(replace(trial, native={"max_depth": 3, "subsample": 1}))
         seconds = {"xgboost": 1, "lightgbm": 4, "catboost": 20}[trial.library]
-        return replace(outcome, details=outcome.details | {"seconds": seconds})
+        return replace(outcome, seconds=seconds)
 
     options = {"metric": "log_loss", "budget": 60, "threads": 1, "seed": 0}
     libraries, splits = ["xgboost", "lightgbm", "catboost"], folds(DATASET, 2, seed=0)
-    entries = tuned_trials(make_runner(outcome_of), DATASET, splits, libraries, **options)
+    entries = tuned_trials(
+        make_runner(outcome_of), DATASET, splits, {name: name for name in libraries}, **options
+    )
     fast, slow, too_slow = entries.values()
     assert (fast.search_trials, fast.search_seconds, fast.warnings) == (20, 60, [])
     assert slow.warnings == ["LightGBM had time for only 2 candidates a fold: raise --budget."]
@@ -135,7 +137,9 @@ def test_the_contest_gives_every_library_the_same_time(make_runner, bowl):
 def test_each_fold_of_the_contest_draws_its_own_candidates(make_runner, bowl):
     runner, options = make_runner(bowl), {"budget": None, "trials": 6, "threads": 1, "seed": 0}
     splits = folds(DATASET, 3, seed=0)
-    entries = tuned_trials(runner, DATASET, splits, ["xgboost"], metric="log_loss", **options)
+    entries = tuned_trials(
+        runner, DATASET, splits, {"xgboost": "xgboost"}, metric="log_loss", **options
+    )
     assert len({repr(trial.native) for trial in runner.seen}) == 1 + 3 * 5
     assert "hardly tuned" in entries["xgboost"].warnings[0]
 

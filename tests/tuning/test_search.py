@@ -142,7 +142,7 @@ def test_rounds_come_from_the_mean_curve_as_far_as_every_fold_went(make_runner, 
     def outcome_of(trial):
         scores, outcome = curves[trial.split.name], bowl(trial)
         rounds = list(range(1, len(scores) + 1))
-        return replace(outcome, details=outcome.details | {"rounds": rounds, "scores": scores})
+        return replace(outcome, details={"search_curve": {"rounds": rounds, "scores": scores}})
 
     best = search(make_runner(outcome_of), Plan(candidates=1)).best
     assert (best.rounds, best.fold_scores, best.score) == (3, [2, 3], 2.5)
@@ -203,7 +203,7 @@ def test_a_setting_takes_its_parameter_out_of_the_search_under_any_alias():
         ({}, {"max_depth": [3, 3]}, "two or more values"),
         ({}, {"max_depth": (8, 2)}, "from a lower number to a higher"),
         ({}, {"max_depth": ("a", 2)}, "from a lower number to a higher"),
-        (space_for("xgboost").start, {}, "fixes every parameter"),
+        (space_for("xgboost").start, {}, "no parameter is left"),
     ],
 )
 def test_a_bad_space_names_its_fault(settings, vary, message):

@@ -4,7 +4,7 @@ from boostbench.crosscheck.audit.linear import check_linear
 from boostbench.crosscheck.audit.result import AuditResult
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from boostbench.crosscheck.audit.training import Training
-from boostbench.libraries.importers import ImportedModel
+from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.libraries.importers.imported import FitDetails
+from boostbench.libraries.importing.imported import FitDetails
 from reference_impl import losses
 from reference_impl.arrays import Floats
 from reference_impl.conventions import Convention

@@ -14,7 +14,7 @@ from boostbench.crosscheck.audit.table import Table, table_of
 from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
 from boostbench.crosscheck.audit.targets import Targets, start_of, targets_of
 from boostbench.errors import InputError
-from boostbench.libraries.importers import ImportedModel
+from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.conventions import convention_of
 from reference_impl.model import Tree

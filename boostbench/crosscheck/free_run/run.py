@@ -15,7 +15,7 @@ from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_e
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.free_run.parting import parting_nodes
 from boostbench.crosscheck.free_run.result import FreeRunResult, Parting
-from boostbench.libraries.importers import ImportedModel
+from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.jit import threads
 from reference_impl.model import Tree

@@ -9,7 +9,7 @@ import pytest
 from boostbench.crosscheck import audit
 from boostbench.crosscheck.audit.edges import edges_of
 from boostbench.crosscheck.audit.training import Training
-from boostbench.libraries.importers.sklearn_hist import HAS_OTHER_CUTS
+from boostbench.libraries.sklearn.hist_importer import HAS_OTHER_CUTS
 
 SHARED = {"arrays", "conventions", "model", "losses", "parameters", "sampling"}
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from boostbench.crosscheck.free_run import free_run
-from boostbench.crosscheck.subject import Subject
 from boostbench.crosscheck.tables import load_case_table
 from boostbench.data import Matrix, encode
+from tests.fitting import fit_and_import
 
 
 def run(subject, imported=None, y=None, held_out=None):
@@ -81,7 +81,7 @@ def test_twin_features_tie_and_the_librarys_trees_are_taken():
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(200, 1)), 2, axis=1)
     train = Matrix(X, X[:, 0] ** 2 + rng.normal(size=200))
-    subject = Subject.fit("sklearn-gb", train, {"n_estimators": 20, "max_depth": 1}, seed=0)
+    subject = fit_and_import("sklearn-gb", train, {"n_estimators": 20, "max_depth": 1}, seed=0)
     on_second = [tree.feature[0] == 1 for tree in subject.imported.ensemble.trees]
     result = run(subject, held_out=rng.normal(size=(50, 2)))
     assert (result.status, result.ties, result.trees_compared) == ("tie", sum(on_second), 20)

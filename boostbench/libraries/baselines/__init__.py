@@ -1,0 +1,1 @@
+"""What boosting has to beat."""

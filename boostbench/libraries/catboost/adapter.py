@@ -1,0 +1,253 @@
+"""CatBoost, through its scikit-learn estimators."""
+
+import inspect
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boostbench.data import Matrix
+from boostbench.libraries.adapter import (
+    Construction,
+    EstimatorAdapter,
+    EvalSet,
+    Predictions,
+    UnsupportedError,
+    by_column,
+    installed_version,
+    saved_bytes,
+    stages_at,
+)
+from boostbench.libraries.spec import Spec, Translation, holding
+from boostbench.tasks import MULTICLASS
+
+_GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
+_MOST_DEPTH = 16
+# The 3 levels that XGBoost and LightGBM split one-hot, and the missing one. Its own bound, 2, lets
+# statistics merge a few small levels; a high one would take away its way with many levels.
+_MOST_ONE_HOT_LEVELS = 4
+
+# CatBoost refuses a parameter that it gets under two names.
+_ALIASES = {
+    "n_estimators": "iterations", "num_boost_round": "iterations", "num_trees": "iterations",
+    "eta": "learning_rate", "max_depth": "depth", "num_leaves": "max_leaves",
+    "min_child_samples": "min_data_in_leaf", "reg_lambda": "l2_leaf_reg", "max_bin": "border_count",
+    "colsample_bylevel": "rsm", "random_state": "random_seed", "objective": "loss_function",
+}  # fmt: skip
+
+# Left alone, it samples rows, adds noise to split scores and takes up to ten steps a leaf, and
+# which of these it does depends on the loss and on the number of rounds.
+_PLAIN_NEWTON_BOOSTING = {
+    "boosting_type": "Plain",
+    "bootstrap_type": "No",
+    "random_strength": 0,
+    "score_function": "L2",
+    "leaf_estimation_method": "Newton",
+    "leaf_estimation_iterations": 1,
+    "leaf_estimation_backtracking": "No",
+}
+
+
+_PREPARATION = """\
+X = X.astype(object)  # CatBoost takes levels as whole numbers, and none may be missing
+for index in map(columns.index, categorical):
+    X[:, index] = np.nan_to_num(X[:, index].astype(float), nan=-1).astype(int)"""
+
+
+class CatBoost(EstimatorAdapter):
+    rounds_parameter = "iterations"
+    model_format = "cbm"
+    abilities = frozenset({"symmetric", "sparse", "categorical", "cuda"})
+    cuda_params = {"task_type": "GPU"}
+    replayable_params = {"one_hot_max_size": 255}
+    loss_parameter = "loss_function"
+    losses = {
+        "squared": "rmse", "robust": "mae huber logcosh", "quantile": "quantile",
+        "poisson": "poisson", "tweedie": "tweedie",
+        "logistic": "logloss crossentropy multiclass multiclassonevsall focal",
+    }  # fmt: skip
+    loss_shapes = {"quantile": ("alpha", 0.5), "tweedie": ("variance_power", None)}
+    class_weight_parameters = ("scale_pos_weight", "class_weights", "auto_class_weights")
+    decided_by_rounds = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity")
+    # From UpdateLearningRate, in its options_helper.cpp. Turned off, the rate is 0.03.
+    automatic_rate = (
+        ("l2_leaf_reg", "leaf_estimation_method", "leaf_estimation_iterations"),
+        ("iterations", "loss_function", "boost_from_average", "task_type"),
+    )
+
+    def version(self) -> str:
+        return installed_version("catboost")
+
+    def parameter_names(self) -> Collection[str]:
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        signatures = map(inspect.signature, (CatBoostClassifier, CatBoostRegressor))
+        return {name for each in signatures for name in each.parameters} - {"thread_count"}
+
+    def usual_name(self, name: str) -> str:
+        return _ALIASES.get(name, name)
+
+    def translate(self, spec: Spec, train: Matrix) -> Translation:
+        policy = "symmetric" if spec.grow_policy == "auto" else spec.grow_policy
+        depth = spec.max_depth or _MOST_DEPTH
+        if policy != "leafwise":
+            # No bound on leaves here: keep the levels that fit. By custom, 63 leaves stand for 64.
+            depth = min(depth, (spec.most_leaves + (spec.grow_policy == "auto")).bit_length() - 1)
+        mean_weight = 1.0 if train.weights is None else float(train.weights.mean())
+        params: dict[str, Any] = {
+            "iterations": spec.n_estimators,
+            "learning_rate": spec.learning_rate,
+            "grow_policy": _GROW_POLICIES[policy],
+            "depth": min(depth, _MOST_DEPTH),
+            "l2_leaf_reg": spec.reg_lambda / mean_weight,  # it multiplies L2 by that
+            "border_count": spec.max_bins - 1,
+            "rsm": spec.colsample_bytree,
+            **_PLAIN_NEWTON_BOOSTING,
+        }
+        if policy == "leafwise":
+            params["max_leaves"] = spec.most_leaves
+        if policy != "symmetric":
+            params["min_data_in_leaf"] = spec.min_samples_leaf
+        if spec.subsample < 1:
+            params |= {"bootstrap_type": "Bernoulli", "subsample": spec.subsample}
+        if train.task is not MULTICLASS:
+            params["boost_from_average"] = True
+        if train.categorical:
+            # No other library builds new features from pairs of columns.
+            params |= {"one_hot_max_size": _MOST_ONE_HOT_LEVELS, "max_ctr_complexity": 1}
+        return Translation(params, _differences(spec, train, params["depth"]))
+
+    def caveats(self, train: Matrix) -> dict[str, str]:
+        caveats = {}
+        if train.categorical:
+            caveats["categoricals"] = (
+                "Cannot split a set of levels. It splits off one at a time in columns of up to "
+                "one_hot_max_size levels, and turns the others into target statistics."
+            )
+        if not sparse.issparse(train.X):
+            has_missing = np.isnan(train.X.min(axis=0))
+            if np.delete(has_missing, list(train.categorical)).any():
+                caveats["missing"] = "Ranks a missing number below all others, in every split."
+        return caveats
+
+    def prepare(self, rows: Matrix, *, training: bool) -> Any:
+        X = by_column(rows.X)  # given rows, it would first copy them into columns
+        if not rows.categorical:
+            return X
+        # It refuses floats and NaN as levels. pandas' categories are its fastest way in.
+        frame = pd.DataFrame(X)
+        for index in rows.categorical:
+            frame[index] = pd.Categorical(np.nan_to_num(X[:, index], nan=-1).astype(np.int32))
+        return frame
+
+    def construction(
+        self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> Construction:
+        from catboost.utils import get_gpu_device_count
+
+        if params.get("task_type") == "GPU" and not get_gpu_device_count():
+            raise UnsupportedError("no GPU: CatBoost finds no CUDA device")
+        settings: dict[str, Any] = {
+            "thread_count": threads,
+            "random_seed": seed,
+            "verbose": False,
+            "allow_writing_files": False,
+        }
+        settings |= params
+        estimator = "CatBoostClassifier" if train.n_classes else "CatBoostRegressor"
+        if not train.categorical:
+            return Construction("catboost", estimator, settings)
+        # Given these in its constructor, it cannot be cloned.
+        arguments = {"cat_features": list(train.categorical)}
+        return Construction("catboost", estimator, settings, arguments, _PREPARATION)
+
+    def early_stopping(self, eval_set: EvalSet) -> tuple[dict[str, Any], dict[str, Any]]:
+        from catboost import Pool
+
+        rows = eval_set.rows
+        pool = Pool(eval_set.features, rows.y, list(rows.categorical) or None, weight=rows.weights)
+        # Given held-out rows, it would cut the model at their best round by itself.
+        settings = {"use_best_model": False}
+        return settings, {"eval_set": pool, "early_stopping_rounds": eval_set.patience}
+
+    def n_rounds(self, model: Any) -> int:
+        return model.tree_count_
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        # Unlike `predict`, `staged_predict` leaves out the log link unless it is asked.
+        has_log_link = model.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+        kind = "Exponent" if has_log_link else "RawFormulaVal"
+        values = partial(model.staged_predict, prediction_type=kind)
+        staged = getattr(model, "staged_predict_proba", values)
+        stages = staged(features, thread_count=model.get_param("thread_count"))
+        return stages_at(stages, rounds)
+
+    def predict(self, model: Any, features: Any) -> Any:
+        # Prediction ignores the model's thread_count, and would take every core.
+        method = getattr(model, "predict_proba", model.predict)
+        return method(features, thread_count=model.get_param("thread_count"))
+
+    def read_back(self, model: Any) -> dict[str, Any]:
+        in_force = model.get_all_params() | {"iterations": model.tree_count_}
+        # Floats come back from float32, with more digits than it holds.
+        return {
+            name: float(f"{value:.7g}") if isinstance(value, float) else value
+            for name, value in in_force.items()
+        }
+
+    def serialize(self, model: Any) -> bytes:
+        return saved_bytes(model.save_model)
+
+    def reload(self, model: Any) -> Any:
+        with TemporaryDirectory() as folder:
+            model.save_model(path := str(Path(folder, "model")))
+            return type(model)(thread_count=model.get_param("thread_count")).load_model(path)
+
+
+def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
+    is_leafwise = spec.grow_policy == "leafwise"
+    differences = {
+        "grow_policy": (
+            spec.grow_policy == "auto",
+            "Keeps its own symmetric trees, in which all nodes of a level share one split. They "
+            "are quicker to fit and to score, and each is weaker.",
+        ),
+        "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
+        "trees": (
+            train.task is MULTICLASS,
+            "Grows one tree a round for all classes, not one a class, and starts from zero.",
+        ),
+        "max_depth": (
+            spec.max_depth != depth == _MOST_DEPTH,
+            f"Grows to depth {_MOST_DEPTH} at most.",
+        ),
+        "max_leaves": (
+            not is_leafwise and 2**depth != spec.most_leaves,
+            f"Has no bound on leaves here; depth {depth} allows {2**depth}.",
+        ),
+        "min_samples_leaf": (
+            spec.min_samples_leaf > 1,
+            "Has no least leaf size in symmetric trees."
+            if spec.grow_policy in ("auto", "symmetric")
+            else "Bounds the rows of the node that it splits, not of its children.",
+        ),
+        "min_child_weight": (
+            spec.least_hessian > (0 if train.n_classes else 1),
+            "Has no bound on a leaf's hessian.",
+        ),
+        "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),
+        "min_split_gain": (spec.min_split_gain > 0, "Has no least gain."),
+        "colsample_bytree": (spec.colsample_bytree < 1, "Samples columns at every level."),
+        "subsample": (spec.subsample < 1, "Samples rows for the splits; its leaves use them all."),
+        "one_hot_max_size": (
+            bool(train.categorical),
+            f"Splits one-hot up to {_MOST_ONE_HOT_LEVELS} levels, of which missing is one; XGBoost "
+            "and LightGBM do up to 3. Its statistics take one column each, not combinations.",
+        ),
+    }
+    return holding(differences)

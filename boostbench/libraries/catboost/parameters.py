@@ -1,0 +1,128 @@
+"""CatBoost's parameters, as `get_all_params` gives them, put into the reference's words."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from boostbench.libraries.importing.translation import Reader, convention_with
+
+_LOSSES = {"RMSE": "squared", "Poisson": "poisson", "Logloss": "logistic", "MultiClass": "softmax"}
+_GROW_POLICIES = {"SymmetricTree": "symmetric", "Depthwise": "depthwise", "Lossguide": "leafwise"}
+_SCORES = {"Cosine": "cosine", "L2": "least_squares"}
+_LEAF_METHODS = {"Newton": "newton", "Gradient": "gradient"}
+_NEUTRAL = {
+    "task_type": "CPU",
+    "feature_border_type": "GreedyLogSum",
+    "auto_class_weights": "None",
+    "eval_fraction": 0,
+    "model_shrink_rate": 0,
+    "posterior_sampling": False,
+    "langevin": False,
+    "sparse_features_conflict_fraction": 0,
+    "approx_on_full_history": False,
+    "fold_len_multiplier": 2,
+    "ctr_leaf_count_limit": 2**64 - 1,
+    "ctr_target_border_count": 1,
+    "counter_calc_method": "SkipTest",
+}
+_HARMLESS = {
+    *("iterations", "eval_metric", "custom_metric", "custom_loss", "class_names", "classes_count"),
+    *("use_best_model", "best_model_min_trees", "od_type", "od_wait", "od_pval", "metadata"),
+    *("pool_metainfo_options", "store_all_simple_ctr", "force_unit_auto_pair_weights"),
+    *("bayesian_matrix_reg", "max_leaves", "min_data_in_leaf"),
+    *("verbose", "logging_level", "silent", "thread_count", "allow_writing_files", "train_dir"),
+    *("metric_period", "name", "used_ram_limit", "allow_const_label", "save_snapshot"),
+    *("snapshot_file", "snapshot_interval", "early_stopping_rounds", "cat_features"),
+    # These act only together with a setting that is refused.
+    *("sampling_frequency", "sampling_unit", "bagging_temperature", "subsample", "mvs_reg"),
+    *("random_score_type", "penalties_coefficient", "model_shrink_mode", "permutation_count"),
+    *("fold_permutation_block", "combinations_ctr", "max_ctr_complexity"),
+}
+# So near to 1 that no feature is left out in practice. It turns histogram subtraction off.
+_ALL_FEATURES = 0.9999998
+_STATISTICS = re.compile(
+    r"Borders:CtrBorderCount=(?P<borders>\d+):CtrBorderType=Uniform:TargetBorderCount=1:"
+    r"TargetBorderType=MinEntropy(?P<priors>(:Prior=[\d.]+(/1)?)+)"
+    r"(?P<counter>,Counter:CtrBorderCount=(?P=borders):CtrBorderType=Uniform:Prior=0/1)?"
+)
+
+
+def translate(
+    values: Mapping[str, Any], stated: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The reference's parameters, and the reasons why they would not replay the training.
+
+    `stated` is what the user passed: a few of those settings are not reported back.
+    """
+    given = Reader({**stated, **values})
+    policy, steps = _GROW_POLICIES.get(given["grow_policy"]), given["leaf_estimation_iterations"]
+    missing_values = "highest" if given.get("nan_mode") == "Max" else "lowest"
+    parameters = {
+        "convention": convention_with("catboost", missing_values=missing_values),
+        "loss": _LOSSES.get(given["loss_function"]),
+        "learning_rate": given["learning_rate"],
+        "start_score": None if given["boost_from_average"] else 0.0,
+        "grow_policy": policy or "depthwise",
+        "max_depth": given["depth"],
+        "max_leaves": given["max_leaves"] if policy == "leafwise" else None,
+        "min_samples_leaf": 1 if policy == "symmetric" else int(given["min_data_in_leaf"]),
+        "min_child_weight": 0.0,
+        "split_score": _SCORES.get(given["score_function"]),
+        "reg_lambda": given["l2_leaf_reg"],
+        "leaf_method": _LEAF_METHODS.get(given["leaf_estimation_method"]),
+        "leaf_steps": steps,
+        "leaf_backtracking": given["leaf_estimation_backtracking"] != "No" and steps > 1,
+        "max_bins": given["border_count"] + 1,
+        "max_one_hot": given.get("one_hot_max_size", 2),
+        "statistic_penalty": given["model_size_reg"],
+        "ordered_boosting": given["boosting_type"] == "Ordered",
+        "shuffle": not given.get("has_time", False),
+        "subsample": given.get("subsample", 1.0) if given["bootstrap_type"] != "No" else 1.0,
+        "colsample_bylevel": 1.0 if given["rsm"] > _ALL_FEATURES else given["rsm"],
+        "random_state": given["random_seed"] % 2**32,
+    }
+    if statistics := _STATISTICS.fullmatch(",".join(given.get("simple_ctr", ()))):
+        parameters |= {
+            "statistic_borders": int(statistics["borders"]),
+            "statistic_priors": tuple(map(float, re.findall(r"=([\d.]+)", statistics["priors"]))),
+            "statistic_counter": statistics["counter"] is not None,
+        }
+    return parameters, [*_refusals(given, parameters), *given.untranslated(_NEUTRAL, _HARMLESS)]
+
+
+def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
+    choices = {
+        "loss_function": _LOSSES,
+        "grow_policy": _GROW_POLICIES,
+        "score_function": _SCORES,
+        "leaf_estimation_method": _LEAF_METHODS,
+    }
+    for name, known in choices.items():
+        if given[name] not in known:
+            yield f"{name}={given[name]} has no counterpart in the reference"
+    if given["bootstrap_type"] != "No":
+        yield f"CatBoost's sampling (bootstrap_type={given['bootstrap_type']}) is not replayed"
+    if parameters["colsample_bylevel"] < 1:
+        yield f"CatBoost's sampling (rsm={given['rsm']:.7g}) is not replayed"
+    if given["random_strength"]:
+        yield f"its noise in scores (random_strength={given['random_strength']}) is not replayed"
+    if parameters["ordered_boosting"] and parameters["shuffle"]:
+        yield "CatBoost's shuffles for ordered boosting are not replayed; set has_time"
+    if parameters["leaf_backtracking"] and parameters["loss"] != "squared":
+        yield "backtracking is replayed for RMSE only; set leaf_estimation_backtracking=No"
+
+
+def statistics_refusals(values: Mapping[str, Any]) -> Iterator[str]:
+    """Further reasons, which hold where a feature has too many levels for one-hot splits."""
+    if not values.get("has_time"):
+        yield "CatBoost's shuffles for target statistics are not replayed; set has_time"
+    if values["max_ctr_complexity"] > 1:
+        yield "statistics of combined features are not replayed; set max_ctr_complexity=1"
+    if values["boosting_type"] == "Ordered":
+        yield "ordered boosting together with target statistics is not replayed"
+    if values["grow_policy"] != "SymmetricTree" and values["model_size_reg"]:
+        yield "the handicap of statistics is replayed in symmetric trees only; set model_size_reg=0"
+    if values["loss_function"] == "MultiClass":
+        yield "target statistics of more than two classes are not replayed"
+    elif not _STATISTICS.fullmatch(",".join(values["simple_ctr"])):
+        yield f"simple_ctr={values['simple_ctr']} has no counterpart in the reference"

@@ -1,0 +1,189 @@
+"""LightGBM's parameters, read from a model's text and put into the reference's words."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from boostbench.errors import InputError, unknown
+from boostbench.libraries.importing.translation import Reader, convention_with, size_bounds
+from reference_impl.sampling import Congruential
+
+_LOSSES = {
+    "regression": "squared",
+    "regression_l1": "absolute",
+    "huber": "huber",
+    "quantile": "quantile",
+    "poisson": "poisson",
+    "binary": "logistic",
+    "multiclass": "softmax",
+}
+_HARMLESS = {
+    *("metric", "data", "valid", "num_iterations", "num_threads", "deterministic", "verbosity"),
+    *("force_col_wise", "force_row_wise", "histogram_pool_size", "saved_feature_importance_type"),
+    *("early_stopping_round", "early_stopping_min_delta", "first_metric_only", "eval_at"),
+    *("multi_error_top_k", "auc_mu_weights", "is_enable_sparse", "enable_bundle", "header"),
+    *("categorical_feature", "bin_construct_sample_cnt", "num_class"),
+    *("label_column", "weight_column", "two_round", "precise_float_parser"),
+    # Read only where their mode is on, or of use only to a mode that is refused.
+    *("alpha", "scale_pos_weight", "top_rate", "other_rate"),
+    *("drop_rate", "max_drop", "skip_drop", "uniform_drop", "xgboost_dart_mode"),
+    *("data_random_seed", "extra_seed", "objective_seed", "bagging_fraction", "bagging_freq"),
+}
+_SEEDS = ("bagging_seed", "drop_seed", "feature_fraction_seed")
+_DIGITS_KEPT = 6
+
+
+def read_parameters(
+    stored: Mapping[str, Any], passed: Mapping[str, Any], settings: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The parameters in force, and those of them that are only assumed.
+
+    The text rounds numbers to six digits. A Booster that was trained here knows the rest.
+    """
+    values = {**_defaults(), **stored}
+    if values["boosting"] == "goss":  # as releases before 4 name it
+        values |= {"boosting": "gbdt", "data_sample_strategy": "goss"}
+    was_loaded = not passed or stored.keys() & {"time_out", "top_k"} <= passed.keys()
+    missing = {name: value for name, value in values.items() if was_loaded and _is_rounded(value)}
+    if not stored:
+        missing = {name: values[name] for name in ("objective", "learning_rate", "num_leaves")}
+    for alias, value in passed.items():
+        name = _main_names().get(alias, alias)
+        if isinstance(value, float) and values.get(name) == float(f"{value:.{_DIGITS_KEPT}g}"):
+            values[name] = values[name] if values[name] == value else float(value)
+    for alias, value in settings.items():
+        name = _main_names().get(alias, alias)
+        if name not in values:
+            raise unknown("LightGBM parameter", alias, sorted(values))
+        if isinstance(value, str) and not isinstance(values[name], str):
+            raise InputError(f"{alias} must be a number, not {value!r}")
+        values[name] = int(value) if isinstance(value, bool) else value
+        missing.pop(name, None)
+    return values, missing
+
+
+def translate(
+    values: Mapping[str, Any], release: tuple[int, int]
+) -> tuple[dict[str, Any], list[str]]:
+    """The reference's parameters, and the reasons why they would not replay the training."""
+    given = Reader(values)
+    parameters = {
+        "convention": convention_with(
+            "lightgbm",
+            poisson_hessian_shift=given["poisson_max_delta_step"],
+            rounds_before_weighting=release >= (4, 0),
+            prefilters_features=bool(given["feature_pre_filter"]),
+        ),
+        "learning_rate": given["learning_rate"],
+        "start_score": None if given["boost_from_average"] else 0.0,
+        "grow_policy": "leafwise",
+        **size_bounds(given["max_depth"], given["num_leaves"]),
+        "min_samples_leaf": given["min_data_in_leaf"],
+        "min_child_weight": given["min_sum_hessian_in_leaf"],
+        "min_split_gain": given["min_gain_to_split"],
+        "reg_lambda": given["lambda_l2"],
+        "reg_alpha": given["lambda_l1"],
+        "max_delta_step": max(given["max_delta_step"], 0),
+        "max_bins": given["max_bin"],
+        "min_samples_bin": given["min_data_in_bin"],
+        "zero_as_missing": bool(given["zero_as_missing"]),
+        "max_one_hot": given["max_cat_to_onehot"] - 1,
+        "max_category_set": given["max_cat_threshold"],
+        "category_smoothing": given["cat_smooth"],
+        "category_l2": given["cat_l2"],
+        "min_samples_category_step": given["min_data_per_group"],
+        **_loss(given),
+        **_sampling(given),
+    }
+    return parameters, [*_refusals(given, parameters), *given.untranslated(_defaults(), _HARMLESS)]
+
+
+def _loss(given: Reader) -> dict[str, Any]:
+    loss = _LOSSES.get(given["objective"])
+    parameters: dict[str, Any] = {"loss": loss}
+    if loss == "quantile":
+        parameters["quantile"] = float(np.float32(given["alpha"]))
+    elif loss == "huber":
+        parameters |= {"huber_delta": given["alpha"], "leaf_method": "newton"}
+    elif loss == "logistic":
+        parameters["scale_pos_weight"] = given["scale_pos_weight"]
+    return parameters
+
+
+def _sampling(given: Reader) -> dict[str, Any]:
+    is_seeded = [given[name] for name in _SEEDS] == _seeds_from(given["seed"])
+    parameters = {
+        "random_state": given["seed"] if is_seeded else None,
+        "colsample_bytree": given["feature_fraction"],
+        "colsample_bynode": given["feature_fraction_bynode"],
+    }
+    if given["data_sample_strategy"] == "goss":
+        parameters["goss"] = (given["top_rate"], given["other_rate"])
+    elif given["bagging_freq"] > 0 and given["bagging_fraction"] < 1:
+        parameters["subsample"] = given["bagging_fraction"]
+        parameters["subsample_every"] = given["bagging_freq"]
+    if given["boosting"] == "dart":
+        parameters["booster"] = "dart"
+        parameters |= {name: given[name] for name in ("drop_rate", "skip_drop", "max_drop")}
+    return parameters
+
+
+def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
+    if parameters["loss"] is None:
+        yield f"the reference has no loss like {given['objective']}"
+    if given["boosting"] not in ("gbdt", "dart"):
+        yield f"boosting={given['boosting']} has no counterpart in the reference"
+    for name in ("uniform_drop", "xgboost_dart_mode"):
+        if given["boosting"] == "dart" and given[name]:
+            yield f"{name} has no counterpart in the reference"
+    if given["feature_fraction_bynode"] < 1:
+        yield "LightGBM's sampling of features at each node is not replayed"
+    draws = parameters.keys() & {"goss", "subsample", "booster"} or given["feature_fraction"] < 1
+    has_own_seeds = any(given[name] != _defaults()[name] for name in _SEEDS)
+    if draws and has_own_seeds and parameters["random_state"] is None:
+        yield (
+            f"seeds set one by one ({', '.join(_SEEDS)}) are not replayed; set seed alone, and "
+            "give it with --set if the file lacks it"
+        )
+
+
+def _seeds_from(seed: int) -> list[int]:
+    master = Congruential(seed)
+    return [master.next_short() % 32767 for _ in range(4)][1:]
+
+
+def stored_parameters(text: str) -> dict[str, Any]:
+    """The parameters that a model's text lists below its trees."""
+    lines = re.findall(r"(?m)^\[(\w+): (.*)\]$", text.partition("\nend of trees")[2])
+    return {name: _number(value) for name, value in lines}
+
+
+def _number(text: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+def _is_rounded(value: Any) -> bool:
+    """Whether a number uses all the digits that the text keeps, and so may have had more."""
+    return isinstance(value, float) and value != float(f"{value:.{_DIGITS_KEPT - 1}g}")
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    """The installed version's own defaults, as it writes them into a model."""
+    quiet = {"verbosity": -1, "num_threads": 1}
+    rows = lightgbm.Dataset(np.arange(50.0)[:, None], np.arange(50.0), params=quiet)
+    return stored_parameters(lightgbm.Booster(quiet, rows).model_to_string())
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    return {alias: name for name, others in aliases.items() for alias in others}

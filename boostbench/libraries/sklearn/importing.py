@@ -1,0 +1,71 @@
+"""What scikit-learn's three boosters have in common: parameters, losses and CART trees."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from boostbench.libraries.importing.schema import Schema
+from boostbench.libraries.importing.translation import Reader
+from reference_impl.arrays import Floats
+from reference_impl.model import LEAF, Link, Tree
+
+LOSSES = {
+    "squared_error": "squared",
+    "absolute_error": "absolute",
+    "huber": "huber",
+    "quantile": "quantile",
+    "poisson": "poisson",
+    "log_loss": None,  # logistic or softmax, by the number of classes
+    "exponential": "exponential",
+}
+
+
+def link_of(fitted: Any) -> Link:
+    if not is_classifier(fitted):
+        return "log" if fitted.loss in ("poisson", "gamma") else "identity"
+    if fitted.loss == "exponential":
+        return "half_logit"
+    return "logit" if len(fitted.classes_) == 2 else "softmax"
+
+
+def reader_of(estimator: Any) -> Reader:
+    return Reader(estimator.get_params(deep=False))
+
+
+def untranslated(estimator: Any, given: Reader, harmless: Collection[str]) -> Iterator[str]:
+    """A reason for each parameter that was not read and is not at its default."""
+    own_class = next(c for c in type(estimator).__mro__ if c.__module__.startswith("sklearn."))
+    defaults = own_class().get_params(deep=False)
+    at_rest = {name for name, value in given.values.items() if _is_zero(value, defaults.get(name))}
+    return given.untranslated(defaults, {*harmless, *at_rest})
+
+
+def _is_zero(value: Any, default: Any) -> bool:
+    """Whether a default of 0.0 was given as 0."""
+    return isinstance(value, int) and isinstance(default, float) and value == default
+
+
+def schema_of(fitted: Any, **categories: Any) -> Schema:
+    names = tuple(getattr(fitted, "feature_names_in_", ()))
+    return Schema(n_features=fitted.n_features_in_, names=names, **categories)
+
+
+def cart_tree(stored: Any, value: Floats, *, output: int = 0, weight: float = 1.0) -> Tree:
+    """A scikit-learn `tree_`, with the given node values. Gains are falls in weighted impurity."""
+    left, right = stored.children_left, stored.children_right
+    is_leaf, cover = left < 0, stored.weighted_n_node_samples
+    impurity = cover * stored.impurity
+    return Tree(
+        feature=np.where(is_leaf, LEAF, stored.feature),
+        threshold=np.where(is_leaf, 0.0, stored.threshold),
+        missing_left=stored.missing_go_to_left.astype(bool),
+        left=left.copy(),
+        right=right.copy(),
+        value=value,
+        gain=np.where(is_leaf, 0.0, impurity - impurity[left] - impurity[right]),
+        cover=cover.copy(),
+        output=output,
+        weight=weight,
+    )

@@ -1,0 +1,234 @@
+"""XGBoost's parameters, read from a Booster's configuration and put into the reference's words."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from boostbench.errors import InputError, unknown
+from boostbench.libraries.importing.translation import Reader, convention_with, size_bounds
+from reference_impl.arrays import Floats
+
+_LOSSES = {
+    "reg:squarederror": "squared",
+    "reg:absoluteerror": "absolute",
+    "reg:quantileerror": "quantile",
+    "count:poisson": "poisson",
+    "binary:logistic": "logistic",
+    "multi:softmax": "softmax",
+    "multi:softprob": "softmax",
+}
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "random_state": "seed",
+    "n_jobs": "nthread",
+    "updater_seq": "updater",
+}
+_SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
+_NEUTRAL = {
+    "device": "cpu",
+    "num_target": 1,
+    "num_parallel_tree": 1,
+    "process_type": "default",
+    "multi_strategy": "one_output_per_tree",
+    "multi_projection_ratio": 1,
+    "monotone_constraints": "()",
+    "interaction_constraints": "",
+    "default_direction": "learn",
+    "opt_dense_col": 1,
+    "feature_selector": "cyclic",
+    "tolerance": 0,
+    "cache_opt": 1,  # these two are in XGBoost 2 only
+    "sketch_ratio": 2,
+}
+_HARMLESS = {
+    *("nthread", "seed_per_iteration", "validate_parameters", "fail_on_invalid_gpu_id"),
+    *("disable_default_eval_metric", "debug_synchronize", "max_cached_hist_node"),
+    *("extmem_single_page", "sparse_threshold", "max_row_perbatch", "tree_method"),
+    *("base_score", "num_class", "num_feature", "num_trees", "rng_state"),
+    # These act only together with a setting that is refused.
+    *("refresh_leaf", "sampling_method", "normalize_type", "sample_type", "top_k"),
+}
+# What a saved file lacks and a user is likely to have set.
+_ASKED = (
+    *("learning_rate", "max_depth", "reg_lambda", "reg_alpha", "gamma", "min_child_weight"),
+    *("tree_method", "max_bin", "grow_policy", "max_leaves", "max_delta_step", "subsample"),
+    *("colsample_bytree", "max_cat_to_onehot", "max_cat_threshold"),
+)
+# The linear booster reports its defaults for these, whatever it was trained with.
+_OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
+# This version smooths the absolute and quantile errors.
+_REVISED = (3, 4)
+# The convention has the rules of 3.2. These hold from each later version on.
+_LATER_RULES: dict[tuple[int, int], dict[str, Any]] = {
+    _REVISED: {"clipped_score_has_l1": True, "ranks_light_categories": True},
+    (3, 5): {
+        "softmax_hessian": "absolute_gradient",
+        "poisson_hessian": "blended",
+        "class_weighted_start": "best_constant",
+    },
+}
+
+
+def read_parameters(
+    fitted: Any, settings: Mapping[str, Any], version: tuple[int, ...]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The parameters in force, and those of them that are only assumed.
+
+    A saved model keeps its objective alone, and once loaded reports defaults for all else.
+    """
+    is_wrapped = not isinstance(fitted, xgboost.Booster)
+    booster = fitted.get_booster() if is_wrapped else fitted
+    config = json.loads(booster.save_config())["learner"]
+    values = _flatten(config)
+    was_loaded = not config["metrics"] and not values["disable_default_eval_metric"]
+    stated = {_ALIASES.get(name, name): value for name, value in settings.items()}
+    stated.pop("missing", None)  # an argument of the data, not of the booster
+    # Before 2.0 the default search was exact, and only the absolute error found its base score.
+    earlier = {"tree_method": "exact"} if version < (2, 0) else {}
+    if stated.get("tree_method") == "auto":
+        stated |= earlier
+    if stated or earlier:
+        known = {*values, *xgboost.XGBModel().get_params(), *_NEUTRAL}
+        for name in stated.keys() - known:
+            raise unknown("XGBoost parameter", name, sorted(values))
+        try:
+            booster = booster.copy()
+            booster.set_param(earlier | stated | {"verbosity": 0, "validate_parameters": False})
+            values = _flatten(json.loads(booster.save_config())["learner"])
+        except xgboost.core.XGBoostError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"XGBoost refuses these settings: {cause}") from error
+    if "base_score" in stated or (earlier and values["objective"] != "reg:absoluteerror"):
+        values["boost_from_average"] = 0
+    if was_loaded and "max_delta_step" not in stated:  # in training, one setting gives both
+        values["max_delta_step"] = values.get("poisson_max_delta_step", 0)
+    asked: Collection[str] = _ASKED if was_loaded else ()
+    if values["booster"] == "gblinear":
+        passed = fitted.get_xgb_params() if is_wrapped else getattr(fitted, "training_settings", {})
+        stated = {_ALIASES.get(k, k): v for k, v in passed.items() if v is not None} | stated
+        values |= {name: stated[name] for name in _OF_LINEAR if name in stated}
+        asked = () if passed and not was_loaded else _OF_LINEAR
+    return values, {name: values[name] for name in asked if name in values and name not in stated}
+
+
+def translate(
+    values: Mapping[str, Any], start: Floats, version: tuple[int, ...]
+) -> tuple[dict[str, Any], list[str]]:
+    """The reference's parameters, and the reasons why they would not replay the training."""
+    given, unsupported = Reader(values), []
+    objective = given["objective"]
+    if objective not in _LOSSES:
+        unsupported.append(f"the reference has no loss like {objective}")
+    rules = {"poisson_hessian_shift": given.get("poisson_max_delta_step", 0.7)}
+    for since, later in _LATER_RULES.items():
+        rules |= later if version >= since else {}
+    finds_start = given["boost_from_average"] and not takes_start(values, version)
+    if _LOSSES.get(objective) == "softmax" and version < (3, 1):  # every class starts at 0.5
+        finds_start = False
+    parameters = {
+        "convention": convention_with("xgboost", **rules),
+        "loss": _LOSSES.get(objective),
+        "learning_rate": given["learning_rate"],
+        "reg_lambda": given["reg_lambda"],
+        "reg_alpha": given["reg_alpha"],
+        "start_score": None if finds_start else start.tolist(),
+        "random_state": given["seed"],
+    }
+    if objective == "binary:logistic":
+        parameters["scale_pos_weight"] = given["scale_pos_weight"]
+    if objective == "reg:quantileerror":
+        parameters["quantile"] = _number(given["quantile_alpha"].strip("[]()").split(",")[0])
+        if len(start) > 1:
+            unsupported.append("the reference fits one quantile at a time")
+    if version >= _REVISED and parameters["loss"] in ("absolute", "quantile"):
+        unsupported.append(f"XGBoost now trains {objective} on a smooth stand-in for that loss")
+
+    if given["booster"] == "gblinear":
+        parameters["booster"] = "linear"
+        if len(start) > 1:
+            parameters["start_score"] = start.tolist()
+        if given["updater"] == "shotgun" and given["nthread"] != 1:
+            unsupported.append("shotgun's threads race; use updater=coord_descent")
+    else:
+        parameters |= _tree_parameters(given)
+        unsupported += _tree_refusals(given)
+    neutral = _NEUTRAL | {"scale_pos_weight": 1}
+    loss_settings = set() if objective in _LOSSES else set(values)
+    return parameters, [*unsupported, *given.untranslated(neutral, _HARMLESS | loss_settings)]
+
+
+def takes_start(values: Mapping[str, Any], version: tuple[int, ...]) -> bool:
+    """Whether XGBoost worked the first score out, and by a rule that the reference lacks."""
+    loss = _LOSSES.get(values["objective"])
+    is_newton_step = loss in ("logistic", "poisson") and version < (3, 0)
+    is_bare_frequency = loss == "softmax" and version == (3, 1)
+    return bool(values["boost_from_average"]) and (is_newton_step or is_bare_frequency)
+
+
+def _tree_parameters(given: Reader) -> dict[str, Any]:
+    is_exact = given["updater"].startswith("grow_colmaker")
+    is_leafwise = given["grow_policy"] == "lossguide" and not is_exact
+    max_leaves = given["max_leaves"]
+    parameters = {
+        "grow_policy": "leafwise" if is_leafwise else "depthwise",
+        **size_bounds(given["max_depth"], None if is_exact else max_leaves),
+        "split_method": "exact" if is_exact else "histogram",
+        "prune": is_exact,
+        "min_split_gain": given["gamma"],
+        "min_samples_leaf": 1,
+        "min_child_weight": given["min_child_weight"],
+        "max_delta_step": given["max_delta_step"],
+        "max_bins": given["max_bin"],
+        "max_one_hot": given["max_cat_to_onehot"] - 1,
+        "max_category_set": given["max_cat_threshold"] - 1,
+        "category_smoothing": 0.0,
+        "category_l2": 0.0,
+        "min_samples_category_step": 0,
+        **{name: given[name] for name in _SAMPLING},
+    }
+    drop_rate, skip_drop = given.get("rate_drop", 0), given.get("skip_drop", 0)
+    if drop_rate:
+        parameters |= {"booster": "dart", "drop_rate": drop_rate, "skip_drop": skip_drop}
+    return parameters
+
+
+def _tree_refusals(given: Reader) -> Iterator[str]:
+    if given["updater"] == "grow_histmaker":
+        yield "tree_method=approx sketches new cuts for every tree"
+    elif given["updater"] not in ("grow_quantile_histmaker", "grow_colmaker,prune"):
+        yield f"updater={given['updater']} has no counterpart in the reference"
+    for name in _SAMPLING:
+        if given[name] < 1:
+            yield f"XGBoost's sampling ({name}={given[name]}) is not replayed"
+    if given.get("one_drop") or given.get("rate_drop"):
+        yield "XGBoost's random dropping of trees is not replayed"
+
+
+def _flatten(config: Any) -> dict[str, Any]:
+    """The settings of every section, each under its one name."""
+    values: dict[str, Any] = {}
+    for name, value in config.items():
+        if name == "poisson_regression_param":  # the trees have a setting of the same name
+            values["poisson_max_delta_step"] = _number(value["max_delta_step"])
+        elif isinstance(value, dict | list) and name != "metrics":
+            for section in value if isinstance(value, list) else [value]:
+                values = _flatten(section) | values
+        elif isinstance(value, str) and name != "name":
+            values[_ALIASES.get(name, name)] = _number(value)
+    return values
+
+
+def _number(text: str) -> Any:
+    """A whole number, the shortest decimal that gives the same float32, or else the text."""
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        return float(str(np.float32(text)))
+    return text

@@ -1,0 +1,248 @@
+"""What is read from a suite's cells, on times whose truth is known."""
+
+import re
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+from benchmarks import suites as asv_suites
+from boostbench.analysis import answers, releases, timing
+from boostbench.analysis.cells import Cell, with_ratios
+from boostbench.data import generate, holdout
+from boostbench.suites import PROFILES, SUITES
+from boostbench.trials import Trial
+from boostbench.trials.serve import execute
+from boostbench.trials.upgrade import upgraded
+
+WOBBLE = np.array([1.02, 0.98, 1.0])
+
+
+def cell(library, seconds, case="a", wobble=WOBBLE, **fields):
+    return Cell(case=case, library=library, times=list(seconds * wobble), **fields)
+
+
+def test_a_ratios_interval_holds_the_truth_whatever_slows_both_alike():
+    rng = np.random.default_rng(0)
+    times = rng.lognormal(0, 0.5, (1000, 1, 5)) * rng.lognormal(0, 0.05, (1000, 2, 5))
+    estimates = [timing.ratio(1.2 * one, other) for one, other in times]
+    assert np.mean([each.low <= 1.2 <= each.high for each in estimates]) == pytest.approx(
+        0.95, 0.02
+    )
+    assert np.mean([each.low > 1 for each in estimates]) > 0.9
+
+
+def test_the_reference_is_neither_the_base_of_a_ratio_nor_a_leader():
+    cells = with_ratios([cell("reference", 1), cell("xgboost", 2), cell("lightgbm", 3)])
+    assert [each.ratio.mean for each in cells] == pytest.approx([0.5, 1, 1.5])
+    assert "XGBoost finished first in 1" in answers.leaders(cells)["sentence"]
+    assert answers.headroom(cells)["headroom"][0]["lead"].mean == pytest.approx(2)
+
+
+def test_a_lead_within_noise_is_no_lead():
+    cells = with_ratios([cell("xgboost", 2), cell("lightgbm", 2.01, wobble=WOBBLE[::-1])])
+    assert "no library clearly finished first" in answers.leaders(cells)["sentence"]
+
+
+def test_a_batch_that_is_scored_as_fast_within_noise_names_both_libraries():
+    latency = {"median_microseconds": 50, "batch_rows": 1000}
+    rival = cell("catboost", 2.01, wobble=WOBBLE[::-1], latency=latency)
+    cells = with_ratios([cell("xgboost", 2, latency=latency), rival])
+    assert "XGBoost and CatBoost were within noise" in answers.latencies(cells)["sentence"]
+
+
+def test_a_variation_is_set_against_the_same_librarys_baseline():
+    cells = [cell(name, seconds, loss=0.5) for name, seconds in [("xgboost", 2), ("lightgbm", 8)]]
+    cells += [
+        cell("xgboost", 0.5, "few bins", baseline="a", loss=0.5),
+        cell("lightgbm", 12, "deep", baseline="a", loss=0.45),
+        cell("catboost", 99, "deep", baseline="a", loss=9),
+    ]
+    found = answers.effects(cells)
+    assert [row["time"].mean for row in found["effects"]] == pytest.approx([0.25, 1.5])
+    assert found["sentence"] == (
+        "In the median library, “few bins” takes 0.25 times as long as “a”; "
+        "“deep” moves the loss most, by −10.0%."
+    )
+
+
+def test_speed_up():
+    cells = [cell("xgboost", x**-0.5, str(x), x=x) for x in (1, 2, 4)]
+    assert answers.speed_ups(cells)["speed_ups"][-1]["efficiency"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(("seconds", "words"), [(0.51, "2.0× to 2.0×"), (0.9, "1.1× (LightGBM)")])
+def test_speed_ups_rank_libraries_only_beyond_noise(seconds, words):
+    cells = [cell(library, 1, "1", x=1) for library in ("xgboost", "lightgbm")]
+    cells += [
+        cell(library, time, "2", WOBBLE[::-1], x=2)
+        for library, time in [("xgboost", 0.5), ("lightgbm", seconds)]
+    ]
+    assert words in answers.speed_ups(cells)["sentence"]
+
+
+def test_an_exponent_leaves_the_fixed_cost_out():
+    cells = [
+        cell(library, fixed + x / 1e5, str(x), x=x, fit_memory_mib=20 + x**0.5)
+        for library, fixed in [("xgboost", 0.6), ("lightgbm", 0)]
+        for x in (1e4, 1e5, 1e6)
+    ]
+    found = answers.exponents(cells)
+    assert "to the power of 1.00 to 1.00" in found["sentence"]
+    row = found["exponents"][0]
+    assert (row["fixed_seconds"], row["memory"]) == pytest.approx((0.6, 0.5), abs=0.01)
+    assert answers.exponents(cells[:2])["exponents"] == []
+
+
+def test_an_exponents_interval_holds_the_truth():
+    rng, sizes = np.random.default_rng(0), np.array([1e4, 1e5, 1e6])
+    runs = (0.5 + (sizes[:, None] / 1e5) ** 1.2) * rng.lognormal(0, 0.05, (60, 3, 5))
+    estimates = [timing.growth(sizes, times)[0] for times in runs]
+    assert np.mean([each.low <= 1.2 <= each.high for each in estimates]) >= 0.9
+    assert max(each.high - each.low for each in estimates) < 0.2
+
+
+def test_times_that_hardly_grow_give_no_exponent_in_the_headline():
+    cells = [cell(name, 1, str(x), x=x) for name in ("xgboost", "lightgbm") for x in (1, 2, 4)]
+    assert "too noisy" in answers.exponents(cells)["sentence"]
+
+
+@pytest.mark.parametrize(("mib", "words"), [(101, "no library clearly"), (120, "XGBoost")])
+def test_a_lead_in_memory_needs_a_margin(mib, words):
+    cells = [cell("xgboost", 1, fit_memory_mib=100), cell("lightgbm", 2, fit_memory_mib=mib)]
+    assert f"{words} took least memory" in answers.leaders(cells)["sentence"]
+
+
+@pytest.mark.parametrize("name", [n for n in SUITES if SUITES[n].analysis != answers.effects])
+def test_no_headline_names_a_library_for_its_speed_from_disturbed_fits(name):
+    def sentence(disturbed):
+        shared = {"latency": {"median_microseconds": 9, "batch_rows": 9}, "disturbed": disturbed}
+        cells = [
+            cell(library, x * seconds, str(x), x=x, loss=1 / x, row_seconds=[seconds] * 3, **shared)
+            for library, seconds in [("reference", 1), ("xgboost", 2), ("lightgbm", 5)]
+            for x in (1, 2, 4)
+        ]
+        return SUITES[name].read(with_ratios(cells))["sentence"]
+
+    assert re.search("XGBoost|clearly ahead|sped", sentence(0))
+    assert "busy" in sentence(1)
+    assert not re.search("XGBoost|LightGBM|clearly ahead|sped", sentence(1))
+
+
+def test_one_rows_latency_has_no_leader_within_noise():
+    shared = {"latency": {"median_microseconds": 50, "batch_rows": 1000}}
+    cells = [
+        cell("xgboost", 1, row_seconds=list(5e-5 * WOBBLE), **shared),
+        cell("lightgbm", 2, row_seconds=list(5.05e-5 * WOBBLE[::-1]), **shared),
+    ]
+    sentence = answers.latencies(cells)["sentence"]
+    assert (
+        "on one row, XGBoost and LightGBM were within noise of the best time, 50.0 µs" in sentence
+    )
+
+
+def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():
+    curves = {"xgboost": [(1, 0.6), (4, 0.4)], "lightgbm": [(1, 0.7), (3, 0.5)]}
+    cells = [cell(name, t, str(t), loss=loss) for name in curves for t, loss in curves[name]]
+    found = answers.time_to_quality([*cells, cell("h2o", 9, "1", loss=0.65)])
+    assert found["goal"] == 0.5
+    assert [row["seconds"] for row in found["times_to_goal"]] == pytest.approx([2, 3], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("slower", "words"),
+    [(1.015, "XGBoost and LightGBM were within noise"), (1.5, "XGBoost was the fastest")],
+)
+def test_the_time_to_a_loss_has_a_leader_only_beyond_noise(slower, words):
+    cells = [
+        cell(library, factor * seconds, str(seconds), wobble, loss=1 / seconds)
+        for library, factor, wobble in [("xgboost", 1, WOBBLE), ("lightgbm", slower, WOBBLE[::-1])]
+        for seconds in (1, 2)
+    ]
+    sentence = answers.time_to_quality(cells)["sentence"]
+    assert words in sentence
+    assert "2.00 s (1.90 to 2.10)" in sentence
+
+
+@pytest.mark.parametrize(
+    ("read_back", "changed"),
+    [
+        ([0.31, [0.29]], {}),
+        ([0.5, [0.5]], {}),
+        ([0.5, 0.31], {"base_score": [0.5, "estimated"]}),
+    ],
+)
+def test_an_estimated_intercept_is_no_default(read_back, changed):
+    pair = {"p_value": 1, "changed_defaults": {"base_score": read_back}}
+    stored = upgraded("suite", {"cases": [], "cells": [], "releases": [pair]})
+    found = releases.read_pairs(stored["releases"])
+    assert found["releases"][0]["changed_defaults"] == changed
+    assert ("no defaults changed" in found["sentence"]) == (not changed)
+
+
+def test_a_library_that_builds_other_trees_is_not_timed():
+    trees = {"reference": "abc", "xgboost": "abc", "lightgbm": "abd"}
+    cells = answers.only_same_models([cell(n, 1, partitions=list(own)) for n, own in trees.items()])
+    assert [bool(each.times) for each in cells] == [True, True, False]
+    assert cells[2].reason == "its tree 2 parts the rows unlike that of reference"
+
+
+@pytest.mark.parametrize("stops_early", [True, False])
+def test_the_round_at_which_a_fit_stopped_is_no_default(stops_early):
+    table, native = generate(200, 2), {"early_stopping": stops_early, "max_iter": 3}
+    trial = Trial(table, holdout(table, 150), "sklearn-hist", native=native, collect=("defaults",))
+    defaults = execute(trial).details["defaults"]
+    assert ("max_iter" in defaults) != stops_early
+
+
+def test_unchanged_releases_seldom_read_as_changed_however_many_cases_they_have():
+    rng = np.random.default_rng(0)
+
+    def run(version):
+        cells = [
+            asdict(cell(library, 1, str(case), rng.lognormal(0, 0.1, 5)))
+            for case in range(12)
+            for library in ("reference", "xgboost")
+        ]
+        return {"cells": cells, "versions": {"xgboost": version}}
+
+    sentences = [releases.paired(run("2"), run("3"))["sentence"] for _ in range(50)]
+    assert sum("changed no time clearly" in each for each in sentences) >= 45
+
+
+def test_two_releases_are_compared_through_the_reference():
+    def run(version, machine_speed, seconds, start):
+        own = cell("xgboost", seconds / machine_speed, defaults={"start": start, "depth": 6})
+        control = replace(cell("reference", 1 / machine_speed, wobble=WOBBLE[::-1]))
+        return {"cells": [asdict(own), asdict(control)], "versions": {"xgboost": version}}
+
+    found = releases.paired(run("10.0", 0.25, 1, "mean"), run("2.1.4", 1, 2, 0.5))
+    (pair,) = found["releases"]
+    assert (pair["versions"], pair["time"]["mean"]) == (["2.1.4", "10.0"], pytest.approx(0.5))
+    assert pair["changed_defaults"] == {"start": [0.5, "mean"]}
+    assert "XGBoost faster" in found["sentence"]
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_every_suite_has_distinct_cases_and_its_asv_class(name):
+    for profile in PROFILES.values():
+        cases = [case.name for case in SUITES[name].cases(profile)]
+        assert len(set(cases)) == len(cases) > 0
+        assert {case.baseline for case in SUITES[name].cases(profile)} <= {None, *cases}
+    assert [label.lower() for label in getattr(asv_suites, name).params[0]] == [
+        case.name.lower() for case in SUITES[name].cases(PROFILES["quick"])
+    ]
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_asv_picks_no_other_suite_by_a_suites_name(name):
+    """`asv run --bench` searches the names of benchmarks, and their parameters too."""
+    suite = getattr(asv_suites, name)
+    searched = repr([suite.params, [each for each in dir(suite) if each.startswith("track_")]])
+    assert [other for other in [*SUITES, "Reference"] if other != name and other in searched] == []
+
+
+def test_a_base_score_that_xgboost_estimates_is_no_default():
+    table = generate(200, 2, "regression")
+    trial = Trial(table, holdout(table, 150), "xgboost", collect=("defaults",))
+    assert execute(trial).details["defaults"]["base_score"] == "estimated"
