@@ -1,6 +1,6 @@
-"""Names for the array types that pass between the stages."""
+"""Names for the array types that pass between the stages, and two helps for sparse matrices."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,11 @@ Integers: TypeAlias = NDArray[np.integer[Any]]
 Numbers: TypeAlias = Floats | Integers
 Flags: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Floats | sparse.csr_array | sparse.csc_array
+Records: TypeAlias = NDArray[Any]  # of a structured dtype
+Record: TypeAlias = Any
+
+NONE = -1  # in place of an index
+EPSILON = float(np.finfo(np.float64).eps)
 
 
 def column_of(X: Matrix, feature: int) -> Floats:
@@ -18,25 +23,6 @@ def column_of(X: Matrix, feature: int) -> Floats:
     if isinstance(X, np.ndarray):
         return X[:, feature]
     return X[:, [feature]].toarray().ravel()
-
-
-class Table(NamedTuple):
-    """A dense matrix as its memory, with the steps from row to row and from column to column.
-
-    numba compiles a kernel anew for every layout of an array, and this one serves for them all.
-    """
-
-    flat: Floats
-    row_step: int
-    column_step: int
-
-
-def as_table(X: Floats) -> Table:
-    """X itself where it is contiguous either way; else a copy."""
-    by_column = X.flags.f_contiguous and not X.flags.c_contiguous
-    flat = X.ravel("F" if by_column else "C").view()
-    flat.flags.writeable = False
-    return Table(flat, 1, X.shape[0]) if by_column else Table(flat, X.shape[1], 1)
 
 
 class ZerosMissing(sparse.csc_array):

@@ -8,12 +8,21 @@ the manual's table is made. The choices' names are keys of the model file.
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
+from reference_impl.arrays import Floats
+
 Precision = Literal["float32", "float64"]
 BinningRule = Literal["capped_quantiles", "quantiles", "zero_apart", "greedy_log_sum", "value_cuts"]
 SplitMethod = Literal["histogram", "exact", "adaptive"]
 SplitScore = Literal["newton", "least_squares", "cosine"]
 QuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "linear", "weibull"]
 WeightedQuantileMethod = Literal["averaged_inverted_cdf", "inverted_cdf", "interpolated"]
+
+
+def round_to(values: Floats, precision: Precision) -> Floats:
+    """The values in float64, as a library that keeps them in this precision has them."""
+    return values.astype(precision, copy=False).astype(np.float64, copy=False)
 
 
 def choice(default: object, summary: str) -> Any:
@@ -29,7 +38,9 @@ class Convention:
 
     feature_dtype: Precision = choice("float64", "Precision in which features are compared")
     label_dtype: Precision = choice("float64", "Precision of labels and weights")
-    parameter_dtype: Precision = choice("float64", "Precision of the rate and the penalties")
+    parameter_dtype: Precision = choice(
+        "float64", "Precision of the learning rate and the penalties"
+    )
     derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
     kept_score_dtype: Precision = choice("float64", "Precision in which they outlast a round")
@@ -80,8 +91,8 @@ class Convention:
         "seen", "Which categories get a bin; the others count as missing"
     )
 
-    split_method: SplitMethod = choice("histogram", "Candidate splits, unless the user says")
-    split_score: SplitScore = choice("newton", "Score of a split, unless the user says")
+    split_method: SplitMethod = choice("histogram", "Candidate splits, unless the user sets one")
+    split_score: SplitScore = choice("newton", "Score of a split, unless the user sets one")
     midpoint_goes_left: bool = choice(True, "Whether a value on an exact threshold goes left")
     threshold_dtype: Precision = choice("float64", "Precision of exact thresholds")
     value_tolerance: float = choice(0.0, "Exact splits never part values that are this close")
@@ -130,7 +141,7 @@ class Convention:
         True, "Ranking by leaf value: whether a category too light for a leaf has one, or 0"
     )
     categorical_method: Literal["sorted", "target_statistics"] = choice(
-        "sorted", "Treatment of features with many categories, unless the user says"
+        "sorted", "Treatment of features with many categories, unless the user sets one"
     )
 
     l2_per_mean_weight: bool = choice(False, "Whether L2 is multiplied by the mean row weight")
@@ -149,6 +160,33 @@ class Convention:
     dropout_shrinks_start: bool = choice(
         False, "Whether the base score lives in the first tree, and so shrinks with it"
     )
+
+    # Some choices decide more than their names tell. Each such consequence has its own name here.
+
+    @property
+    def bins_use_weights(self) -> bool:
+        """Whether bin edges follow the rows' weights, as against their number."""
+        return self.binning in ("capped_quantiles", "quantiles", "value_cuts")
+
+    @property
+    def missing_costs_a_bin(self) -> bool:
+        """Whether the bin of missing values counts towards `max_bins`."""
+        return self.binning in ("zero_apart", "greedy_log_sum")
+
+    @property
+    def min_gain_is_relative(self) -> bool:
+        """Whether `min_split_gain` is a share of the node's squared error."""
+        return self.stopping == "relative_gain"
+
+    @property
+    def one_hot_joins_missing(self) -> bool:
+        """Whether a single category is also tried together with the missing values."""
+        return self.category_order != "smoothed"
+
+    @property
+    def ranks_missing(self) -> bool:
+        """Whether missing values are ranked among the categories, as against staying right."""
+        return self.category_order in ("smoothed_with_missing", "mean")
 
 
 # float32 throughout, with sums in float64.

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from reference_impl.arrays import Floats, Matrix
-from reference_impl.losses import Loss
+from reference_impl.losses import Labels, Loss
 from reference_impl.model import Ensemble, inverse_link
 from reference_impl.prediction import Predictor
-from reference_impl.training_set import Labels
 
 
-class Validation:
-    """The held-out loss after each round. A user's `metric(y, prediction)` stands in for it."""
+class EvalSet:
+    """Held-out rows, and their loss after each round. A user's `metric` may replace the loss."""
 
     def __init__(
         self,
@@ -24,12 +23,12 @@ class Validation:
         before: Ensemble,
     ) -> None:
         self.X, self.labels, self.loss, self.metric = X, labels, loss, metric
-        self.seen, self.raw = before.view.apply(X), before.predict_raw(X)
+        self.X_viewed, self.raw = before.view.apply(X), before.predict_raw(X)
         self.last = self.best = before
         self.curve = [self._measure(raw, before) for raw in before.staged_raw(X)]
         self.lowest = self.curve[-1] if self.curve else np.inf
 
-    def follow(self, ensemble: Ensemble, n_threads: int) -> None:
+    def evaluate(self, ensemble: Ensemble, n_threads: int) -> None:
         """Measure the model, which has one round more than it last had."""
         if ensemble.coefficients or not self.last.trees:
             self.raw = ensemble.predict_raw(self.X, n_threads)
@@ -40,7 +39,7 @@ class Validation:
                 if tree is not old
             ]
             new = ensemble.trees[len(self.last.trees) :]
-            Predictor([*reweighted, *new]).add_scores(self.seen, self.raw, n_threads)
+            Predictor([*reweighted, *new]).add_scores(self.X_viewed, self.raw, n_threads)
         self.last = ensemble
         self.curve.append(self._measure(self.raw, ensemble))
         if self.curve[-1] < self.lowest or not self.best.n_rounds:
@@ -56,9 +55,9 @@ class Validation:
             losses = self.loss.value(self.labels.y, raw)
             return float(np.average(losses, weights=self.labels.weights))
         prediction = inverse_link(ensemble.link, raw).copy()
-        found = self.metric(
-            self.labels.y.copy(), prediction[:, 0] if raw.shape[1] == 1 else prediction
-        )
-        if np.ndim(found) or np.isnan(found):
-            raise ValueError(f"eval_metric must return one number; got {found!r}.")
-        return float(found)
+        if raw.shape[1] == 1:
+            prediction = prediction[:, 0]
+        value = self.metric(self.labels.y.copy(), prediction)
+        if np.ndim(value) or np.isnan(value):
+            raise ValueError(f"eval_metric must return one number; got {value!r}.")
+        return float(value)

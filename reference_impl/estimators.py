@@ -4,13 +4,14 @@ They turn a user's table into a matrix and labels, run a booster's rounds, and p
 `Ensemble` that it leaves.
 """
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
-from typing import Any, ClassVar, Literal, Protocol, Self, get_args
+from typing import Any, ClassVar, Literal, Protocol, Self, TypeVar
 
 import joblib
 import numpy as np
@@ -19,119 +20,31 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils import Tags, check_array, check_consistent_length
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, _check_y, check_is_fitted, validate_data
 
 from reference_impl.adaboost import R2, AdaBooster, Samme, SammeReal, cart_settings
 from reference_impl.arrays import Floats, Integers, Matrix, column_of
-from reference_impl.booster import Booster
+from reference_impl.boosting import Booster
 from reference_impl.conventions import (
-    CONVENTIONS,
     Convention,
-    SplitMethod,
-    SplitScore,
     convention_of,
 )
-from reference_impl.early_stopping import Validation
+from reference_impl.dart import DartBooster
+from reference_impl.early_stopping import EvalSet
 from reference_impl.jit import threads
 from reference_impl.linear import LinearBooster
+from reference_impl.losses import LOSSES, REGRESSION_LINKS, Labels
 from reference_impl.model import Ensemble, Importance, inverse_link
-from reference_impl.parameters import AdaBoostParameters, BoostingParameters, LeafMethod
-from reference_impl.settings import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, Settings
-from reference_impl.training_set import Labels
-
-
-def whole(least: int, most: int | None = None) -> Interval:
-    """A whole number within these bounds."""
-    return Interval(Integral, least, most, closed="left" if most is None else "both")
-
-
-def one_of(*options: str) -> StrOptions:
-    """One of these words."""
-    return StrOptions(set(options))
-
-
-POSITIVE = Interval(Real, 0, None, closed="neither")
-NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
-SHARE = Interval(Real, 0, 1, closed="right")
-PART = Interval(Real, 0, 1, closed="neither")
-CHANCE = Interval(Real, 0, 1, closed="both")
-
-SHARED: dict[str, list[Any]] = {
-    "n_estimators": [whole(1)],
-    "learning_rate": [POSITIVE],
-    "convention": [one_of(*CONVENTIONS), Convention, None],
-    "max_depth": [whole(1), None],
-    "min_samples_leaf": [whole(0)],
-    "min_samples_split": [whole(2)],
-    "categorical_features": ["array-like", None],
-    "warm_start": ["boolean"],
-    "n_jobs": [whole(1), Interval(Integral, None, -1, closed="right"), None],
-    "random_state": ["random_state"],
-}
-
-ADABOOST = SHARED | {
-    "max_features": [
-        whole(1),
-        Interval(RealNotInt, 0, 1, closed="right"),
-        one_of("sqrt", "log2"),
-        None,
-    ]
-}
-
-BOOSTING = SHARED | {
-    "booster": [one_of("trees", "dart", "linear")],
-    "quantile": [PART],
-    "huber_delta": [POSITIVE],
-    "huber_quantile": [PART, None],
-    "scale_pos_weight": [POSITIVE],
-    "start_score": [Interval(Real, None, None, closed="neither"), "array-like", None],
-    "grow_policy": [one_of("leafwise", "depthwise", "symmetric")],
-    "max_leaves": [whole(2), None],
-    "min_child_weight": [NOT_NEGATIVE],
-    "split_method": [one_of(*get_args(SplitMethod)), None],
-    "split_score": [one_of(*get_args(SplitScore)), None],
-    "min_split_gain": [NOT_NEGATIVE],
-    "prune": ["boolean"],
-    "reg_lambda": [NOT_NEGATIVE],
-    "reg_alpha": [NOT_NEGATIVE],
-    "max_delta_step": [NOT_NEGATIVE],
-    "leaf_method": [one_of(*get_args(LeafMethod)), None],
-    "leaf_steps": [whole(1)],
-    "leaf_backtracking": ["boolean"],
-    "max_bins": [whole(2, 2**20)],
-    "root_bins": [whole(2)],
-    "min_samples_bin": [whole(1)],
-    "bin_edges": ["array-like", None],
-    "zero_as_missing": ["boolean"],
-    "categorical_method": [one_of("sorted", "target_statistics"), None],
-    "max_one_hot": [whole(0)],
-    "max_category_set": [whole(0)],
-    "category_smoothing": [NOT_NEGATIVE],
-    "category_l2": [NOT_NEGATIVE],
-    "min_samples_category_step": [whole(0)],
-    "statistic_priors": ["array-like"],
-    "statistic_borders": [whole(1, 255)],
-    "statistic_counter": ["boolean"],
-    "statistic_penalty": [NOT_NEGATIVE],
-    "ordered_boosting": ["boolean"],
-    "shuffle": ["boolean"],
-    "subsample": [SHARE],
-    "subsample_every": [whole(1)],
-    "oob_score": ["boolean"],
-    "goss": ["array-like", None],
-    "colsample_bytree": [SHARE],
-    "colsample_bylevel": [SHARE],
-    "colsample_bynode": [SHARE],
-    "drop_rate": [CHANCE],
-    "skip_drop": [CHANCE],
-    "max_drop": [whole(0)],
-    "early_stopping_rounds": [whole(1), None],
-    "keep_best": ["boolean"],
-    "validation_fraction": [PART],
-    "eval_metric": [callable, None],
-}
+from reference_impl.ordered_boosting import OrderedBooster
+from reference_impl.parameters import (
+    ADABOOST_CONSTRAINTS,
+    BOOSTING_CONSTRAINTS,
+    AdaBoostParameters,
+    BoostingParameters,
+    Settings,
+    one_of,
+)
 
 
 @dataclass(frozen=True)
@@ -149,8 +62,10 @@ class Columns:
             n_features = np.shape(X)[-1] if listed else 0
             return cls(tuple(sorted({_position(each, [], n_features) for each in listed})))
         positions = {_position(each, list(X.columns), X.shape[1]) for each in listed}
-        positions |= {at for at in range(X.shape[1]) if _holds_categories(X.iloc[:, at])}
-        levels = {at: _levels_of(X.iloc[:, at]) for at in sorted(positions)}
+        positions |= {
+            feature for feature in range(X.shape[1]) if _holds_categories(X.iloc[:, feature])
+        }
+        levels = {feature: _levels_of(X.iloc[:, feature]) for feature in sorted(positions)}
         return cls(tuple(levels), levels)
 
     def matrix(self, X: Any, estimator: Any) -> Matrix:
@@ -169,36 +84,35 @@ class Columns:
 
     def check_codes(self, X: Matrix) -> None:
         """Refuse a listed feature that does not hold codes: it was probably listed by mistake."""
-        for at in set(self.categorical) - set(self.levels):
-            codes = column_of(X, at)
+        for feature in set(self.categorical) - set(self.levels):
+            codes = column_of(X, feature)
             is_wrong = (codes < 0) | (np.floor(codes) < codes) | np.isinf(codes)
             if is_wrong.any():
                 raise ValueError(
-                    f"categorical_features lists feature {at}, which holds {codes[is_wrong][0]}; "
-                    "categories must be whole numbers from 0, or NaN."
+                    f"categorical_features lists feature {feature}, which holds "
+                    f"{codes[is_wrong][0]}; categories must be whole numbers from 0, or NaN."
                 )
 
     def _coded(self, X: pd.DataFrame) -> pd.DataFrame:
         coded = X.copy(deep=False)
-        for at, dtype in enumerate(X.dtypes):
-            if at in self.levels:
-                codes = _codes_of(X.iloc[:, at], self.levels[at])
-                coded.isetitem(at, np.where(codes < 0, np.nan, codes).astype(np.float32))
+        for feature, dtype in enumerate(X.dtypes):
+            if feature in self.levels:
+                codes = _codes_of(X.iloc[:, feature], self.levels[feature])
+                coded.isetitem(feature, np.where(codes < 0, np.nan, codes).astype(np.float32))
             elif dtype.kind not in "biuf":
-                if dtype.kind in "mM" or _holds_categories(X.iloc[:, at]):
-                    raise ValueError(f"Column {X.columns[at]!r} must hold numbers; it is {dtype}.")
-                coded.isetitem(at, pd.to_numeric(X.iloc[:, at]))
+                if dtype.kind in "mM" or _holds_categories(X.iloc[:, feature]):
+                    raise ValueError(
+                        f"Column {X.columns[feature]!r} must hold numbers; it is {dtype}."
+                    )
+                coded.isetitem(feature, pd.to_numeric(X.iloc[:, feature]))
         return coded
 
 
 def _position(feature: int | str, names: list[Any], n_features: int) -> int:
     if isinstance(feature, str) and feature in names:
         return names.index(feature)
-    if (
-        isinstance(feature, Integral)
-        and not isinstance(feature, bool)
-        and 0 <= feature < n_features
-    ):
+    is_position = isinstance(feature, Integral) and not isinstance(feature, bool)
+    if is_position and 0 <= int(feature) < n_features:
         return int(feature)
     raise ValueError(
         f"categorical_features lists {feature!r}, which is neither a column's name nor a position "
@@ -224,8 +138,10 @@ def _sort_key(level: Any) -> tuple[bool, Any]:
 
 
 def _codes_of(column: pd.Series, levels: pd.Index) -> Any:
-    own_codes, own_levels = pd.factorize(column)
-    return np.append(levels.get_indexer(pd.Index(own_levels.tolist(), dtype=object)), -1)[own_codes]
+    column_codes, column_levels = pd.factorize(column)
+    return np.append(levels.get_indexer(pd.Index(column_levels.tolist(), dtype=object)), -1)[
+        column_codes
+    ]
 
 
 class Rounds(Protocol):
@@ -325,8 +241,8 @@ class Estimator(BaseEstimator, ABC):
         matrix = self._matrix(X, reset=earlier is None)
         self._columns.check_codes(matrix)
         labels = self._labels(matrix, y, weights, reset=earlier is None)
-        rules = self.convention_
-        keeps_all = rules.keeps_weightless_rows or rules.draws_weightless_rows
+        convention = self.convention_
+        keeps_all = convention.keeps_weightless_rows or convention.draws_weightless_rows
         if labels.weights is None or labels.weights.all() or keeps_all:
             return matrix, labels
         rows = np.flatnonzero(labels.weights)
@@ -334,9 +250,8 @@ class Estimator(BaseEstimator, ABC):
 
     def _matrix(self, X: Any, reset: bool = False) -> Matrix:
         if isinstance(X, pd.DataFrame):  # its names are checked before its columns are coded
-            return self._columns.matrix(
-                validate_data(self, X, reset=reset, skip_check_array=True), self
-            )
+            X = validate_data(self, X, reset=reset, skip_check_array=True)
+            return self._columns.matrix(X, self)
         matrix = self._columns.matrix(X, self)
         return validate_data(self, matrix, reset=reset, skip_check_array=True)
 
@@ -398,7 +313,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> Any:
         """The likeliest class."""
-        return self._likeliest(self._raw(X))
+        return self._likeliest_class(self._raw(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """The raw scores after each round."""
@@ -410,7 +325,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def staged_predict(self, X: Any) -> Iterator[Any]:
         """The classes after each round."""
-        return map(self._likeliest, self._staged_raw(X))
+        return map(self._likeliest_class, self._staged_raw(X))
 
     def _targets(self, y: Any, reset: bool) -> Floats:
         # Hashing finds the few distinct labels much sooner than sorting them all.
@@ -432,10 +347,10 @@ class Classifier(ClassifierMixin, Estimator):
         positive = inverse_link(self.ensemble_.link, raw)
         return np.hstack([1 - positive, positive])
 
-    def _likeliest(self, raw: Floats) -> Any:
-        return self.classes_[
-            raw.argmax(axis=1) if raw.shape[1] > 1 else (raw[:, 0] > 0).astype(int)
-        ]
+    def _likeliest_class(self, raw: Floats) -> Any:
+        if raw.shape[1] > 1:
+            return self.classes_[raw.argmax(axis=1)]
+        return self.classes_[(raw[:, 0] > 0).astype(int)]
 
 
 def _decisions(raw: Floats) -> Floats:
@@ -456,6 +371,29 @@ def _n_cores() -> int:
     return int(joblib.cpu_count())
 
 
+BOOSTERS: dict[str, Callable[..., Booster | LinearBooster]] = {
+    "trees": Booster,
+    "dart": DartBooster,
+    "linear": LinearBooster,
+}
+REGRESSION_LOSSES = [name for name, loss in LOSSES.items() if loss.link in REGRESSION_LINKS]
+CLASSIFICATION_LOSSES = [name for name in LOSSES if name not in REGRESSION_LOSSES]
+
+Class = TypeVar("Class", bound=type)
+
+
+def documented_by(parameters: type) -> Callable[[Class], Class]:
+    """Put the entries of a class of shared parameters where an estimator's docstring marks it."""
+
+    def document(estimator: Class) -> Class:
+        entries = inspect.cleandoc(parameters.__doc__ or "").partition("----------\n")[2]
+        docstring = inspect.cleandoc(estimator.__doc__ or "")
+        estimator.__doc__ = docstring.replace("{shared parameters}", entries)
+        return estimator
+
+    return document
+
+
 class _Boosting(BoostingParameters, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:
         """Fit `n_estimators` rounds, or until the held-out loss has stopped falling.
@@ -471,11 +409,11 @@ class _Boosting(BoostingParameters, Estimator):
             booster = self._booster(X, labels, earlier)
             if held_out:
                 loss = booster.settings.loss
-                validation = Validation(*held_out, loss, self.eval_metric, booster.ensemble())
+                validation = EvalSet(*held_out, loss, self.eval_metric, booster.ensemble())
             for _ in range(earlier.n_rounds if earlier else 0, self.n_estimators):
                 booster.accept(booster.propose())  # type: ignore[arg-type]
                 if validation:
-                    validation.follow(booster.ensemble(), n_threads)
+                    validation.evaluate(booster.ensemble(), n_threads)
                     if validation.rounds_since_best == self.early_stopping_rounds:
                         break
         goes_back = self.keep_best and self.early_stopping_rounds is not None
@@ -491,11 +429,11 @@ class _Boosting(BoostingParameters, Estimator):
         if self.loss == "poisson" and not (labels.y.min() >= 0 and labels.y.any()):
             raise ValueError("loss='poisson' needs a y that is never negative, and not all zero.")
         if earlier is not None:
-            self._check_goes_on(earlier, settings)
-        kind = LinearBooster if self.booster == "linear" else Booster
+            self._check_warm_start(earlier, settings)
+        kind = OrderedBooster if self.ordered_boosting else BOOSTERS[self.booster]
         return kind(settings, X, labels, self._columns.categorical, earlier)
 
-    def _check_goes_on(self, earlier: Ensemble, settings: Settings) -> None:
+    def _check_warm_start(self, earlier: Ensemble, settings: Settings) -> None:
         is_linear = self.booster == "linear"
         changed = {
             "booster": bool(earlier.coefficients) != is_linear,
@@ -510,7 +448,7 @@ class _Boosting(BoostingParameters, Estimator):
     def _hold_out(
         self, X: Matrix, labels: Labels, eval_set: Any
     ) -> tuple[Matrix, Labels, tuple[Matrix, Labels] | None]:
-        """The rows to train on, and those to follow the loss on."""
+        """The rows to train on, and the held-out ones."""
         if eval_set is not None:
             if isinstance(eval_set, list) and len(eval_set) == 1:  # as XGBoost and LightGBM take it
                 eval_set = eval_set[0]
@@ -541,18 +479,36 @@ class _Boosting(BoostingParameters, Estimator):
         return np.sort(kept), np.sort(held)
 
 
+@documented_by(BoostingParameters)
 class BoostingRegressor(_Boosting, Regressor):
-    """Gradient boosting for a numeric target. `BoostingParameters` lists the parameters."""
+    """Gradient boosting for a numeric target.
 
-    _parameter_constraints: ClassVar = BOOSTING | {
+    Parameters
+    ----------
+    loss : {'squared', 'absolute', 'huber', 'quantile', 'poisson'}, callable or None, default=None
+        The loss to minimise. None is 'squared'. A callable `loss(y, raw_scores)` returns the
+        gradients and the hessians.
+    {shared parameters}
+    """
+
+    _parameter_constraints: ClassVar = BOOSTING_CONSTRAINTS | {
         "loss": [one_of(*REGRESSION_LOSSES), callable, None]
     }
 
 
+@documented_by(BoostingParameters)
 class BoostingClassifier(_Boosting, Classifier):
-    """Gradient boosting for classes. `BoostingParameters` lists the parameters."""
+    """Gradient boosting for classes.
 
-    _parameter_constraints: ClassVar = BOOSTING | {
+    Parameters
+    ----------
+    loss : {'logistic', 'exponential', 'softmax'}, callable or None, default=None
+        The loss to minimise. None is 'logistic' for two classes, and 'softmax' for more. A
+        callable `loss(class_indices, raw_scores)` returns the gradients and the hessians.
+    {shared parameters}
+    """
+
+    _parameter_constraints: ClassVar = BOOSTING_CONSTRAINTS | {
         "loss": [one_of(*CLASSIFICATION_LOSSES), callable, None]
     }
 
@@ -571,12 +527,12 @@ class _AdaBoost(AdaBoostParameters, Estimator):
 
     @property
     def estimator_weights_(self) -> Floats:
-        """Each tree's say in the vote."""
+        """Each tree's weight in the vote."""
         return np.array([tree.weight for tree in self.ensemble_.trees[: self.n_estimators_]])
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of a tree's gain, averaged over the trees by their say."""
+        """Each feature's share of a tree's gain, averaged over the trees by their weights."""
         weights = self.estimator_weights_
         gains = [
             replace(self.ensemble_, trees=(tree,)).importances() for tree in self.ensemble_.trees
@@ -596,27 +552,49 @@ class _AdaBoost(AdaBoostParameters, Estimator):
         """The booster that the parameters name."""
 
 
+@documented_by(AdaBoostParameters)
 @dataclass(repr=False, eq=False, kw_only=True)
 class AdaBoostClassifier(_AdaBoost, Classifier):
-    """SAMME, whose trees vote, or SAMME.R, whose trees add their leaves' log shares."""
+    """AdaBoost for classes, over CART trees.
+
+    Parameters
+    ----------
+    algorithm : {'SAMME', 'SAMME.R'}, default='SAMME'
+        Whether a tree votes for one class, or adds the logarithms of its leaf's class shares.
+    max_depth : int or None, default=1
+        The most splits on a path from root to leaf. None is no limit.
+    {shared parameters}
+    """
 
     algorithm: Literal["SAMME", "SAMME.R"] = "SAMME"
 
-    _parameter_constraints: ClassVar = ADABOOST | {"algorithm": [one_of("SAMME", "SAMME.R")]}
+    _parameter_constraints: ClassVar = ADABOOST_CONSTRAINTS | {
+        "algorithm": [one_of("SAMME", "SAMME.R")]
+    }
 
     def _of_algorithm(self, *arguments: Any) -> AdaBooster:
         kind = Samme if self.algorithm == "SAMME" else SammeReal
         return kind(*arguments, n_classes=len(self.classes_))
 
 
+@documented_by(AdaBoostParameters)
 @dataclass(repr=False, eq=False, kw_only=True)
 class AdaBoostRegressor(_AdaBoost, Regressor):
-    """AdaBoost.R2, which predicts the weighted median of its trees."""
+    """AdaBoost.R2, which predicts the weighted median of its CART trees.
+
+    Parameters
+    ----------
+    loss : {'linear', 'square', 'exponential'}, default='linear'
+        How a row's error, as a share of the largest, turns into the loss that reweights it.
+    max_depth : int or None, default=3
+        The most splits on a path from root to leaf. None is no limit.
+    {shared parameters}
+    """
 
     max_depth: int | None = 3
     loss: Literal["linear", "square", "exponential"] = "linear"
 
-    _parameter_constraints: ClassVar = ADABOOST | {
+    _parameter_constraints: ClassVar = ADABOOST_CONSTRAINTS | {
         "loss": [one_of("linear", "square", "exponential")]
     }
 

@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -37,7 +37,7 @@ from numba.extending import (
 )
 from numba.misc.appdirs import user_cache_dir
 
-from reference_impl.arrays import Floats
+from reference_impl.arrays import Floats, Integers, Numbers
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,12 +47,12 @@ signed: Any = np.int64  # a `prange` counts unsigned, which would compile its ca
 
 @cache
 def cache_folder() -> str:
-    """A writable folder named after all the kernels' source.
+    """A writable folder named after all the package's source.
 
     numba notices a change only in a function's own file, and would go on running an old copy of
     whatever that function calls.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     name = f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
     folder = Path(numba.config.CACHE_DIR or user_cache_dir("boostbench"), name)
     try:
@@ -132,23 +132,77 @@ def threads(n_threads: int) -> Iterator[None]:
 class CompileNotice(event.Listener):
     """Says once why a first fit is slow. numba raises the event only when its cache misses."""
 
-    said = False
+    has_warned = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].__module__.startswith(__package__):
-            self.said = True
+        if not self.has_warned and started.data["dispatcher"].__module__.startswith(__package__):
+            self.has_warned = True
             logging.getLogger("reference_impl").warning(
                 "Compiling the reference's kernels. This takes up to a minute, once."
             )
 
     def on_end(self, ended: event.Event) -> None:
-        """Nothing more to say."""
+        """Listeners must have this method."""
 
 
 event.register("numba:compile", CompileNotice())
 
 
-class BundleType(types.Type):
+# Small helps for kernels of every stage.
+
+THREAD_PADDING = 512  # numbers between two threads' scratch, so that neither prefetches the other's
+
+
+@inlined
+def thread_span(n_items: int, thread: int, n_threads: int) -> tuple[int, int]:
+    """The start and stop of the items that one thread takes."""
+    return n_items * thread // n_threads, n_items * (thread + 1) // n_threads
+
+
+def even_blocks(work: Integers, n_threads: int) -> Integers:
+    """Where to cut a list so that each thread has about the same work."""
+    middles = np.cumsum(work) - work / 2
+    return np.searchsorted(middles, np.linspace(0, work.sum(), n_threads + 1))
+
+
+@kernel
+def count_at_most(ascending: Numbers, bound: float) -> int:
+    """How many of the values are at most `bound`."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) // 2
+        if ascending[middle] <= bound:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+class StridedMatrix(NamedTuple):
+    """A dense matrix as its memory, with the steps from row to row and from column to column.
+
+    numba compiles a kernel anew for every layout of an array, and this one serves for them all.
+    """
+
+    flat: Floats
+    row_step: int
+    column_step: int
+
+
+def strided(X: Floats) -> StridedMatrix:
+    """X itself where it is contiguous either way; else a copy."""
+    if X.flags.f_contiguous and not X.flags.c_contiguous:
+        matrix = StridedMatrix(X.ravel("F").view(), 1, X.shape[0])
+    else:
+        matrix = StridedMatrix(X.ravel("C").view(), X.shape[1], 1)
+    matrix.flat.flags.writeable = False
+    return matrix
+
+
+# Passing a `Struct` to a kernel.
+
+
+class StructType(types.Type):
     """A pointer to a structure with these members."""
 
     def __init__(self, name: str, members: dict[str, Any]) -> None:
@@ -156,42 +210,47 @@ class BundleType(types.Type):
         super().__init__(f"{name}({', '.join(map(str, members.values()))})")
 
 
-class Bundle:
-    """Kernels can read a bundle's fields, and write into its arrays."""
+class Struct:
+    """A dataclass of arrays and numbers that kernels pass to one another by address.
+
+    Kernels can read its fields, and write into its arrays. numba would pass a named tuple as all
+    its arrays' fields, a hundred arguments a call for those here. That makes small kernels slow to
+    call, and all of them several times slower to compile.
+    """
 
     @cached_property
-    def _numba_type_(self) -> BundleType:
+    def _numba_type_(self) -> StructType:
         members = {each.name: typeof(getattr(self, each.name)) for each in fields(self)}  # type: ignore[arg-type]
-        return BundleType(type(self).__name__, members)
+        return StructType(type(self).__name__, members)
 
 
-@register_model(BundleType)
+@register_model(StructType)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: BundleType) -> None:
+    def __init__(self, manager: Any, kind: StructType) -> None:
         members = [manager.lookup(each).get_value_type() for each in kind.members.values()]
         super().__init__(manager, kind, ir.LiteralStructType(members).as_pointer())
 
 
 @infer_getattr
 class _Members(AttributeTemplate):
-    key = BundleType
+    key = StructType
 
-    def generic_resolve(self, kind: BundleType, name: str) -> Any:
+    def generic_resolve(self, kind: StructType, name: str) -> Any:
         return kind.members.get(name)
 
 
-@lower_getattr_generic(BundleType)
-def _load_member(context: Any, builder: Any, kind: BundleType, address: Any, name: str) -> Any:
+@lower_getattr_generic(StructType)
+def _load_member(context: Any, builder: Any, kind: StructType, address: Any, name: str) -> Any:
     return builder.load(cgutils.gep_inbounds(builder, address, 0, list(kind.members).index(name)))
 
 
-@unbox(BundleType)
-def _unbox(kind: BundleType, bundle: Any, call: Any) -> NativeValue:
-    """Lay the members out on the stack. The bundle keeps its arrays alive during the call."""
+@unbox(StructType)
+def _unbox(kind: StructType, struct: Any, call: Any) -> NativeValue:
+    """Lay the members out on the stack. The struct keeps its arrays alive during the call."""
     builder, failed = call.builder, cgutils.false_bit
     address = cgutils.alloca_once(builder, call.context.get_value_type(kind).pointee)
     # A dataclass's dictionary begins with its fields, in order. Looking each up by name is slow.
-    python, attributes = call.pyapi, call.pyapi.object_getattr_string(bundle, "__dict__")
+    python, attributes = call.pyapi, call.pyapi.object_getattr_string(struct, "__dict__")
     to_list = ir.FunctionType(python.pyobj, [python.pyobj])
     values_of = cgutils.get_or_insert_function(builder.module, to_list, "PyDict_Values")
     members = builder.call(values_of, [attributes])
@@ -203,6 +262,9 @@ def _unbox(kind: BundleType, bundle: Any, call: Any) -> NativeValue:
     python.decref(attributes)
     return NativeValue(address, is_error=failed)
 
+
+# Operations that numba lacks, in portable LLVM. Each is a plain Python function, which states its
+# meaning and runs when the JIT is off, followed by the form that kernels compile.
 
 INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
@@ -219,19 +281,21 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, element
     return builder.gep(builder.bitcast(data, element.as_pointer()), [index])
 
 
-def add_to_cell(cells: Floats, cell: Any, hessian: float, gradient: float) -> None:
-    """Add one row to a four-lane cell, with a single vector addition."""
-    cells[cell, :3] += (1.0, hessian, gradient)
+def add_to_bin(histogram: Floats, bin_: Any, hessian: float, gradient: float) -> None:
+    """Add one row to a histogram bin of four channels, with a single vector addition."""
+    histogram[bin_, :3] += (1.0, hessian, gradient)
 
 
-@compiles(add_to_cell, lambda cells, cell, hessian, gradient: types.void)
-def _add_to_cell(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    lanes = ir.VectorType(DOUBLE, 4)
-    row = ir.Constant(lanes, [1.0, 0.0, 0.0, 0.0])
-    for lane in (1, 2):
-        term = context.cast(builder, arguments[1 + lane], signature.args[1 + lane], types.float64)
-        row = builder.insert_element(row, term, INT32(lane))
-    address = _address(context, builder, signature, arguments, lanes)
+@compiles(add_to_bin, lambda histogram, bin_, hessian, gradient: types.void)
+def _add_to_bin(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    vector = ir.VectorType(DOUBLE, 4)
+    row = ir.Constant(vector, [1.0, 0.0, 0.0, 0.0])
+    for channel in (1, 2):
+        term = context.cast(
+            builder, arguments[1 + channel], signature.args[1 + channel], types.float64
+        )
+        row = builder.insert_element(row, term, INT32(channel))
+    address = _address(context, builder, signature, arguments, vector)
     builder.store(builder.fadd(builder.load(address, align=8), row), address, align=8)
 
 
@@ -274,13 +338,13 @@ def _lowest_bit(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.cttz(arguments[0], cgutils.true_bit)
 
 
-def exp(x: float) -> float:
+def fast_exp(x: float) -> float:
     """e**x within two units in the last place. Unlike libm's, it lets a loop be vectorised."""
     return math.exp(min(max(x, -700.0), 700.0))
 
 
-@compiles(exp, lambda x: types.float64)
-def _exp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+@compiles(fast_exp, lambda x: types.float64)
+def _fast_exp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     x = context.cast(builder, arguments[0], signature.args[0], types.float64)
     for comparison, limit in (("<", DOUBLE(-700.0)), (">", DOUBLE(700.0))):
         x = builder.select(builder.fcmp_ordered(comparison, x, limit), limit, x)
@@ -296,6 +360,8 @@ def _exp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     exponent = builder.shl(builder.add(builder.bitcast(shifted, INT64), INT64(1023)), INT64(52))
     return builder.fmul(series, builder.bitcast(exponent, DOUBLE))
 
+
+# Forked processes, such as the workers of `multiprocessing.Pool`.
 
 _PAUSE_SOFT = 1  # OpenMP's omp_pause_soft, which keeps the settings
 
@@ -319,6 +385,11 @@ def _adopt_threads() -> None:
 
 
 def survive_forks() -> None:
-    """Call once a process."""
+    """Keep the kernels working after a fork. Call once a process.
+
+    On Linux numba's threads are GNU OpenMP's. A fork copies its record of them but not the threads,
+    so a child would wait for ever; numba kills the child instead, and then the pool waits for ever.
+    So the threads are dismissed before a fork, and each side starts new ones when it needs them.
+    """
     if sys.platform == "linux":
         os.register_at_fork(before=_dismiss_threads, after_in_child=_adopt_threads)

@@ -1,31 +1,71 @@
-"""A loss says how wrong a raw score is, and gives the derivatives that the trees are fitted to.
+"""A loss measures how wrong a raw score is, and gives the derivatives that the trees are fitted to.
 
 Labels `y` have shape (n_rows,); for classification they are class indices. Raw scores, gradients
-and hessians have shape (n_rows, n_outputs). Everything here is plain numpy and unweighted, apart
-from the starts and line searches, which take the rows' weights or None.
+and hessians have shape (n_rows, n_outputs). A `Loss` is plain numpy and unweighted, apart from its
+base score and line searches, which take the rows' weights or None.
+
+`Derivatives` then weights the gradients and hessians, and lays them out for a grower. For the three
+commonest losses it does all that in one compiled pass.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numba import prange
 from scipy import optimize, special
 
-from reference_impl.arrays import Floats
-from reference_impl.conventions import Convention, QuantileMethod
+from reference_impl.arrays import EPSILON, Flags, Floats, Integers
+from reference_impl.conventions import Convention, Precision, QuantileMethod, SplitScore, round_to
+from reference_impl.jit import fast_exp, index, inlined, kernel, parallel_entry, signed, thread_span
 from reference_impl.model import Link
 from reference_impl.quantiles import quantile
 
 Objective = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
-EPSILON = float(np.finfo(np.float64).eps)
 # A pure leaf has no finite best log-odds, so a line search on a log scale ends here.
 LONGEST_LOG_STEP = 16.0
 LONGEST_STEP = 1e30
-MOST_START_SEARCHES = 50
-FLAT = 1e-7  # a mean gradient this small, as a share of the gradients' size, is float32's rounding
+MAX_BASE_SCORE_SEARCHES = 50
+# A mean gradient this small, as a share of the gradients' size, is float32's rounding.
+GRADIENT_TOLERANCE = 1e-7
+
+SQUARED, LOGISTIC, SOFTMAX = 0, 1, 2  # the losses that have a kernel
+BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Targets, as values or class indices, and weights; None where all rows weigh the same."""
+
+    y: Floats
+    weights: Floats | None = None
+
+    def __getitem__(self, rows: Integers | Flags | slice) -> "Labels":
+        return Labels(self.y[rows], None if self.weights is None else self.weights[rows])
+
+    def rounded(self, precision: Precision) -> "Labels":
+        """As a library that reads them in this precision sees them."""
+        weights = None if self.weights is None else round_to(self.weights, precision)
+        return Labels(round_to(self.y, precision), weights)
+
+    def scaled(self, positive_weight: float) -> "Labels":
+        """With the positive class's weights multiplied."""
+        if positive_weight == 1:
+            return self
+        return Labels(self.y, self.all_weights * np.where(self.y == 1, positive_weight, 1.0))
+
+    @property
+    def all_weights(self) -> Floats:
+        """A weight for each row, even where none was given."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def mean_weight(self) -> float:
+        """The mean of the rows' weights."""
+        return 1.0 if self.weights is None else float(self.weights.mean())
 
 
 @dataclass(frozen=True)
@@ -85,13 +125,17 @@ class Loss(ABC):
         direction[:, output] = 1
         return self.line_search(y, raw, weights, direction)
 
+    def kernel_number(self, has_weights: bool) -> int | None:
+        """The loss's kernel, if it has one that rounds as the convention does."""
+        return None
+
     def _mean(self, y: Floats, weights: Floats | None) -> float:
         real = np.dtype(self.convention.mean_dtype).type
         if weights is None:
             return float(real(mean(y, None)))
         return float(real((y * weights).astype(real).sum(dtype=np.float64) / weights.sum()))
 
-    def _unweighted(self, gradients: Floats) -> Floats:
+    def _before_weighting(self, gradients: Floats) -> Floats:
         """Gradients as they are when the weights multiply them."""
         if not self.convention.rounds_before_weighting:
             return gradients
@@ -105,10 +149,13 @@ class Squared(Loss):
         return (raw[:, 0] - y) ** 2 / 2
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        return self._unweighted(raw - y[:, None]), np.ones_like(raw)
+        return self._before_weighting(raw - y[:, None]), np.ones_like(raw)
 
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.array([self._mean(y, weights)])
+
+    def kernel_number(self, has_weights: bool) -> int | None:
+        return None if has_weights and self.convention.rounds_before_weighting else SQUARED
 
 
 @dataclass(frozen=True)
@@ -125,11 +172,13 @@ class Quantile(Loss):
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         error = raw - y[:, None]
         over = error >= 0 if self.convention.quantile_gradient_at_zero == "over" else error > 0
-        return self._unweighted(np.where(over, 1 - self.level, -self.level)), np.ones_like(raw)
+        return self._before_weighting(np.where(over, 1 - self.level, -self.level)), np.ones_like(
+            raw
+        )
 
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
-        first = self._quantile(y, self.level, weights, self.convention.start_quantile_method)
-        return np.array([first], self.convention.label_dtype).astype(np.float64)
+        score = self._quantile(y, self.level, weights, self.convention.start_quantile_method)
+        return np.array([score], self.convention.label_dtype).astype(np.float64)
 
     def leaf_value(self, y: Floats, raw: Floats, weights: Floats | None, output: int) -> float:
         residuals = (y - raw[:, 0]).astype(raw.dtype, copy=False)
@@ -223,6 +272,11 @@ class Logistic(Loss):
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.array([log_odds(self._mean(y, weights))])
 
+    def kernel_number(self, has_weights: bool) -> int | None:
+        is_usual = self.convention.logistic_form == "from_probability"
+        # In float32, the last bit of the kernel's `fast_exp` would show.
+        return LOGISTIC if is_usual and self.convention.score_dtype == "float64" else None
+
 
 class Exponential(Loss):
     """AdaBoost's loss on half the log-odds: Friedman, Hastie & Tibshirani (2000)."""
@@ -273,6 +327,10 @@ class Softmax(Loss):
         logs = np.log(np.maximum(totals / totals.sum() + smoothing, EPSILON))
         return logs if rule == "log_frequency" else logs - logs.mean()
 
+    def kernel_number(self, has_weights: bool) -> int | None:
+        is_usual = self.convention.softmax_hessian != "absolute_gradient"
+        return SOFTMAX if is_usual and self.convention.score_dtype == "float64" else None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Custom(Loss):
@@ -284,11 +342,11 @@ class Custom(Loss):
         raise ValueError("A callable loss gives only derivatives; pass eval_metric to score it.")
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        given = raw[:, 0] if self.n_outputs == 1 else raw
-        gradients, hessians = map(np.asarray, self.objective(y.copy(), given.copy()))
-        if gradients.shape != given.shape or hessians.shape != given.shape:
+        scores = raw[:, 0] if self.n_outputs == 1 else raw
+        gradients, hessians = map(np.asarray, self.objective(y.copy(), scores.copy()))
+        if gradients.shape != scores.shape or hessians.shape != scores.shape:
             raise ValueError(
-                f"loss must return gradients and hessians of shape {given.shape}; "
+                f"loss must return gradients and hessians of shape {scores.shape}; "
                 f"got {gradients.shape} and {hessians.shape}."
             )
         if not (np.isfinite(gradients).all() and np.isfinite(hessians).all()) or hessians.min() < 0:
@@ -300,15 +358,15 @@ class Custom(Loss):
 
         A loss that no constant minimises, such as one that only ranks, starts from zero.
         """
-        start = np.zeros(self.n_outputs)
-        for _ in range(MOST_START_SEARCHES if self.n_outputs > 1 else 1):
-            raw = np.tile(start, (len(y), 1))
+        score = np.zeros(self.n_outputs)
+        for _ in range(MAX_BASE_SCORE_SEARCHES if self.n_outputs > 1 else 1):
+            raw = np.tile(score, (len(y), 1))
             gradients, hessians = self.derivatives(y, raw)
             slope, size, curvature = (
                 np.average(each, axis=0, weights=weights)
                 for each in (gradients, np.abs(gradients), hessians)
             )
-            if (np.abs(slope) <= FLAT * size).all():
+            if (np.abs(slope) <= GRADIENT_TOLERANCE * size).all():
                 break
             direction = -slope / np.where(curvature > EPSILON * size, curvature, 1)
             direction /= max(np.abs(direction).max(), 1)  # the search is exact to a share of it
@@ -319,8 +377,8 @@ class Custom(Loss):
                 break
             if np.abs(step).max() >= LONGEST_STEP:
                 break
-            start += step
-        return start
+            score += step
+        return score
 
 
 class CustomLogit(Custom):
@@ -333,6 +391,20 @@ class CustomSoftmax(Custom):
     """A user's objective on one score a class."""
 
     link = "softmax"
+
+
+# The names that `loss` takes. A loss's link tells whether it is for classification.
+LOSSES: dict[str, type[Loss]] = {
+    "squared": Squared,
+    "absolute": Absolute,
+    "huber": Huber,
+    "quantile": Quantile,
+    "poisson": Poisson,
+    "logistic": Logistic,
+    "exponential": Exponential,
+    "softmax": Softmax,
+}
+REGRESSION_LINKS = ("identity", "log")
 
 
 def mean(values: Floats, weights: Floats | None) -> float:
@@ -348,3 +420,190 @@ def log_odds(share: float) -> float:
 def exp(raw: Floats) -> Floats:
     """e**raw. numpy's float32 `exp` is a few bits off C's `expf`, which its complex one calls."""
     return np.exp(raw.astype(np.complex64)).real if raw.dtype == np.float32 else np.exp(raw)
+
+
+# Weighted derivatives, in the layout that a grower reads.
+
+
+def weighted_derivatives(loss: Loss, labels: Labels, raw: Floats) -> tuple[Floats, Floats]:
+    """Gradients and hessians of shape (n_rows, n_outputs), rounded as the convention rounds."""
+    weights = labels.all_weights.astype(raw.dtype)[:, None]
+    precision = loss.convention.derivative_dtype
+
+    def weighted(derivatives: Floats) -> Floats:
+        if _weights_come_last(loss.convention, labels):
+            return derivatives.astype(precision) * weights
+        return (derivatives.astype(raw.dtype, copy=False) * weights).astype(precision)
+
+    gradients, hessians = loss.derivatives(labels.y.astype(raw.dtype, copy=False), raw)
+    return weighted(gradients), weighted(hessians)
+
+
+def _weights_come_last(convention: Convention, labels: Labels) -> bool:
+    """Whether rounded derivatives are weighted in float64, so that a weight of 3 is 3 rows."""
+    return labels.weights is not None and not convention.rounds_after_weighting
+
+
+def tree_derivatives(
+    gradients: Floats, hessians: Floats, labels: Labels, split_score: SplitScore
+) -> Floats:
+    """One tree's derivatives, of shape (n_rows, 1 + leaf_width): a hessian, then the gradients.
+
+    Unless splits have Newton's score, a row's weight stands in for its hessian.
+    """
+    hessians = hessians.mean(axis=1) if split_score == "newton" else labels.all_weights
+    return np.column_stack([hessians.astype(gradients.dtype), gradients])
+
+
+class Derivatives:
+    """Computes each round's `tree_derivatives`, for all its trees, into one array."""
+
+    def __init__(
+        self,
+        loss: Loss,
+        labels: Labels,
+        outputs_by_tree: list[slice],
+        split_score: SplitScore,
+        n_threads: int,
+    ) -> None:
+        self.labels, self.outputs_by_tree, self.split_score = labels, outputs_by_tree, split_score
+        convention, leaf_width = loss.convention, outputs_by_tree[0].stop
+        shape = (len(outputs_by_tree), len(labels.y), 1 + leaf_width)
+        self.by_tree = self.rounded = np.empty(shape, convention.derivative_dtype)
+        kernel_weights: Floats = np.empty(0)
+        if _weights_come_last(convention, labels):
+            self.by_tree = np.empty(shape)
+        elif labels.weights is not None:
+            kernel_weights = labels.weights
+        self.kernel = loss.kernel_number(labels.weights is not None) if leaf_width == 1 else None
+        self.y = np.require(labels.y, convention.score_dtype, ["C", "W"])
+        self.weights = np.require(kernel_weights, convention.score_dtype, ["C", "W"])
+        self.scratch = np.empty((n_threads, loss.n_outputs + 2, BLOCK_ROWS))
+
+    def at(self, loss: Loss, scores: Floats) -> Floats:
+        """Shape (n_trees, n_rows, 1 + leaf_width), at scores of shape (n_outputs, n_rows)."""
+        labels = self.labels
+        if self.kernel is None:
+            gradients, hessians = weighted_derivatives(loss, labels, scores.T)
+            for position, outputs in enumerate(self.outputs_by_tree):
+                self.by_tree[position] = tree_derivatives(
+                    gradients[:, outputs], hessians[:, outputs], labels, self.split_score
+                )
+            return self.by_tree
+        floor = float(loss.convention.hessian_floor)
+        factor = loss.hessian_factor if isinstance(loss, Softmax) else 1.0
+        out = self.rounded.reshape(len(self.by_tree), -1)
+        fill_derivatives(
+            self.kernel, self.y, scores, self.weights, floor, factor, out, self.scratch
+        )
+        if self.by_tree is not self.rounded:
+            np.multiply(self.rounded, labels.all_weights[:, None], out=self.by_tree)
+        if self.split_score != "newton":
+            self.by_tree[:, :, 0] = 1.0 if labels.weights is None else labels.weights
+        return self.by_tree
+
+
+# In these kernels, arithmetic is in the scores' own precision. `out` has shape (n_outputs,
+# 2 n_rows), with each hessian before its gradient. `weights` is empty where rows have none.
+
+
+@inlined
+def store_row(out: Floats, row: int, hessian: Any, gradient: Any, weights: Floats) -> None:
+    """Write a row's weighted derivatives. `out` is flat, so that the stores can be vectorised."""
+    if len(weights):
+        hessian, gradient = hessian * weights[row], gradient * weights[row]
+    out[index(2) * row], out[index(2) * row + index(1)] = hessian, gradient
+
+
+@kernel
+def squared_derivatives(y: Floats, scores: Floats, weights: Floats, out: Floats) -> None:
+    """g = F - y, h = 1"""
+    for row in range(index(len(y))):
+        store_row(out, row, scores.dtype.type(1), scores[row] - y[row], weights)
+
+
+@kernel
+def logistic_derivatives(
+    y: Floats, scores: Floats, weights: Floats, floor: float, out: Floats
+) -> None:
+    """g = p - y, h = p (1 - p)"""
+    real = scores.dtype.type
+    for row in range(index(len(y))):
+        p = real(1) / (real(1) + real(fast_exp(-scores[row])))
+        store_row(out, row, max(p * (real(1) - p), real(floor)), p - y[row], weights)
+
+
+@kernel
+def softmax_derivatives(
+    y: Floats,
+    scores: Floats,
+    weights: Floats,
+    floor: float,
+    factor: float,
+    out: Floats,
+    start: int,
+    scratch: Floats,
+) -> None:
+    """g = p - [y = k], h = factor p (1 - p), for the rows from `start` on."""
+    real, n_classes, stop = scores.dtype.type, len(scores), start + len(y)
+    largest, total = scratch[n_classes, : len(y)], scratch[n_classes + 1, : len(y)]
+    for row in range(len(y)):
+        largest[row], total[row] = -np.inf, 0.0
+    for k in range(n_classes):
+        class_scores = scores[k, start:stop]
+        for row in range(len(y)):
+            largest[row] = max(largest[row], class_scores[row])
+    for k in range(n_classes):
+        class_scores, powers = scores[k, start:stop], scratch[k]
+        for row in range(len(y)):
+            powers[row] = real(fast_exp(class_scores[row] - real(largest[row])))
+            total[row] += powers[row]
+    for k in range(n_classes):
+        block_out, powers = out[k, 2 * start : 2 * stop], scratch[k]
+        for row in range(index(len(y))):
+            p = real(powers[row]) / real(total[row])
+            hessian = max(real(factor) * p * (real(1) - p), real(floor))
+            store_row(block_out, row, hessian, p - real(y[row] == k), weights)
+
+
+@parallel_entry
+def fill_derivatives(
+    loss: int,
+    y: Floats,
+    scores: Floats,
+    weights: Floats,
+    floor: float,
+    factor: float,
+    out: Floats,
+    scratch: Floats,
+) -> None:
+    """Write every row's derivatives. `scratch` has shape (n_threads, n_outputs + 2, BLOCK_ROWS)."""
+    for thread in prange(len(scratch)):
+        first, last = thread_span(len(y), signed(thread), len(scratch))
+        fill_rows(loss, y, scores, weights, floor, factor, out, scratch[thread], first, last)
+
+
+@kernel
+def fill_rows(
+    loss: int,
+    y: Floats,
+    scores: Floats,
+    weights: Floats,
+    floor: float,
+    factor: float,
+    out: Floats,
+    scratch: Floats,
+    first: int,
+    last: int,
+) -> None:
+    """One thread's rows, block by block."""
+    for start in range(first, last, BLOCK_ROWS):
+        stop = min(start + BLOCK_ROWS, last)
+        labels, block_weights = y[start:stop], weights[start:stop]
+        block_out = out[0, 2 * start : 2 * stop]
+        if loss == SQUARED:
+            squared_derivatives(labels, scores[0, start:stop], block_weights, block_out)
+        elif loss == LOGISTIC:
+            logistic_derivatives(labels, scores[0, start:stop], block_weights, floor, block_out)
+        else:
+            softmax_derivatives(labels, scores, block_weights, floor, factor, out, start, scratch)

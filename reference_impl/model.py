@@ -36,7 +36,7 @@ class Tree:
     missing_left: Flags
     left: Integers  # a child comes after its parent; LEAF at a leaf
     right: Integers
-    value: Floats  # (n_nodes, width), shrunk by the learning rate; read at leaves only
+    value: Floats  # (n_nodes, leaf_width), shrunk by the learning rate; read at leaves only
     gain: Floats
     cover: Floats  # the sum of the hessians, or of the weights, that the splits were scored on
     categories: dict[int, Floats] = field(default_factory=dict)  # node: sorted codes going left
@@ -110,9 +110,9 @@ class Encoding:
 
     def apply(self, codes: Floats) -> Floats:
         """The value of each code."""
-        at = np.minimum(np.searchsorted(self.levels, codes), len(self.levels) - 1)
-        found = (self.levels[at] == codes) | (np.isnan(self.levels[at]) & np.isnan(codes))
-        return np.where(found, self.values[at], self.unseen)
+        nearest = np.minimum(np.searchsorted(self.levels, codes), len(self.levels) - 1)
+        found = (self.levels[nearest] == codes) | (np.isnan(self.levels[nearest]) & np.isnan(codes))
+        return np.where(found, self.values[nearest], self.unseen)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -220,7 +220,7 @@ class Ensemble:
         if self.coefficients:
             scores += linear_scores(self.view.apply(X), self.coefficients[-1])
         elif self.trees:
-            self._predictor.add_scores(self._quick_view.apply(X), scores, n_threads)
+            self._predictor.add_scores(self._view_for_predictor.apply(X), scores, n_threads)
         return scores.astype(np.float64, copy=False)
 
     def staged_raw(self, X: Matrix) -> Iterator[Floats]:
@@ -258,7 +258,7 @@ class Ensemble:
         return Predictor(self.trees, self.view.known_levels)
 
     @property
-    def _quick_view(self) -> FeatureView:
+    def _view_for_predictor(self) -> FeatureView:
         """The view less the step that the predictor takes itself, which spares a copy of X."""
         return replace(self.view, known_levels={}) if self.view.known_levels else self.view
 

@@ -1,11 +1,15 @@
 """A fitted estimator as strict JSON, and back. Loading runs no code from the file.
 
+Every key is written and read by name here, so the model's classes are free to change. Only the
+names of the estimators' parameters and of the convention's rules, which users also write, are keys
+as they stand.
+
 The kernels check no index, so every one is checked on loading: a damaged file must give an error,
 and never a crash or a wrong prediction from another tree's nodes.
 """
 
 import json
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, get_args
@@ -15,10 +19,22 @@ import pandas as pd
 
 from reference_impl.arrays import Floats, Integers
 from reference_impl.conventions import CONVENTIONS, Convention, Precision
-from reference_impl.estimators import Columns
+from reference_impl.estimators import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    BoostingClassifier,
+    BoostingRegressor,
+    Columns,
+)
 from reference_impl.model import Encoding, Ensemble, FeatureView, Link, Tree, check_tree, require
 
 FORMAT, VERSION = "boostbench-model", 2
+ESTIMATORS: dict[str, Any] = {
+    "BoostingClassifier": BoostingClassifier,
+    "BoostingRegressor": BoostingRegressor,
+    "AdaBoostClassifier": AdaBoostClassifier,
+    "AdaBoostRegressor": AdaBoostRegressor,
+}
 CURVES = ("validation_loss_", "oob_improvement_", "estimator_errors_")
 NUMERIC_LISTS = ("goss", "statistic_priors")  # parameters that are tuples by default
 
@@ -45,22 +61,17 @@ def save(estimator: Any, path: str | PathLike[str]) -> None:
     content = {
         "format": FORMAT,
         "version": VERSION,
-        "estimator": next(c for c in type(estimator).__mro__ if c in _kinds().values()).__name__,
+        "estimator": next(name for name, kind in ESTIMATORS.items() if isinstance(estimator, kind)),
         "parameters": parameters,
         "rules": asdict(estimator.convention_),
         "feature_names": getattr(estimator, "feature_names_in_", None),
         "categorical": estimator._columns.categorical,
-        "levels": {at: each.tolist() for at, each in estimator._columns.levels.items()},
+        "levels": {feature: each.tolist() for feature, each in estimator._columns.levels.items()},
         "classes": None if classes is None else {"dtype": classes.dtype.str, "values": classes},
         "curves": {name: vars(estimator)[name] for name in CURVES if name in vars(estimator)},
-        "ensemble": {
-            ("start" if each.name == "base_score" else each.name): getattr(
-                estimator.ensemble_, each.name
-            )
-            for each in fields(Ensemble)
-        },
+        "ensemble": _stored_ensemble(estimator.ensemble_),
     }
-    text = json.dumps(_plain(content), allow_nan=False, separators=(",", ":"))
+    text = json.dumps(_as_json(content), allow_nan=False, separators=(",", ":"))
     Path(path).write_text(text, encoding="utf-8")
 
 
@@ -71,7 +82,7 @@ def load(path: str | PathLike[str]) -> Any:
         require(isinstance(content, dict) and content.get("format") == FORMAT, "it is no model")
         require(isinstance(content["version"], int) and content["version"] > 0, "bad version")
         if content["version"] <= VERSION:
-            return _estimator(content)
+            return _read_estimator(_upgraded(content))
     except RecursionError as error:
         raise ValueError(
             f"{path} is not a whole boostbench model: it is nested too deeply"
@@ -85,51 +96,100 @@ def load(path: str | PathLike[str]) -> Any:
     )
 
 
-def _kinds() -> dict[str, type]:
-    import reference_impl  # the estimators import this module
+def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
+    """A file's content as the current format has it. Nothing else knows of older formats."""
+    if content["version"] == 1:
+        added_rules = {
+            "leaves_use_all_rows": False,
+            "kept_score_dtype": "float64",
+            "rounds_after_weighting": False,
+            "poisson_hessian": "mean",
+        }
+        return content | {"rules": added_rules | content["rules"]}
+    return content
 
-    names = (
-        f"{kind}{task}" for kind in ("Boosting", "AdaBoost") for task in ("Classifier", "Regressor")
-    )
-    return {name: getattr(reference_impl, name) for name in names}
+
+def _stored_ensemble(ensemble: Ensemble) -> dict[str, Any]:
+    view = ensemble.view
+    encodings = [
+        {
+            "feature": each.feature,
+            "levels": each.levels,
+            "values": each.values,
+            "unseen": each.unseen,
+        }
+        for each in view.encodings
+    ]
+    return {
+        "view": {
+            "n_features": view.n_features,
+            "dtype": view.dtype,
+            "zero_as_missing": view.zero_as_missing,
+            "known_levels": view.known_levels,
+            "encodings": encodings,
+        },
+        "start": ensemble.base_score,
+        "trees": [_stored_tree(tree) for tree in ensemble.trees],
+        "trees_per_round": ensemble.trees_per_round,
+        "coefficients": ensemble.coefficients,
+        "link": ensemble.link,
+        "combine": ensemble.combine,
+        "score_dtype": ensemble.score_dtype,
+    }
 
 
-def _plain(value: Any) -> Any:
+def _stored_tree(tree: Tree) -> dict[str, Any]:
+    return {
+        "feature": tree.feature,
+        "threshold": tree.threshold,
+        "missing_left": tree.missing_left,
+        "left": tree.left,
+        "right": tree.right,
+        "value": tree.value,
+        "gain": tree.gain,
+        "cover": tree.cover,
+        "categories": tree.categories,
+        "output": tree.output,
+        "weight": tree.weight,
+    }
+
+
+def _as_json(value: Any) -> Any:
     """JSON has no infinity or NaN, so those are written as the text that `float` reads."""
     if isinstance(value, np.ndarray | np.generic):
-        is_finite = value.dtype.kind in "biu" or (
-            value.dtype.kind == "f" and np.isfinite(value).all()
-        )
-        return value.tolist() if is_finite else _plain(value.tolist())
+        kind = value.dtype.kind
+        is_finite = kind in "biu" or (kind == "f" and np.isfinite(value).all())
+        return value.tolist() if is_finite else _as_json(value.tolist())
     if isinstance(value, float):
         return value if np.isfinite(value) else str(value)
     if value is None or isinstance(value, str | int):
         return value
     if callable(value):
-        return {
-            "callable": getattr(value, "__name__", getattr(value, "name", type(value).__name__))
-        }
-    if is_dataclass(value):
-        value = {each.name: getattr(value, each.name) for each in fields(value)}
+        name = getattr(value, "name", type(value).__name__)
+        return {"callable": getattr(value, "__name__", name)}
     if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range | pd.Index | pd.Series):
-        return [_plain(each) for each in value]
+        return [_as_json(each) for each in value]
     raise ValueError(f"A model file holds numbers and text, not {value!r}; convert it before fit.")
 
 
-def _estimator(content: dict[str, Any]) -> Any:
-    require(content["estimator"] in _kinds(), f"there is no estimator {content['estimator']!r}")
+def _read_estimator(content: dict[str, Any]) -> Any:
+    require(content["estimator"] in ESTIMATORS, f"there is no estimator {content['estimator']!r}")
     rules = Convention(**content["rules"])
-    parameters = {name: _parameter(name, value) for name, value in content["parameters"].items()}
+    parameters = {
+        name: _read_parameter(name, value) for name, value in content["parameters"].items()
+    }
     if CONVENTIONS.get(rules.name) != rules:  # the name no longer stands for these rules
         parameters["convention"] = rules
-    estimator = _kinds()[content["estimator"]](**parameters)
+    estimator = ESTIMATORS[content["estimator"]](**parameters)
     estimator._validate_params()
-    estimator.ensemble_ = ensemble = read_ensemble(content["ensemble"])
+    estimator.ensemble_ = ensemble = _read_ensemble(content["ensemble"])
     estimator.convention_, estimator._seed = rules, estimator.random_state
     estimator.n_features_in_ = n_features = ensemble.view.n_features
-    levels = {int(at): pd.Index(each, dtype=object) for at, each in content["levels"].items()}
+    levels = {
+        int(feature): pd.Index(each, dtype=object) for feature, each in content["levels"].items()
+    }
     estimator._columns = Columns(tuple(content["categorical"]), levels)
     require(
         {*levels, *content["categorical"]} <= set(range(n_features)), "a category has no column"
@@ -150,7 +210,7 @@ def _estimator(content: dict[str, Any]) -> Any:
     return estimator
 
 
-def _parameter(name: str, value: Any) -> Any:
+def _read_parameter(name: str, value: Any) -> Any:
     if isinstance(value, dict):
         return Unsaved(name, value["callable"])
     if name == "bin_edges" and value is not None:
@@ -158,30 +218,34 @@ def _parameter(name: str, value: Any) -> Any:
     return tuple(value) if name in NUMERIC_LISTS and value is not None else value
 
 
-def read_ensemble(stored: dict[str, Any]) -> Ensemble:
+def _read_ensemble(stored: dict[str, Any]) -> Ensemble:
     """The ensemble, checked."""
-    view, start = _view(stored["view"]), _floats(stored["start"])
-    require(start.ndim == 1 and len(start) and np.isfinite(start).all(), "bad first scores")
+    view, base_score = _read_view(stored["view"]), _floats(stored["start"])
+    require(
+        base_score.ndim == 1 and len(base_score) and np.isfinite(base_score).all(), "bad base score"
+    )
     trees = []
     for number, tree in enumerate(stored["trees"]):
         try:
-            trees.append(_tree(tree, len(view.sources), len(start)))
+            trees.append(_read_tree(tree, len(view.sources), len(base_score)))
         except (ValueError, TypeError) as error:
             raise ValueError(f"tree {number}: {error}") from error
     coefficients = tuple(map(_floats, stored["coefficients"]))
     for each in coefficients:
-        is_whole = each.shape == (view.n_features + 1, len(start)) and np.isfinite(each).all()
+        is_whole = each.shape == (view.n_features + 1, len(base_score)) and np.isfinite(each).all()
         require(is_whole, "bad coefficients")
     per_round = stored["trees_per_round"]
     require(bool(trees) != bool(coefficients), "it has no rounds")
-    require(per_round in (1, len(start)) and len(trees) % per_round == 0, "a round lacks a tree")
+    require(
+        per_round in (1, len(base_score)) and len(trees) % per_round == 0, "a round lacks a tree"
+    )
     require(len({tree.value.shape[1] for tree in trees}) <= 1, "the trees' leaves differ in width")
     require(stored["link"] in get_args(Link), f"there is no link {stored['link']!r}")
     require(stored["combine"] in ("sum", "weighted_median"), "bad way to combine the trees")
     require(stored["score_dtype"] in get_args(Precision), "bad precision of scores")
     return Ensemble(
         view=view,
-        base_score=start,
+        base_score=base_score,
         trees=tuple(trees),
         trees_per_round=int(per_round),
         coefficients=coefficients,
@@ -191,11 +255,11 @@ def read_ensemble(stored: dict[str, Any]) -> Ensemble:
     )
 
 
-def _view(stored: dict[str, Any]) -> FeatureView:
+def _read_view(stored: dict[str, Any]) -> FeatureView:
     n_features = stored["n_features"]
     require(isinstance(n_features, int) and n_features > 0, "bad number of features")
     require(stored["dtype"] in get_args(Precision), "bad precision of features")
-    known_levels = {int(at): _floats(each) for at, each in stored["known_levels"].items()}
+    known_levels = {int(feature): _floats(each) for feature, each in stored["known_levels"].items()}
     encodings = tuple(
         Encoding(
             feature=int(each["feature"]),
@@ -208,7 +272,7 @@ def _view(stored: dict[str, Any]) -> FeatureView:
     for each in encodings:
         require(each.levels.shape == each.values.shape == (each.values.size,), "bad statistics")
     features = [*known_levels, *(each.feature for each in encodings)]
-    require(all(0 <= at < n_features for at in features), "a category has no column")
+    require(all(0 <= feature < n_features for feature in features), "a category has no column")
     return FeatureView(
         n_features=n_features,
         dtype=stored["dtype"],
@@ -218,15 +282,16 @@ def _view(stored: dict[str, Any]) -> FeatureView:
     )
 
 
-def _tree(stored: dict[str, Any], n_columns: int, n_outputs: int) -> Tree:
-    by_node: dict[str, Any] = {
-        **{name: _integers(stored[name]) for name in ("feature", "left", "right")},
-        **{name: _floats(stored[name]) for name in ("threshold", "gain", "cover")},
-        "missing_left": np.array(stored["missing_left"], dtype=bool),
-    }
+def _read_tree(stored: dict[str, Any], n_columns: int, n_outputs: int) -> Tree:
     tree = Tree(
-        **by_node,
+        feature=_integers(stored["feature"]),
+        threshold=_floats(stored["threshold"]),
+        missing_left=np.array(stored["missing_left"], dtype=bool),
+        left=_integers(stored["left"]),
+        right=_integers(stored["right"]),
         value=_floats(stored["value"]),
+        gain=_floats(stored["gain"]),
+        cover=_floats(stored["cover"]),
         categories={int(node): _floats(codes) for node, codes in stored["categories"].items()},
         output=int(stored["output"]),
         weight=float(stored["weight"]),

@@ -17,9 +17,19 @@ import numpy as np
 from numba import prange
 from scipy import sparse
 
-from reference_impl.arrays import Flags, Floats, Integers, Matrix, Table, ZerosMissing, as_table
-from reference_impl.jit import Bundle, entry, index, kernel, parallel_entry, signed, threads
-from reference_impl.kernels.partition import share
+from reference_impl.arrays import Flags, Floats, Integers, Matrix, ZerosMissing
+from reference_impl.jit import (
+    StridedMatrix,
+    Struct,
+    entry,
+    index,
+    kernel,
+    parallel_entry,
+    signed,
+    strided,
+    thread_span,
+    threads,
+)
 
 if TYPE_CHECKING:
     from reference_impl.model import Tree
@@ -29,7 +39,7 @@ MISSING_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Forest(Bundle):
+class PackedTrees(Struct):
     """Trees in flat arrays: first by slot, then by node, then by tree."""
 
     slot_feature: Integers
@@ -48,13 +58,13 @@ class Forest(Bundle):
 
 
 @entry
-def measure_depths(forest: Forest, depths: Integers) -> None:
+def measure_depths(packed: PackedTrees, depths: Integers) -> None:
     """Write each tree's depth. `depths` is scratch, by node, and comes as zeros."""
     tree = 0
     for node in range(len(depths)):
-        tree += tree + 1 < len(forest.root) and node == forest.root[tree + 1]
-        forest.depth[tree] = max(forest.depth[tree], depths[node])
-        for child in forest.children[2 * node : 2 * node + 2]:
+        tree += tree + 1 < len(packed.root) and node == packed.root[tree + 1]
+        packed.depth[tree] = max(packed.depth[tree], depths[node])
+        for child in packed.children[2 * node : 2 * node + 2]:
             if child != node:
                 depths[child] = depths[node] + 1
 
@@ -73,34 +83,38 @@ def category_position(levels: Floats, value: float) -> int:
 
 
 @kernel
-def fill_slots(forest: Forest, X: Table, start: int, n_rows: int, block: Floats) -> None:
+def fill_slots(
+    packed: PackedTrees, X: StridedMatrix, start: int, n_rows: int, block: Floats
+) -> None:
     """Copy a block of rows into the slots."""
-    for slot in range(len(forest.slot_feature)):
-        values = X.flat[start * X.row_step + forest.slot_feature[slot] * X.column_step :]
+    for slot in range(len(packed.slot_feature)):
+        values = X.flat[start * X.row_step + packed.slot_feature[slot] * X.column_step :]
         out, step = block[slot * BLOCK_ROWS :], index(X.row_step)
-        first, last = forest.slot_levels[slot, 0], forest.slot_levels[slot, 1]
+        first, last = packed.slot_levels[slot, 0], packed.slot_levels[slot, 1]
         if last >= first:
             for row in range(index(n_rows)):
-                out[row] = category_position(forest.levels[first:last], values[index(row) * step])
+                out[row] = category_position(packed.levels[first:last], values[index(row) * step])
         else:
-            missing = forest.slot_missing[slot]
+            missing = packed.slot_missing[slot]
             for row in range(index(n_rows)):
                 value = values[index(row) * step]
                 out[row] = value if value == value else missing
 
 
 @kernel
-def walk(forest: Forest, tree: int, thresholds: Floats, block: Floats, nodes: Integers) -> None:
+def walk(
+    packed: PackedTrees, tree: int, thresholds: Floats, block: Floats, nodes: Integers
+) -> None:
     """Take a block's rows from a tree's root to their leaves."""
-    slot_start, children = forest.slot_start, forest.children
+    slot_start, children = packed.slot_start, packed.children
     for row in range(len(nodes)):
-        nodes[row] = forest.root[tree]
-    for _ in range(forest.depth[tree]):
-        if forest.has_categories[tree]:
+        nodes[row] = packed.root[tree]
+    for _ in range(packed.depth[tree]):
+        if packed.has_categories[tree]:
             for row in range(index(len(nodes))):
                 node = index(nodes[row])
-                value, table = block[slot_start[node] + index(row)], forest.table_start[node]
-                listed = forest.goes_right[table + index(np.int32(value if table else 0))]
+                value, table = block[slot_start[node] + index(row)], packed.table_start[node]
+                listed = packed.goes_right[table + index(np.int32(value if table else 0))]
                 right = listed | (not value <= thresholds[node])
                 nodes[row] = children[index(2) * node + index(right)]
         else:
@@ -112,9 +126,9 @@ def walk(forest: Forest, tree: int, thresholds: Floats, block: Floats, nodes: In
 
 @kernel
 def predict_rows(
-    forest: Forest,
+    packed: PackedTrees,
     thresholds: Floats,
-    X: Table,
+    X: StridedMatrix,
     scores: Floats,
     first: int,
     last: int,
@@ -123,32 +137,39 @@ def predict_rows(
 ) -> None:
     """Add every tree, in order, to the scores of the rows from `first` up to `last`."""
     for start in range(first, last, BLOCK_ROWS):
-        own_scores = scores[start : min(start + BLOCK_ROWS, last)]
-        leaves = nodes[: len(own_scores)]
-        fill_slots(forest, X, start, len(leaves), block)
-        for tree in range(len(forest.root)):
-            walk(forest, tree, thresholds, block, leaves)
-            for lane in range(index(forest.value.shape[1])):
-                output = index(forest.output[tree]) + index(lane)
+        block_scores = scores[start : min(start + BLOCK_ROWS, last)]
+        leaves = nodes[: len(block_scores)]
+        fill_slots(packed, X, start, len(leaves), block)
+        for tree in range(len(packed.root)):
+            walk(packed, tree, thresholds, block, leaves)
+            for column in range(index(packed.value.shape[1])):
+                output = index(packed.output[tree]) + index(column)
                 for row in range(index(len(leaves))):
-                    own_scores[row, output] += forest.value[leaves[row], lane]
+                    block_scores[row, output] += packed.value[leaves[row], column]
 
 
 @parallel_entry
 def predict(
-    forest: Forest, thresholds: Floats, X: Table, scores: Floats, blocks: Floats, nodes: Integers
+    packed: PackedTrees,
+    thresholds: Floats,
+    X: StridedMatrix,
+    scores: Floats,
+    blocks: Floats,
+    nodes: Integers,
 ) -> None:
     """Each thread takes a share of the rows, and one row of `blocks` and of `nodes` as scratch."""
     for thread in prange(len(blocks)):
-        first, last = share(len(scores), signed(thread), len(blocks))
-        predict_rows(forest, thresholds, X, scores, first, last, blocks[thread], nodes[thread])
+        first, last = thread_span(len(scores), signed(thread), len(blocks))
+        predict_rows(packed, thresholds, X, scores, first, last, blocks[thread], nodes[thread])
 
 
 # The three slots that a feature can have.
 MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
 DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
 STEPS_WORTH_THREADS = 50_000
-APART = 2048  # numbers between two threads' scratch, so that neither prefetches the other's
+SCRATCH_PADDING = (
+    2048  # numbers between two threads' scratch, so that neither prefetches the other's
+)
 
 
 class Predictor:
@@ -174,15 +195,14 @@ class Predictor:
         slots, slot_of = np.unique((3 * feature + kind)[is_split], return_inverse=True)
         slot_start = np.zeros(len(feature), np.uint32)
         slot_start[is_split] = slot_of * BLOCK_ROWS
-        children = (
-            np.column_stack([joined("left"), joined("right")]) + np.repeat(roots, sizes)[:, None]
-        )
+        children = np.column_stack([joined("left"), joined("right")])
+        children = children + np.repeat(roots, sizes)[:, None]
         children[~is_split] = np.flatnonzero(~is_split)[:, None]
-        tables = _Tables(sets, feature, missing_left.astype(bool), known_levels or {})
+        tables = _CategoryTables(sets, feature, missing_left.astype(bool), known_levels or {})
         spans = [tables.spans[slot // 3] if slot % 3 == CATEGORICAL else (0, -1) for slot in slots]
         weights = np.repeat([tree.weight for tree in trees], sizes)[:, None]
 
-        self.forest = Forest(
+        self.packed = PackedTrees(
             slot_feature=slots // 3,
             slot_missing=np.where(slots % 3 == MISSING_LEFT, -np.inf, np.nan),
             slot_levels=np.array(spans, np.int64).reshape(-1, 2),
@@ -197,37 +217,47 @@ class Predictor:
             output=np.array([tree.output for tree in trees], np.int64),
             has_categories=np.array([bool(tree.categories) for tree in trees]),
         )
-        measure_depths(self.forest, np.zeros(len(feature), np.int64))
-        self.n_steps = int(self.forest.depth.sum())
+        measure_depths(self.packed, np.zeros(len(feature), np.int64))
+        self.n_steps = int(self.packed.depth.sum())
         exact = np.where(kind == CATEGORICAL, np.inf, joined("threshold").astype(np.float64))
         self.thresholds = {"float64": exact, "float32": _rounded_down(exact)}
 
     def add_scores(self, X: Matrix, scores: Floats, n_threads: int = 1) -> None:
         """Add every tree's output, in order, to `scores`, of shape (n_rows, n_outputs)."""
         if not sparse.issparse(X):
-            self._add_dense(self.forest, X, scores, n_threads)
+            self._add_dense(self.packed, X, scores, n_threads)
             return
-        used, slot_feature = np.unique(self.forest.slot_feature, return_inverse=True)
-        forest, by_row = (
-            replace(self.forest, slot_feature=slot_feature),
-            sparse.csr_array(X[:, used]),
-        )
+        used, slot_feature = np.unique(self.packed.slot_feature, return_inverse=True)
+        packed = replace(self.packed, slot_feature=slot_feature)
+        by_row = sparse.csr_array(X[:, used])
         n_rows = max(BLOCK_ROWS, DENSE_VALUES // max(1, len(used)))
         for start in range(0, X.shape[0], n_rows):
             dense = by_row[start : start + n_rows].toarray()
             if isinstance(X, ZerosMissing):
                 dense[dense == 0] = np.nan
-            self._add_dense(forest, dense, scores[start : start + n_rows], n_threads)
+            self._add_dense(packed, dense, scores[start : start + n_rows], n_threads)
 
-    def _add_dense(self, forest: Forest, X: Floats, scores: Floats, n_threads: int) -> None:
-        n_threads = n_threads if len(X) * self.n_steps >= STEPS_WORTH_THREADS else 1
-        blocks = np.empty((n_threads, len(forest.slot_feature) * BLOCK_ROWS + APART), X.dtype)
-        nodes = np.empty((n_threads, BLOCK_ROWS + APART), np.uint32)
+    def _add_dense(self, packed: PackedTrees, X: Floats, scores: Floats, n_threads: int) -> None:
+        if len(X) * self.n_steps < STEPS_WORTH_THREADS:
+            n_threads = 1
+        blocks = np.empty(
+            (n_threads, len(packed.slot_feature) * BLOCK_ROWS + SCRATCH_PADDING), X.dtype
+        )
+        nodes = np.empty((n_threads, BLOCK_ROWS + SCRATCH_PADDING), np.uint32)
         with threads(n_threads):
-            predict(forest, self.thresholds[X.dtype.name], as_table(X), scores, blocks, nodes)
+            predict(packed, self.thresholds[X.dtype.name], strided(X), scores, blocks, nodes)
 
 
-class _Tables:
+def predict_leaves(tree: "Tree", X: Matrix, n_threads: int = 1) -> Integers:
+    """The leaf that each row ends in."""
+    node_numbers = np.arange(len(tree.feature), dtype=np.float64)[:, None]
+    leaves = np.zeros((X.shape[0], 1))
+    numbered = replace(tree, value=node_numbers, output=0, weight=1.0)
+    Predictor([numbered]).add_scores(X, leaves, n_threads)
+    return leaves[:, 0].astype(np.intp)
+
+
+class _CategoryTables:
     """For each categorical node, the way that each of its feature's categories goes."""
 
     def __init__(
@@ -243,17 +273,17 @@ class _Tables:
         self.spans: dict[int, tuple[int, int]] = {}
         self.start = np.zeros(len(feature), np.uint32)
         all_levels, tables, n_levels, n_entries = [np.empty(0)], [np.zeros(1, np.uint8)], 0, 1
-        for at, nodes in nodes_of.items():
+        for column, nodes in nodes_of.items():
             listed = np.concatenate([sets[node] for node in nodes]).astype(np.float64)
-            levels = np.unique(known_levels.get(at, listed)).astype(np.float64)
+            levels = np.unique(known_levels.get(column, listed)).astype(np.float64)
             table = np.ones((len(nodes), FIRST_CATEGORY + len(levels)), np.uint8)
             owner = np.repeat(np.arange(len(nodes)), [len(sets[node]) for node in nodes])
             is_known = np.isin(listed, levels)
             table[owner[is_known], FIRST_CATEGORY + levels.searchsorted(listed[is_known])] = 0
             table[:, MISSING_CATEGORY] = ~missing_left[nodes]
-            if at in known_levels:
+            if column in known_levels:
                 table[:, OTHER_CATEGORY] = table[:, MISSING_CATEGORY]
-            self.spans[at] = (n_levels, n_levels + len(levels))
+            self.spans[column] = (n_levels, n_levels + len(levels))
             self.start[nodes] = n_entries + table.shape[1] * np.arange(len(nodes))
             n_levels, n_entries = n_levels + len(levels), n_entries + table.size
             all_levels.append(levels)

@@ -12,12 +12,123 @@ import numpy as np
 
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.conventions import Convention
-from reference_impl.jit import entry
-from reference_impl.settings import Settings
+from reference_impl.jit import Struct, entry
+from reference_impl.losses import Labels
+from reference_impl.parameters import Settings, TreeParams
+
+INT32_MAX = 2**31 - 1
+
+Selection = Callable[[Floats, int], Flags]
+
+
+@dataclass(frozen=True)
+class Bag:
+    """The rows that a round trains on, and the out-of-bag rows, each ascending."""
+
+    inside: Integers
+    outside: Integers
+
+    @classmethod
+    def of(cls, is_inside: Flags) -> "Bag":
+        """The bag of the marked rows."""
+        inside, outside = np.flatnonzero(is_inside), np.flatnonzero(~is_inside)
+        return cls(inside.astype(np.uint32), outside.astype(np.uint32))
+
+    def copy_to(self, rows: Integers) -> tuple[Integers, Integers]:
+        """Both lists as parts of `rows`, which a tree may then reorder."""
+        inside, outside = rows[: len(self.inside)], rows[len(self.inside) :]
+        inside[:], outside[:] = self.inside, self.outside
+        return inside, outside
+
+
+class Sampler:
+    """Draws a fit's rows and its trees' features, in order."""
+
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self.params, self.n_rows = settings.params, len(labels.y)
+        self.stream = stream_for(settings.convention, settings.seed)
+        self.is_eligible = np.ones(self.n_rows, dtype=bool)
+        if labels.weights is not None and not settings.convention.keeps_weightless_rows:
+            self.is_eligible = labels.weights > 0
+        self.last_bag = Bag.of(self.is_eligible)
+
+    def bag(self, round_: int) -> Bag:
+        """Rows drawn without replacement: Friedman (2002), stochastic gradient boosting."""
+        if self.params.subsample < 1 and round_ % self.params.subsample_every == 0:
+            is_drawn = self.stream.bag(self.n_rows, self.params.subsample)
+            self.last_bag = Bag.of(is_drawn & self.is_eligible)
+        return self.last_bag
+
+    def uses_goss(self, round_: int) -> bool:
+        """Gradient-based one-side sampling waits until the first rounds show the hard rows."""
+        return self.params.goss is not None and round_ >= int(1 / self.params.learning_rate)
+
+    def goss_factors(self, derivatives: Floats) -> Floats:
+        """Ke et al. (2017), algorithm 2: keep the largest gradients, and draw from the rest.
+
+        A row's factor is 0 if it is left out, and above 1 if it stands for those that are.
+        """
+        assert self.params.goss is not None
+        top_rate, other_rate = self.params.goss
+        n_top, n_other = max(1, int(self.n_rows * top_rate)), int(self.n_rows * other_rate)
+        hessians, gradients = derivatives[:, :, :1], derivatives[:, :, 1:]
+        row_importance = np.abs(gradients * hessians).sum(axis=(0, 2))
+        is_top = row_importance >= np.partition(row_importance, -n_top)[-n_top]
+        factors = is_top.astype(np.float64)
+        draw_small_gradients(factors, n_top, n_other, self.stream.row_uniforms(~is_top))
+        return factors.astype(derivatives.dtype)
+
+    def features(self, usable: Flags) -> Flags:
+        """The features of one tree."""
+        if self.params.colsample_bytree == 1:
+            return usable
+        candidates = np.flatnonzero(usable)
+        drawn = self.stream.features(len(candidates), self.params.colsample_bytree)
+        is_chosen = np.zeros(len(usable), dtype=bool)
+        is_chosen[candidates[drawn]] = True
+        return is_chosen
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureDraws(Struct):
+    """One tree's random numbers for sampling features: a row for each level, and for each node."""
+
+    by_level: Floats
+    by_node: Floats
+
+    @classmethod
+    def of(cls, params: TreeParams, n_features: int, seed: int) -> "FeatureDraws":
+        """They come from the reference's own stream, under every convention."""
+        n_levels = min(params.max_depth, params.max_leaves) if params.colsample_bylevel < 1 else 0
+        n_nodes = params.max_nodes if params.colsample_bynode < 1 else 0
+        if n_levels == n_nodes == 0:
+            return NO_DRAWS
+        uniforms = Stream(seed).uniforms((n_levels + n_nodes) * n_features).reshape(-1, n_features)
+        return cls(uniforms[:n_levels], uniforms[n_levels:])
+
+
+NO_DRAWS = FeatureDraws(np.empty((0, 0)), np.empty((0, 0)))
 
 
 @entry
-def thin(kept: Flags, needed: int, uniforms: Floats) -> None:
+def sample_features(
+    is_tried: Flags, usable: Flags, depth: int, node: int, params: TreeParams, draws: FeatureDraws
+) -> None:
+    """Mark the features that a node tries: a share of its level's share of the tree's."""
+    n_tried = 0
+    for feature in range(len(is_tried)):
+        is_tried[feature] = is_usable = usable[feature]
+        n_tried += 1 if is_usable else 0
+    if params.colsample_bylevel < 1:
+        n_tried = max(1, int(n_tried * params.colsample_bylevel + 0.5))
+        keep_randomly(is_tried, n_tried, draws.by_level[depth])
+    if params.colsample_bynode < 1:
+        n_tried = max(1, int(n_tried * params.colsample_bynode + 0.5))
+        keep_randomly(is_tried, n_tried, draws.by_node[node])
+
+
+@entry
+def keep_randomly(kept: Flags, needed: int, uniforms: Floats) -> None:
     """Keep `needed` of the kept items, each with chance needed / remaining."""
     remaining = 0
     for item in range(len(kept)):
@@ -30,7 +141,7 @@ def thin(kept: Flags, needed: int, uniforms: Floats) -> None:
 
 
 @entry
-def draw_others(factors: Floats, n_top: int, n_other: int, uniforms: Floats) -> None:
+def draw_small_gradients(factors: Floats, n_top: int, n_other: int, uniforms: Floats) -> None:
     """Draw from the rows whose factor is 0, and give those drawn the weight of them all."""
     needed, remaining, n_drawn = n_other, len(factors) - n_top, 0
     for row in range(len(factors)):
@@ -40,15 +151,13 @@ def draw_others(factors: Floats, n_top: int, n_other: int, uniforms: Floats) -> 
             remaining, n_drawn = remaining - 1, n_drawn + 1
 
 
-INT32_MAX = 2**31 - 1
-
-Selection = Callable[[Floats, int], Flags]
+# Streams of random numbers.
 
 
 def select(uniforms: Floats, needed: int) -> Flags:
     """Keep exactly `needed` items, each with chance needed / remaining: Knuth's algorithm S."""
     kept = np.ones(len(uniforms), dtype=bool)
-    thin(kept, needed, uniforms)
+    keep_randomly(kept, needed, uniforms)
     return kept
 
 
@@ -68,9 +177,9 @@ class Stream:
         """The rows of one round."""
         return self.select(self.uniforms(n_rows), max(1, int(fraction * n_rows)))
 
-    def row_uniforms(self, asking: Flags) -> Floats:
-        """One draw for each row that asks."""
-        return self.uniforms(int(np.count_nonzero(asking)))
+    def row_uniforms(self, needs_draw: Flags) -> Floats:
+        """One draw for each of the marked rows."""
+        return self.uniforms(int(np.count_nonzero(needs_draw)))
 
     def features(self, n_usable: int, fraction: float) -> Integers:
         """The features of one tree, as positions among the usable ones."""
@@ -103,7 +212,8 @@ class RStream(Stream):
 
     def __init__(self, seed: int | None) -> None:
         super().__init__(seed)
-        word, words = super().tree_seed() if seed is None else seed, []
+        word = super().tree_seed() if seed is None else seed
+        words = []
         for _ in range(51 + 624):
             word = (69069 * word + 1) % 2**32
             words.append(word)
@@ -171,10 +281,9 @@ class CongruentialStream(Stream):
         super().__init__(seed or 0)
         self.bagging_seed, drop_seed, feature_seed = 3, 4, 2
         if seed is not None:
-            master = Congruential(seed)
-            _, self.bagging_seed, drop_seed, feature_seed = (
-                master.next_short() % 32767 for _ in range(4)
-            )
+            seeder = Congruential(seed)
+            seeds = [seeder.next_short() % 32767 for _ in range(4)]
+            _, self.bagging_seed, drop_seed, feature_seed = seeds
         self.for_drops = Congruential(drop_seed)
         self.for_features = Congruential(feature_seed)
         self.for_blocks: dict[int, Congruential] = {}
@@ -183,11 +292,11 @@ class CongruentialStream(Stream):
     def bag(self, n_rows: int, fraction: float) -> Flags:
         return self.row_uniforms(np.ones(n_rows, dtype=bool)) < fraction
 
-    def row_uniforms(self, asking: Flags) -> Floats:
+    def row_uniforms(self, needs_draw: Flags) -> Floats:
         draws = []
-        for block, first in enumerate(range(0, len(asking), self.BLOCK)):
+        for block, first in enumerate(range(0, len(needs_draw), self.BLOCK)):
             generator = self.for_blocks.setdefault(block, Congruential(self.bagging_seed + block))
-            draws.append(generator.uniforms(int(asking[first : first + self.BLOCK].sum())))
+            draws.append(generator.uniforms(int(needs_draw[first : first + self.BLOCK].sum())))
         return np.concatenate(draws)
 
     def features(self, n_usable: int, fraction: float) -> Integers:
@@ -219,63 +328,3 @@ def stream_for(convention: Convention, seed: int | None, selection: Selection = 
 def share_of(n: int, fraction: float) -> int:
     """A fraction of n, rounded, and at least one where there is one."""
     return min(n, max(1, int(n * fraction + 0.5)))
-
-
-@dataclass(frozen=True)
-class Bag:
-    """The rows that a round trains on, and the others, each ascending."""
-
-    inside: Integers
-    outside: Integers
-
-    @classmethod
-    def of(cls, is_inside: Flags) -> "Bag":
-        """The bag of the marked rows."""
-        return cls(*(marks.nonzero()[0].astype(np.uint32) for marks in (is_inside, ~is_inside)))
-
-
-class Sampler:
-    """Makes a fit's draws, in order."""
-
-    def __init__(
-        self, settings: Settings, stream: Stream, n_rows: int, weights: Floats | None = None
-    ) -> None:
-        self.given, self.stream, self.n_rows = settings.given, stream, n_rows
-        self.counts = np.ones(n_rows, dtype=bool)
-        if weights is not None and not settings.convention.keeps_weightless_rows:
-            self.counts = weights > 0
-        self.last_bag = Bag.of(self.counts)
-
-    def bag(self, round_: int) -> Bag:
-        """Rows drawn without replacement: Friedman (2002), stochastic gradient boosting."""
-        if self.given.subsample < 1 and round_ % self.given.subsample_every == 0:
-            self.last_bag = Bag.of(self.stream.bag(self.n_rows, self.given.subsample) & self.counts)
-        return self.last_bag
-
-    def samples_by_gradient(self, round_: int) -> bool:
-        """One-side sampling waits until the first rounds have shown which rows are hard."""
-        return self.given.goss is not None and round_ >= int(1 / self.given.learning_rate)
-
-    def one_side_factors(self, lines: Floats) -> Floats:
-        """Ke et al. (2017), algorithm 2: keep the largest gradients, and draw from the rest.
-
-        A row's factor is 0 if it is left out, and above 1 if it stands for those that are.
-        """
-        assert self.given.goss is not None
-        n_top, n_other = (int(self.n_rows * share) for share in self.given.goss)
-        n_top = max(1, n_top)
-        sizes = np.abs(lines[:, :, 1:] * lines[:, :, :1]).sum(axis=(0, 2))
-        is_top = sizes >= np.partition(sizes, -n_top)[-n_top]
-        factors = is_top.astype(np.float64)
-        draw_others(factors, n_top, n_other, self.stream.row_uniforms(~is_top))
-        return factors.astype(lines.dtype)
-
-    def features(self, usable: Flags) -> Flags:
-        """The features of one tree."""
-        if self.given.colsample_bytree == 1:
-            return usable
-        candidates, chosen = np.flatnonzero(usable), np.zeros(len(usable), dtype=bool)
-        chosen[candidates[self.stream.features(len(candidates), self.given.colsample_bytree)]] = (
-            True
-        )
-        return chosen

@@ -6,7 +6,7 @@ looks up the statistic of all the training rows.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def statistics_of(
     codes: Floats,
     positives: Sequence[Flags],
     order: Integers,
-    given: BoostingParameters,
+    params: BoostingParameters,
 ) -> Iterator[Statistic]:
     """(positives + prior) / (rows + 1) for each prior, and then the category's frequency."""
     levels, level_of, counts = np.unique(codes, return_inverse=True, return_counts=True)
@@ -51,9 +51,8 @@ def statistics_of(
     def scaled(part: Numbers, whole: Numbers, prior: float) -> Floats:
         low, high = np.float32(min(prior, 0)), np.float32(max(prior, 1))
         share = (part.astype(np.float32) + np.float32(prior)) / (whole.astype(np.float32) + 1)
-        return ((share - low) / (high - low) * np.float32(given.statistic_borders)).astype(
-            np.float64
-        )
+        in_unit_range = (share - low) / (high - low)
+        return (in_unit_range * np.float32(params.statistic_borders)).astype(np.float64)
 
     def encoding(part: Numbers, whole: Numbers, prior: float) -> Encoding:
         *values, unseen = scaled(np.append(part, 0), np.append(whole, 0), prior).tolist()
@@ -62,10 +61,10 @@ def statistics_of(
 
     for positive in positives:
         earlier = earlier_sums(level_of, positive.astype(np.float64), order)
-        for prior in given.statistic_priors:
+        for prior in params.statistic_priors:
             final = encoding(np.bincount(level_of, positive), counts, prior)
             yield Statistic(final, np.floor(scaled(earlier, earlier_rows, prior)), False)
-    if given.statistic_counter:
+    if params.statistic_counter:
         final = encoding(counts, np.full(len(counts), counts.max()), 0.0)
         yield Statistic(final, np.floor(final.values[level_of]), True)
 
@@ -85,16 +84,18 @@ def statistic_edges(n_borders: int) -> Floats:
 
 
 @dataclass
-class Novelty:
-    """A handicap on statistics that the model does not use yet, since each adds a table to it."""
+class ModelSizePenalty:
+    """CatBoost's `model_size_reg`: a statistic not used yet scores less, as it adds a table."""
 
     groups: Integers  # by column: a number for each feature's statistics of one kind, or -1
     n_levels: Integers  # by column
     strength: float
-    is_new: Flags
+    is_unused: Flags
 
     @classmethod
-    def of(cls, n_features: int, statistics: Sequence[Statistic], strength: float) -> "Novelty":
+    def of(
+        cls, n_features: int, statistics: Sequence[Statistic], strength: float
+    ) -> "ModelSizePenalty":
         """Before the first tree."""
         groups = [2 * each.encoding.feature + each.is_counter for each in statistics]
         n_levels = [len(each.encoding.levels) for each in statistics]
@@ -103,14 +104,10 @@ class Novelty:
 
     def factors(self) -> Floats:
         """What each column's score is multiplied by."""
-        shares = self.is_new * self.n_levels / max(1, self.n_levels.max())
+        shares = self.is_unused * self.n_levels / max(1, self.n_levels.max())
         return (1 + shares) ** -self.strength
 
-    def note(self, columns: Iterable[int]) -> None:
+    def mark_used(self, columns: Iterable[int]) -> None:
         """These columns have been split on."""
-        for column in columns:
-            self.is_new = self.is_new & (self.groups != self.groups[column])
-
-    def copy(self) -> "Novelty":
-        """One that can take notes without changing this one."""
-        return replace(self)
+        for column in columns:  # never in place, since a grower works on a shallow copy
+            self.is_unused = self.is_unused & (self.groups != self.groups[column])

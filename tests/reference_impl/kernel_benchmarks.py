@@ -5,10 +5,10 @@ import pytest
 
 from boostbench.data import generate
 from reference_impl import BoostingClassifier
-from reference_impl.binning import Binning, bin_table
+from reference_impl.binning import BinFinder, bin_matrix
 from reference_impl.conventions import Convention
+from reference_impl.growing import build_root
 from reference_impl.jit import threads
-from reference_impl.kernels import growth
 
 TABLE = generate(200_000, 28)
 ROWS, EVERY_FEATURE = np.arange(TABLE.n_rows, dtype=np.uint32), np.ones(28, bool)
@@ -28,28 +28,28 @@ def state_of(**parameters):
 
 
 def test_binning(benchmark):
-    bins, _ = benchmark(bin_table, TABLE.X, Binning(convention=Convention(), method="histogram"))
+    bins, _ = benchmark(bin_matrix, TABLE.X, BinFinder(convention=Convention(), method="histogram"))
     assert bins.narrow_by_row.max() == 254
 
 
 def test_derivatives(benchmark):
     state, _ = state_of()
-    lines = benchmark(state.derivatives.at, state.settings.loss, state.scores.by_output)
-    assert 0 < lines[0, :, 0].max() <= 0.25
+    derivatives = benchmark(state.derivatives.at, state.settings.loss, state.scores.by_output)
+    assert 0 < derivatives[0, :, 0].max() <= 0.25
 
 
 def test_histogram(benchmark):
-    state, lines = state_of()
-    sapling = state.grower._planted(lines, ROWS, EVERY_FEATURE)
-    benchmark(growth.build_root, sapling, state.grower.bins, state.grower.pool)
-    assert sapling.sums[0, 0] == TABLE.n_rows
+    state, derivatives = state_of()
+    state.grower.start_tree(derivatives, ROWS, EVERY_FEATURE)
+    benchmark(build_root, state.grower.tree, state.grower.binned, state.grower.pool)
+    assert state.grower.tree.sums[0, 0] == TABLE.n_rows
 
 
 def test_partition(benchmark):
-    state, lines = state_of(max_leaves=63)
-    grown = state.grower.grow(lines, ROWS.copy(), EVERY_FEATURE, 0)
-    spans = benchmark(lambda: state.grower.route(grown, ROWS.copy()))
-    np.testing.assert_array_equal(spans, grown.spans())
+    state, derivatives = state_of(max_leaves=63)
+    grown = state.grower.grow(derivatives, ROWS.copy(), EVERY_FEATURE, 0)
+    routed = benchmark(lambda: grown.route(ROWS.copy()))
+    np.testing.assert_array_equal(routed.spans, grown.node_rows().spans)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,10 @@ def test_partition(benchmark):
     ids=["leafwise", "symmetric", "exact", "mostly split search"],
 )
 def test_growth(benchmark, parameters, n_rows):
-    state, lines = state_of(**parameters)
-    grown = benchmark(lambda: state.grower.grow(lines, ROWS[:n_rows].copy(), EVERY_FEATURE, 0))
+    state, derivatives = state_of(**parameters)
+    grown = benchmark(
+        lambda: state.grower.grow(derivatives, ROWS[:n_rows].copy(), EVERY_FEATURE, 0)
+    )
     assert grown.n_nodes >= 15
 
 

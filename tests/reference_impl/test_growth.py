@@ -102,5 +102,5 @@ def test_a_tree_without_room_to_keep_its_histograms_is_the_same(booster, table, 
     X, y = table()
     model = booster(max_depth=None, max_leaves=12)
     expected = model.fit(X, y).predict(X)
-    monkeypatch.setattr("reference_impl.growers.workspace.KEPT_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr("reference_impl.histograms.KEPT_HISTOGRAM_BYTES", 0)
     np.testing.assert_allclose(model.fit(X, y).predict(X), expected, rtol=1e-12)

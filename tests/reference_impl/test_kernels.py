@@ -9,16 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reference_impl import BoostingClassifier, BoostingRegressor, jit, losses
-from reference_impl.binning import Binning, bin_table
-from reference_impl.binning.edges import capped_quantiles
+from reference_impl.binning import NARROW, SPARSE, WIDE, BinFinder, bin_matrix, capped_quantiles
 from reference_impl.conventions import Convention
-from reference_impl.derivatives import Derivatives, weighted_derivatives
-from reference_impl.growers import Grower, rules_of
-from reference_impl.kernels import growth
-from reference_impl.kernels.layout import NARROW, SPARSE, WIDE
+from reference_impl.growing import Grower, build_root
+from reference_impl.losses import Derivatives, Labels, weighted_derivatives
+from reference_impl.parameters import Settings, TreeParams
 from reference_impl.sampling import select
-from reference_impl.settings import Settings
-from reference_impl.training_set import Labels
 
 seeds = given(seed=st.integers(0, 10**6))
 few = settings(max_examples=3 if numba.config.DISABLE_JIT else 25)
@@ -32,10 +28,10 @@ def binned(seed, n_rows=300):
     X[rng.random(X.shape) < 0.03] = np.nan
     X[0, :2] = np.inf, -np.inf
     many = {1: np.linspace(-3, 3, 400)}
-    rules = Binning(
+    finder = BinFinder(
         convention=Convention(), method="histogram", categorical={2}, max_bins=40, given_edges=many
     )
-    bins, cuts = bin_table(X, rules)
+    bins, cuts = bin_matrix(X, finder)
     assert set(bins.features["storage"]) == {NARROW, WIDE, SPARSE}
     expected = [
         np.where(np.isnan(values), len(own.edges), (values[:, None] > own.edges).sum(axis=1))
@@ -59,15 +55,15 @@ def test_binning(seed):
 @seeds
 def test_histogram(dtype, seed):
     rng, bins, bin_of = binned(seed)
-    lines = rng.normal(size=(bin_of.shape[1], 2)).astype(dtype)
-    rows = np.flatnonzero(rng.random(len(lines)) < 0.7).astype(np.uint32)
-    grower = Grower(bins, rules_of(Settings(BoostingRegressor()), len(lines)))
-    sapling = grower._planted(lines, rows, np.ones(len(bin_of), bool))
-    growth.build_root(sapling, bins, grower.pool)
+    derivatives = rng.normal(size=(bin_of.shape[1], 2)).astype(dtype)
+    rows = np.flatnonzero(rng.random(len(derivatives)) < 0.7).astype(np.uint32)
+    grower = Grower(bins, TreeParams.of(Settings(BoostingRegressor()), len(derivatives)))
+    grower.start_tree(derivatives, rows, np.ones(len(bin_of), bool))
+    build_root(grower.tree, bins, grower.pool)
     for feature, own in zip(bins.features, bin_of[:, rows], strict=True):
-        n_cells = feature["n_bins"] + 1
-        sums = [np.bincount(own, terms, n_cells) for terms in (None, *lines[rows].T)]
-        found = grower.pool.histograms[0, feature["first_cell"] :][:n_cells, :3]
+        n_bins = feature["n_bins"] + 1
+        sums = [np.bincount(own, terms, n_bins) for terms in (None, *derivatives[rows].T)]
+        found = grower.pool.histograms[0, feature["offset"] :][:n_bins, :3]
         np.testing.assert_allclose(found.T, sums, atol=1e-11)
 
 
@@ -79,7 +75,7 @@ def test_partition_and_scores_agree_with_a_plain_walk(seed, table):
     state = model.set_params(max_leaves=8, categorical_features=[4]).booster_for(X, y)
     (tree,) = state.propose()
     state.accept([tree])
-    np.testing.assert_array_equal(state.scores.by_output[0], state.start + walk(tree, X)[:, 0])
+    np.testing.assert_array_equal(state.scores.by_output[0], state.base_score + walk(tree, X)[:, 0])
 
 
 def walk(tree, X):
@@ -120,7 +116,7 @@ def test_derivatives(n_classes, seed):
     y = rng.integers(n_classes, size=n_rows) * 1.0 if n_classes else rng.normal(size=n_rows)
     labels = Labels(y, rng.uniform(0, 3, n_rows) if seed % 2 else None)
     scores = rng.normal(0, 8, (fit.loss.n_outputs, n_rows))
-    derivatives = Derivatives(fit, labels)
+    derivatives = Derivatives(fit.loss, labels, fit.outputs_by_tree, "newton", fit.n_threads)
     assert derivatives.kernel is not None
     assert isinstance(fit.loss, losses.Squared | losses.Logistic | losses.Softmax)
     gradients, hessians = weighted_derivatives(fit.loss, labels, scores.T)
@@ -130,7 +126,7 @@ def test_derivatives(n_classes, seed):
 
 @numba.njit
 def compiled_exp(x):
-    return jit.exp(x)
+    return jit.fast_exp(x)
 
 
 @settings(max_examples=300)

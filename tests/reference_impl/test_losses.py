@@ -1,4 +1,4 @@
-"""Each loss against its own value: derivatives, first score and line search."""
+"""Each loss against its own value: derivatives, base score and line search."""
 
 import numpy as np
 import pytest
@@ -65,7 +65,7 @@ minimised = pytest.mark.parametrize(
 @minimised
 @settings(max_examples=10)
 @given(seed=st.integers(0, 10**6))
-def test_the_first_score_is_the_best_constant(loss, seed):
+def test_the_base_score_is_the_best_constant(loss, seed):
     y, raw, weights = sample(loss, seed)
     assert_least(lambda at: loss.value(y, 0 * raw + at) @ weights, loss.base_score(y, weights))
 

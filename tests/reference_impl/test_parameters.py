@@ -1,9 +1,16 @@
 """Every parameter does something, and one that cannot is refused by name."""
 
+import re
+
 import numpy as np
 import pytest
 
-from reference_impl import AdaBoostClassifier, AdaBoostRegressor, BoostingRegressor
+from reference_impl import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    BoostingClassifier,
+    BoostingRegressor,
+)
 
 CATEGORIES = {"categorical_features": [4], "category_smoothing": 1.0}
 STATISTICS = {"categorical_features": [4], "categorical_method": "target_statistics"}
@@ -92,6 +99,18 @@ def test_no_parameter_is_left_out():
         "algorithm",
         "convention",
     }
+
+
+@pytest.mark.parametrize(
+    "kind", [BoostingClassifier, BoostingRegressor, AdaBoostClassifier, AdaBoostRegressor]
+)
+def test_the_docstring_gives_each_parameters_type_default_and_effect(kind):
+    section = kind.__doc__.split("Parameters\n----------\n")[1]
+    entry = r"^(\w+) : .+, default=(.+)\n(?:    \S.*\n)+"
+    documented = re.findall(entry, section + "\n", re.MULTILINE)
+    defaults = [(name, repr(value)) for name, value in kind().get_params().items()]
+    assert sorted(documented) == sorted(defaults)
+    assert re.sub(entry, "", section + "\n", flags=re.MULTILINE) == ""
 
 
 @pytest.mark.parametrize("name", BOOSTING)

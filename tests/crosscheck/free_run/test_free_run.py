@@ -71,7 +71,7 @@ def test_another_first_score_is_a_difference(small_model):
 
 
 def test_a_wrong_reference_is_no_tie(small_model, monkeypatch):
-    monkeypatch.setattr("reference_impl.growers.rules.l2_of", lambda *_: 0.01)
+    monkeypatch.setattr("reference_impl.parameters.l2_of", lambda *_: 0.01)
     result = run(small_model("sklearn-hist"))
     assert result.status == "different"
     assert "The reference's tree fails the audit" in result.reason

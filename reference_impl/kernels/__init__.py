@@ -1,1 +1,0 @@
-"""The compiled loops. Python allocates their arrays and steers them."""

@@ -1,0 +1,681 @@
+"""Split finding: every feature's best split of a node, and then the best of those.
+
+With G and H for a set of rows' sums of gradients and hessians, a leaf *scores* G² / (H + λ), which
+is twice the fall in the objective. A split scores what its two leaves do, and its *gain* is that
+less the score of the node left whole: Chen & Guestrin (2016), eq. 7.
+
+A numeric feature's bins are scanned in order, and moved one by one to one side. Missing values stay
+on the other, so scanning both ways learns where they belong: their algorithm 3.
+
+With few categories, each is tried against the rest. With many, they are ranked by their mean
+gradient, and only the ends of the ranking are tried: Fisher (1958) shows that, without
+regularisation, the best of all subsets is among those.
+
+Below, `histogram` is one feature's bins, with the missing values' last, and `total` is the node's
+sums. `feature` is a feature's number, and `info` its record of type `binning.FEATURE_INFO`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numba import prange
+
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
+from reference_impl.binning import BinnedMatrix
+from reference_impl.histograms import (
+    BINS_WORTH_THREADS,
+    COUNT,
+    GRADIENT,
+    HESSIAN,
+    add_sums,
+    clear_sums,
+    copy_into,
+    subtract_sums,
+)
+from reference_impl.jit import (
+    THREAD_PADDING,
+    Struct,
+    even_blocks,
+    index,
+    inlined,
+    kernel,
+    parallel_kernel,
+    signed,
+    spliced,
+)
+from reference_impl.parameters import (
+    FROM_HESSIANS,
+    LEAF_VALUE,
+    MEAN,
+    PURITY,
+    ROWS,
+    SMOOTHED,
+    SMOOTHED_WITH_MISSING,
+    WEIGHTS,
+    TreeParams,
+)
+
+# Scores this close differ by the order of their additions alone, so the first of them wins.
+TIE_TOLERANCE = 1e-13
+# A gain this small beside the node's own score is rounding error, as in a pure node.
+GAIN_TOLERANCE = 1e-14
+# A score under this share of an earlier feature's can neither win nor tie. Passing such candidates
+# over spares a scan its mispredicted branches.
+SKIP_BELOW = 1 - 1e-6
+FEW_CATEGORIES = 48  # up to here, ranking them all is quicker than ranking each end
+
+SPLIT = np.dtype(
+    [
+        ("gain", np.float64),  # a feature's split holds its score here, until a node chooses it
+        ("threshold", np.float64),
+        ("extra_l2", np.float64),  # added to the children's penalty
+        ("feature", np.int64),
+        ("bin", np.int64),  # the last to go left; for a categorical split, how many go left
+        ("missing_left", np.bool_),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SplitBuffers(Struct):
+    """Memory for finding one node's best split: results by feature, and scratch by thread."""
+
+    is_tried: Flags
+    splits: Records
+    left_sums: Floats
+    left_bins: Integers  # of a categorical split, from the feature's `first_edge` on
+    blocks: Integers  # thread t takes the features from blocks[t] up to blocks[t + 1]
+    candidate_sums: Floats  # (n_threads, n_candidates, n_channels): one side of each candidate
+    candidate_cuts: Integers  # (n_threads, n_candidates): where each candidate cuts
+    keys: Floats  # what categories are ranked by
+    ranking: Integers
+
+    @classmethod
+    def allocate(cls, binned: BinnedMatrix, params: TreeParams, n_channels: int) -> "SplitBuffers":
+        """The features are shared out among the threads by the work that their bins make."""
+        n_features, n_bins = len(binned.features), binned.features["n_bins"]
+        by_candidate = (params.n_threads, 2 * int(n_bins.max()) + THREAD_PADDING)
+        ranking_work, scanning_work = 10 * n_bins + 40, np.minimum(n_bins, 256) + 8
+        work = np.where(binned.features["is_categorical"], ranking_work, scanning_work)
+        return cls(
+            is_tried=np.zeros(n_features, dtype=bool),
+            splits=np.zeros(n_features, SPLIT),
+            left_sums=np.zeros((n_features, n_channels)),
+            left_bins=np.zeros(len(binned.edges) + 1, np.uint32),
+            blocks=even_blocks(work + 60 * params.is_exact, params.n_threads),
+            candidate_sums=np.zeros((*by_candidate, n_channels)),
+            candidate_cuts=np.zeros(by_candidate, np.int64),
+            keys=np.zeros(by_candidate),
+            ranking=np.zeros(by_candidate, np.int64),
+        )
+
+
+# Scoring a split. A `denominator` is H + λ.
+
+
+@inlined
+def beats(score: float, best_score: float) -> bool:
+    """Whether a score, which is never negative, exceeds the best so far by more than rounding."""
+    return score > best_score * (1 + TIE_TOLERANCE)
+
+
+@inlined
+def soft_threshold(sum_gradients: float, l1: float) -> float:
+    """The gradient that is left once the L1 penalty has taken its part."""
+    return math.copysign(max(abs(sum_gradients) - l1, 0.0), sum_gradients)
+
+
+@inlined
+def leaf_weight(sum_gradients: float, denominator: float, params: TreeParams) -> float:
+    """The Newton step of a leaf: Chen & Guestrin (2016), eq. 5."""
+    if denominator <= 0:
+        return 0.0
+    weight = -soft_threshold(sum_gradients, params.l1) / denominator
+    if params.max_delta_step > 0:
+        return min(max(weight, -params.max_delta_step), params.max_delta_step)
+    return weight
+
+
+@inlined
+def leaf_score(sum_gradients: float, denominator: float, params: TreeParams) -> float:
+    """What that step achieves: Chen & Guestrin (2016), eq. 6."""
+    weight = leaf_weight(sum_gradients, denominator, params)
+    if params.max_delta_step == 0 or params.clipped_score_has_l1:
+        sum_gradients = soft_threshold(sum_gradients, params.l1)
+    return -weight * (2 * sum_gradients + denominator * weight)
+
+
+@inlined
+def cosine(score: float, squared_norm: float) -> float:
+    """CatBoost's score: the leaf values' agreement with the gradients, over those values' norm."""
+    return score / math.sqrt(squared_norm) if squared_norm > 0 else 0.0
+
+
+@kernel
+def split_score(side: Floats, total: Floats, l2: float, params: TreeParams) -> float:
+    """The score of the two leaves `side` and `total - side`, over all outputs.
+
+    With weights for hessians this is the fall in squared error, and with one output a class it is
+    the fall in Gini impurity, each up to the unsplit node's own score.
+    """
+    score = squared_norm = 0.0
+    sum_hessians, other_hessians = side[HESSIAN], total[HESSIAN] - side[HESSIAN]
+    for channel in range(GRADIENT, GRADIENT + params.n_outputs):
+        sum_gradients, other_gradients = side[channel], total[channel] - side[channel]
+        score += leaf_score(sum_gradients, sum_hessians + l2, params)
+        score += leaf_score(other_gradients, other_hessians + l2, params)
+        if params.cosine:
+            weight = leaf_weight(sum_gradients, sum_hessians + l2, params)
+            other_weight = leaf_weight(other_gradients, other_hessians + l2, params)
+            squared_norm += sum_hessians * weight**2
+            squared_norm += other_hessians * other_weight**2
+    return cosine(score, squared_norm) if params.cosine else score
+
+
+@inlined
+def plain_score(
+    sum_gradients: float, denominator: float, other_gradients: float, other_denominator: float
+) -> float:
+    """What `split_score` comes to with `params.has_plain_score` and positive denominators."""
+    return sum_gradients**2 / denominator + other_gradients**2 / other_denominator
+
+
+@inlined
+def node_score(total: Floats, params: TreeParams) -> float:
+    """The score of a node left whole."""
+    return split_score(total, total, params.l2, params)
+
+
+@inlined
+def size_of(sums: Floats, params: TreeParams) -> float:
+    """A node's size, as `min_samples_leaf` measures it."""
+    return sums[HESSIAN] if params.leaf_counts == WEIGHTS else sums[COUNT]
+
+
+@inlined
+def is_allowed(size: float, sum_hessians: float, total: Floats, params: TreeParams) -> bool:
+    """Whether both children of a split are large enough, given one of them."""
+    return (
+        min(size, size_of(total, params) - size) >= params.min_samples_leaf
+        and min(sum_hessians, total[HESSIAN] - sum_hessians) >= params.min_child_weight
+    )
+
+
+@inlined
+def estimated_count(sums: Floats, total: Floats) -> float:
+    """The rows that a bin would hold if all the node's rows had the same hessian."""
+    if total[HESSIAN] <= 0:
+        return sums[COUNT]
+    return float(math.floor(sums[HESSIAN] * (total[COUNT] / total[HESSIAN]) + 0.5))
+
+
+@inlined
+def count_of(sums: Floats, total: Floats, params: TreeParams) -> float:
+    """A bin's rows, as the convention counts them."""
+    return estimated_count(sums, total) if params.leaf_counts == FROM_HESSIANS else sums[COUNT]
+
+
+@kernel
+def best_candidate(
+    candidate_sums: Floats, total: Floats, l2: float, params: TreeParams
+) -> tuple[int, float]:
+    """The first of the allowed candidates with the highest score, or NONE, and that score."""
+    best, best_score, is_plain = NONE, -math.inf, params.has_plain_score
+    for candidate in range(len(candidate_sums)):
+        side = candidate_sums[candidate]
+        if not is_allowed(size_of(side, params), side[HESSIAN], total, params):
+            continue
+        denominator = side[HESSIAN] + l2
+        other_denominator = total[HESSIAN] - side[HESSIAN] + l2
+        if is_plain and min(denominator, other_denominator) > 0:
+            other_gradients = total[GRADIENT] - side[GRADIENT]
+            score = plain_score(side[GRADIENT], denominator, other_gradients, other_denominator)
+        else:
+            score = split_score(side, total, l2, params)
+        if beats(score, best_score):
+            best, best_score = candidate, score
+    return best, best_score
+
+
+# Numeric features.
+
+
+@kernel
+def scan_bins(
+    histogram: Floats,
+    info: Record,
+    total: Floats,
+    upward: bool,
+    params: TreeParams,
+    sides: Floats,
+    cuts: Integers,
+) -> int:
+    """List the candidates of one scan: the moved side's sums, and the last bin that goes left."""
+    last_bin = len(histogram) - 2
+    if upward:
+        # Moving the last bin too parts the missing values from all the others.
+        start, stop, step = 0, last_bin + int(info["has_missing"]), 1
+    else:
+        start, stop, step = last_bin, 0, -1
+    count = sum_hessians = 0.0
+    if upward and params.leaf_counts == FROM_HESSIANS and info["first_count_is_rest"]:
+        count = total[COUNT]
+        for sums in histogram:
+            count -= estimated_count(sums, total)
+    n_candidates = 0
+    for bin_ in range(start, stop, step):
+        sums = histogram[bin_]
+        if sums[COUNT] == 0:  # an empty bin makes no new partition
+            continue
+        count += count_of(sums, total, params)
+        sum_hessians += sums[HESSIAN]
+        side = sides[n_candidates]
+        side[COUNT], side[HESSIAN] = count, sum_hessians
+        for channel in range(GRADIENT, GRADIENT + params.n_outputs):
+            earlier_gradients = sides[n_candidates - 1, channel] if n_candidates else 0.0
+            side[channel] = sums[channel] + earlier_gradients
+        cuts[n_candidates] = bin_ if upward else bin_ - 1
+        n_candidates += 1
+    return n_candidates
+
+
+@kernel
+def split_numeric(
+    histogram: Floats,
+    info: Record,
+    feature: int,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+    thread: int,
+) -> float:
+    """Write the feature's best threshold to `buffers`, and return its score."""
+    sides, cuts = buffers.candidate_sums[thread], buffers.candidate_cuts[thread]
+    split, left_sums = buffers.splits[feature], buffers.left_sums[feature]
+    # Estimated counts make the two scans differ even where this node has no missing value.
+    scans_differ = params.leaf_counts == FROM_HESSIANS and info["has_missing"]
+    n_scans = 2 if histogram[-1, COUNT] > 0 or scans_differ else 1
+    best_score = -math.inf
+    for scan in range(n_scans):
+        upward = params.scans_down_first == (scan == 1)
+        n_candidates = scan_bins(histogram, info, total, upward, params, sides, cuts)
+        best, score = best_candidate(sides[:n_candidates], total, params.l2, params)
+        if best == NONE or not beats(score, best_score):
+            continue
+        best_score = score
+        split["bin"], split["missing_left"], split["extra_l2"] = cuts[best], not upward, 0.0
+        if upward:
+            copy_into(left_sums, sides[best])
+        else:
+            subtract_sums(left_sums, total, sides[best])
+    return best_score
+
+
+@inlined
+def scan_fast(
+    histogram: Floats,
+    info: Record,
+    total: Floats,
+    upward: bool,
+    best_score: float,
+    params: TreeParams,
+    split: Record,
+    left_sums: Floats,
+) -> float:
+    """One scan that scores as it goes. Write its best split, if that beats `best_score`.
+
+    Return the higher of the two scores, or -inf if no split leaves enough rows on both sides.
+    """
+    n_rows, total_hessians, total_gradients = total[COUNT], total[HESSIAN], total[GRADIENT]
+    l2, min_rows, min_hessians = params.l2, params.min_samples_leaf, params.min_child_weight
+    last_bin = len(histogram) - 2
+    count = sum_hessians = sum_gradients = 0.0
+    any_allowed = False
+    score_to_beat = best_score * (1 + TIE_TOLERANCE)
+    best = (NONE, count, sum_hessians, sum_gradients)
+    for step in range(last_bin + (upward and info["has_missing"])):
+        sums = histogram[index(step if upward else last_bin - step)]
+        is_filled = sums[COUNT] > 0  # an empty bin may hold a subtraction's rounding
+        count += sums[COUNT]
+        sum_hessians += sums[HESSIAN] * is_filled
+        sum_gradients += sums[GRADIENT] * is_filled
+        if min(count, n_rows - count) < min_rows:
+            continue
+        any_allowed = True
+        other_hessians = total_hessians - sum_hessians
+        other_gradients = total_gradients - sum_gradients
+        denominator, other_denominator = sum_hessians + l2, other_hessians + l2
+        # Most candidates lose, which shows without the divisions.
+        numerator = sum_gradients**2 * other_denominator + other_gradients**2 * denominator
+        if numerator < best_score * (denominator * other_denominator):
+            continue
+        score = plain_score(sum_gradients, denominator, other_gradients, other_denominator)
+        if score > score_to_beat and min(sum_hessians, other_hessians) >= min_hessians:
+            best_score, score_to_beat = score, score * (1 + TIE_TOLERANCE)
+            best = (step, count, sum_hessians, sum_gradients)
+    step, count, sum_hessians, sum_gradients = best
+    if step != NONE:
+        split["bin"], split["missing_left"], split["extra_l2"] = step, not upward, 0.0
+        left_sums[COUNT] = count
+        left_sums[HESSIAN], left_sums[GRADIENT] = sum_hessians, sum_gradients
+        if not upward:
+            split["bin"] = last_bin - step - 1
+            subtract_sums(left_sums, total, left_sums)
+    return best_score if any_allowed else -math.inf
+
+
+@inlined
+def split_numeric_fast(
+    histogram: Floats,
+    info: Record,
+    total: Floats,
+    floor: float,
+    params: TreeParams,
+    split: Record,
+    left_sums: Floats,
+) -> float:
+    """`split_numeric` with `params.has_fast_scan`. Any score under `floor` reads as that."""
+    score = scan_fast(histogram, info, total, True, floor, params, split, left_sums)
+    if histogram[-1, COUNT] > 0:
+        floor = max(floor, score)
+        downward_score = scan_fast(histogram, info, total, False, floor, params, split, left_sums)
+        score = max(score, downward_score)
+    return score
+
+
+# Categorical features.
+
+
+@kernel
+def split_one_hot(
+    histogram: Floats,
+    info: Record,
+    feature: int,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+    thread: int,
+) -> float:
+    """Try each category alone and, where the convention does, together with missing values."""
+    sides, cuts = buffers.candidate_sums[thread], buffers.candidate_cuts[thread]
+    missing = histogram[-1]
+    n_variants = 2 if missing[COUNT] > 0 and params.one_hot_joins_missing else 1
+    n_candidates = 0
+    for bin_ in range(len(histogram) - 1):
+        for with_missing in range(n_variants):
+            if histogram[bin_, COUNT] == 0 and not with_missing:
+                continue
+            side = sides[n_candidates]
+            copy_into(side, histogram[bin_])
+            if with_missing:
+                add_sums(side, missing)
+            side[COUNT] = count_of(side, total, params)
+            cuts[n_candidates] = 2 * bin_ + with_missing
+            n_candidates += 1
+    best, score = best_candidate(sides[:n_candidates], total, params.l2, params)
+    if best != NONE:
+        split = buffers.splits[feature]
+        split["bin"], split["missing_left"], split["extra_l2"] = 1, cuts[best] % 2 == 1, 0.0
+        buffers.left_bins[info["first_edge"]] = cuts[best] // 2
+        copy_into(buffers.left_sums[feature], sides[best])
+    return score
+
+
+@inlined
+def ranking_key(sums: Floats, total: Floats, params: TreeParams) -> float:
+    """What a category is ranked by; NaN leaves it out of the ranking, and so on the right."""
+    if params.category_order == LEAF_VALUE:
+        is_light = sums[HESSIAN] < params.min_child_weight
+        if sums[COUNT] == 0 or (is_light and not params.ranks_light_categories):
+            return 0.0
+        return leaf_weight(sums[GRADIENT], sums[HESSIAN] + params.l2, params)
+    if sums[COUNT] == 0:
+        return math.nan
+    if params.category_order == MEAN:
+        return -sums[GRADIENT] / sums[HESSIAN]
+    if params.category_order == SMOOTHED:
+        support = estimated_count(sums, total)
+    else:
+        support = sums[HESSIAN] * (total[COUNT] / total[HESSIAN])
+    if support < params.category_smoothing:
+        return math.nan
+    return sums[GRADIENT] / (sums[HESSIAN] + params.category_smoothing)
+
+
+@inlined
+def largest_set(n_ranked: int, from_low_end: bool, params: TreeParams) -> int:
+    """How many categories may be taken from one end of the ranking."""
+    if params.category_order == LEAF_VALUE:
+        return min(params.max_category_set, n_ranked - 1)
+    if params.category_order == MEAN:
+        return n_ranked if from_low_end else 0
+    half = (n_ranked + 1) // 2
+    if params.category_order == SMOOTHED_WITH_MISSING:
+        if n_ranked < 2:
+            return 0
+        if not from_low_end:
+            half -= 1
+    return min(params.max_category_set, half)
+
+
+@inlined
+def rank_all(keys: Floats, ranking: Integers) -> None:
+    """Fill `ranking` with the keys' stable order. Counting leaves no branch to mispredict."""
+    for bin_ in range(index(len(keys))):
+        key, rank = keys[bin_], index(0)
+        for other in range(index(len(keys))):
+            rank += index((keys[other] < key) | ((keys[other] == key) & (other < bin_)))
+        ranking[index(len(keys)) if math.isnan(key) else rank] = bin_
+
+
+@kernel
+def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
+    """Fill `ranking` from one end of the keys' stable order, without sorting the middle."""
+    if len(ranking) == 0:
+        return
+    sign = 1.0 if from_low_end else -1.0
+    n_ranked = 0
+    for position in range(len(keys)):
+        bin_ = position if from_low_end else len(keys) - 1 - position
+        key = sign * keys[bin_]
+        if math.isnan(key) or (n_ranked == len(ranking) and key >= sign * keys[ranking[-1]]):
+            continue
+        n_ranked = min(n_ranked + 1, len(ranking))
+        rank = n_ranked - 1
+        while rank > 0 and key < sign * keys[ranking[rank - 1]]:
+            ranking[rank] = ranking[rank - 1]
+            rank -= 1
+        ranking[rank] = bin_
+
+
+@inlined
+def reverse(ranking: Integers) -> None:
+    """Turn a ranking round, in place."""
+    for rank in range(len(ranking) // 2):
+        ranking[rank], ranking[-1 - rank] = ranking[-1 - rank], ranking[rank]
+
+
+@inlined
+def scan_ranking(
+    histogram: Floats,
+    ranking: Integers,
+    total: Floats,
+    params: TreeParams,
+    sides: Floats,
+    cuts: Integers,
+) -> int:
+    """List the ranking's prefixes that add enough rows to the last one listed."""
+    prefix = sides[-1]
+    clear_sums(prefix)
+    n_candidates, count, listed_count = 0, 0.0, 0.0
+    for rank in range(len(ranking)):
+        sums = histogram[ranking[rank]]
+        if sums[COUNT] == 0:
+            continue
+        add_sums(prefix, sums)
+        count += count_of(sums, total, params)
+        prefix[COUNT] = count
+        if min(count - listed_count, total[COUNT] - count) < params.min_samples_category_step:
+            continue
+        if is_allowed(size_of(prefix, params), prefix[HESSIAN], total, params):
+            copy_into(sides[n_candidates], prefix)
+            cuts[n_candidates] = rank + 1
+            n_candidates += 1
+            listed_count = count
+    return n_candidates
+
+
+@kernel
+def split_sorted(
+    histogram: Floats,
+    info: Record,
+    feature: int,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+    thread: int,
+) -> float:
+    """Try both ends of the ranking. The set goes left, and every other category right."""
+    sides, cuts = buffers.candidate_sums[thread], buffers.candidate_cuts[thread]
+    split, left_bins = buffers.splits[feature], buffers.left_bins[info["first_edge"] :]
+    missing_bin, ranking = len(histogram) - 1, buffers.ranking[thread]
+    keys = buffers.keys[thread, : missing_bin + params.ranks_missing]
+    n_ranked = 0
+    for bin_ in range(len(keys)):
+        keys[bin_] = ranking_key(histogram[bin_], total, params)
+        n_ranked += not math.isnan(keys[bin_])
+    best_score, l2 = -math.inf, params.l2 + params.category_l2
+    for end in range(2):
+        from_low_end = end == 0
+        taken = ranking[: max(0, largest_set(n_ranked, from_low_end, params))]
+        if len(keys) > FEW_CATEGORIES:
+            rank_end(keys, from_low_end, taken)
+        elif from_low_end:
+            rank_all(keys, ranking)
+        else:
+            reverse(ranking[:n_ranked])
+        n_candidates = scan_ranking(histogram, taken, total, params, sides, cuts)
+        best, score = best_candidate(sides[:n_candidates], total, l2, params)
+        if best == NONE or not beats(score, best_score):
+            continue
+        best_score = score
+        copy_into(buffers.left_sums[feature], sides[best])
+        split["bin"], split["missing_left"], split["extra_l2"] = 0, False, params.category_l2
+        for bin_ in taken[: cuts[best]]:
+            if bin_ == missing_bin:
+                split["missing_left"] = True
+            else:
+                left_bins[split["bin"]] = bin_
+                split["bin"] += 1
+    return best_score
+
+
+# All of a node's features.
+
+
+@kernel
+def split_feature(
+    histogram: Floats,
+    info: Record,
+    feature: int,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+    thread: int,
+) -> float:
+    """Write one feature's best split to `buffers`, and return its score."""
+    if not info["is_categorical"]:
+        return split_numeric(histogram, info, feature, total, params, buffers, thread)
+    if info["n_bins"] <= params.max_one_hot:
+        return split_one_hot(histogram, info, feature, total, params, buffers, thread)
+    return split_sorted(histogram, info, feature, total, params, buffers, thread)
+
+
+@kernel
+def search_block(
+    node_histogram: Floats,
+    binned: BinnedMatrix,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+    thread: int,
+) -> None:
+    """Find the best split of each of one thread's features."""
+    has_fast_scan, floor = params.has_fast_scan, -math.inf
+    for feature in range(index(buffers.blocks[thread]), index(buffers.blocks[thread + 1])):
+        if not buffers.is_tried[feature]:
+            continue
+        info, split = binned.features[feature], buffers.splits[feature]
+        histogram = node_histogram[info["offset"] : info["offset"] + info["n_bins"] + 1]
+        if has_fast_scan and not info["is_categorical"]:
+            left_sums = buffers.left_sums[feature]
+            score = split_numeric_fast(histogram, info, total, floor, params, split, left_sums)
+        else:
+            score = split_feature(histogram, info, signed(feature), total, params, buffers, thread)
+        split["gain"] = score
+        floor = max(floor, SKIP_BELOW * score)
+
+
+@parallel_kernel
+def search_in_parallel(
+    node_histogram: Floats,
+    binned: BinnedMatrix,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+) -> None:
+    """Each thread takes its block of features."""
+    for thread in prange(params.n_threads):
+        search_block(node_histogram, binned, total, params, buffers, signed(thread))
+
+
+@spliced
+def search_histogram(
+    node_histogram: Floats,
+    binned: BinnedMatrix,
+    total: Floats,
+    params: TreeParams,
+    buffers: SplitBuffers,
+) -> None:
+    """Find each tried feature's best split in a node's histogram."""
+    if params.n_threads > 1 and len(binned.edges) >= BINS_WORTH_THREADS:
+        search_in_parallel(node_histogram, binned, total, params, buffers)
+    else:
+        for thread in range(params.n_threads):
+            search_block(node_histogram, binned, total, params, buffers, thread)
+
+
+@kernel
+def choose_feature(
+    binned: BinnedMatrix,
+    unsplit_score: float,
+    usable: Flags,
+    params: TreeParams,
+    buffers: SplitBuffers,
+) -> int:
+    """The feature whose split gains most, the lowest on a tie, or NONE if none gains enough.
+
+    Features that the nodes below need not try are taken out of `usable`.
+    """
+    min_gain = max(params.min_gain, GAIN_TOLERANCE * unsplit_score)
+    if params.stopping == PURITY and params.min_gain == 0:
+        min_gain = -math.inf
+    # Where a numeric feature has no allowed split, it has none in any node below either. Leaving
+    # it out changes nothing, unless features are drawn from those that are left.
+    drops_exhausted = params.colsample_bylevel == params.colsample_bynode == 1
+    drops_exhausted &= params.leaf_counts == ROWS and not params.is_exact
+    is_tried, splits = buffers.is_tried, buffers.splits
+    best, best_score = NONE, -math.inf
+    for feature in range(len(is_tried)):
+        if not is_tried[feature]:
+            continue
+        score = splits[feature]["gain"]
+        if not score - unsplit_score > min_gain:
+            is_exhausted = score == -math.inf and not binned.features[feature]["is_categorical"]
+            if params.drops_features or (is_exhausted and drops_exhausted):
+                usable[feature] = False
+        elif beats(score, best_score):
+            best, best_score = feature, score
+    return best
