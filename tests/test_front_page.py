@@ -3,7 +3,7 @@
 import pytest
 
 from boostbench.analysis.cells import Cell
-from boostbench.report.band_chart import in_half_widths
+from boostbench.report.charts import in_half_widths
 from boostbench.report.site import Link, _where, page_variables
 from boostbench.trials.machine import describe_machine
 

@@ -40,7 +40,7 @@ def case_row(case: AuditCase, record: Record) -> Row:
         "training_difference": alone.get("training_difference"),
         "held_out_difference": alone.get("held_out_difference"),
         "taken_from_library": alone.get("taken_from_library", []),
-        "parting": alone.get("parting"),
+        "first_divergence": alone.get("first_divergence"),
         "seeds": compare_seeds(details["seeds"]) if details.get("seeds") else None,
         "cpu_seconds": details.get("cpu_seconds", 0.0),
     }

@@ -14,15 +14,14 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special, stats
 
+from boostbench.crosscheck.audit.binning import edges_of
 from boostbench.crosscheck.audit.boosting import BoostingReplay
-from boostbench.crosscheck.audit.edges import edges_of
 from boostbench.crosscheck.audit.growth import root_of
+from boostbench.crosscheck.audit.inputs import start_of
 from boostbench.crosscheck.audit.leaves import LeafValues
 from boostbench.crosscheck.audit.model import audit_training
-from boostbench.crosscheck.audit.result import AuditResult
-from boostbench.crosscheck.audit.search import search
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
-from boostbench.crosscheck.audit.targets import start_of
+from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
+from boostbench.crosscheck.audit.splits import search
 from boostbench.crosscheck.audit.training import Training
 from reference_impl.arrays import Floats
 from reference_impl.model import inverse_link
@@ -145,7 +144,7 @@ def _ask_for_earlier_fit(training: Training) -> None:
         has_other_rows.append(not np.isclose(cover, hessians, rtol=10 * RECORDED))
         try:
             for position, tree in enumerate(trees):
-                replay.check(position, tree, Tally(training.rules.epsilon))
+                replay.check(position, tree, Checker(training.rules.epsilon))
             passed.append(True)
         except BrokenRuleError:
             passed.append(False)
@@ -286,7 +285,7 @@ class FirstTree:
 
     @cached_property
     def _is_shifted(self) -> bool:
-        """Whether the leaves are wrong, and one other first score for all rows makes them right."""
+        """Whether the leaves are wrong, and one other base score for all rows makes them right."""
         is_right = self._values().errors.max() <= self.training.rules.epsilon
         return not is_right and self._can_be_fitted(
             self._values, 0 * self.model.ensemble.base_score
@@ -381,10 +380,10 @@ class FirstTree:
     @cached_property
     def _covers(self) -> tuple[Floats, Floats]:
         """What each leaf's rows weigh by these data, and by the model's record."""
-        masses = (
+        denominators = (
             self.leaves.hessians[:, 0] if self._covers_hessians else self.leaves.targets.weights
         )
-        expected: Any = np.bincount(self.leaves.leaf_of, masses, len(self.rows))
+        expected: Any = np.bincount(self.leaves.leaf_of, denominators, len(self.rows))
         if self.model.cover_is_rows:
             expected = self.rows
         return expected[self.tree.is_leaf], self.tree.cover[self.tree.is_leaf]
@@ -399,7 +398,7 @@ class FirstTree:
             return start_is_off
         expected, found = (each[self.reached] for each in self._covers)
         is_even = np.ptp(found / expected) <= RECORDED
-        # Other labels move a recomputed first score, and with it every hessian alike.
+        # Other labels move a recomputed base score, and with it every hessian alike.
         if (
             is_even
             and self.training.start_in_leaves.any()

@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boostbench.crosscheck.audit import AuditResult
-from boostbench.crosscheck.audit.draws import goss_block
+from boostbench.crosscheck.audit.boosting import goss_block
 from boostbench.crosscheck.audit.model import audit_training
-from boostbench.crosscheck.audit.tally import BrokenRuleError
+from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
 from boostbench.crosscheck.missing_inputs import MissingInputError, explain

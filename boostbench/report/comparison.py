@@ -1,12 +1,200 @@
-"""The comparison's page: what its templates need beyond the summary."""
+"""The comparison's page and its charts: the gaps, the costs, the curves and the errors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from boostbench.report import contest_charts, model_charts
-from boostbench.report.contests import audit_outcome, contests, splitting
-from boostbench.tasks import METRICS
+import altair as alt
+from markupsafe import Markup
+
+from boostbench.libraries import LIBRARIES
+from boostbench.report.charts import (
+    INK,
+    MUTED,
+    WIDE,
+    direction,
+    draw,
+    library_colours,
+    library_marks,
+    log_ticks,
+)
+from boostbench.report.contests import Contest, Result, audit_outcome, contests, splitting
+from boostbench.tasks import METRICS, Metric
+
+_LEAST_ROWS_A_BIN = 10  # with fewer, a bin's share is noise
+
+
+def gap_chart(contest: Contest, metric: Metric) -> Markup:
+    leader = LIBRARIES[contest.verdict["leader"]].label
+    names = [result["entrant"] for result in contest.charted]
+    rows = [
+        {
+            "library": LIBRARIES[gap["entrant"]].label,
+            "gap": gap["difference"],
+            "low": gap["interval"][0],
+            "high": gap["interval"][1],
+        }
+        for gap in map(contest.gaps.__getitem__, names)
+    ]
+
+    def chart(width: int) -> Any:
+        title = [f"{metric.label} minus {leader}’s", f"({direction(metric)})"]
+        axis = alt.Axis(title=" ".join(title) if width == WIDE else title, tickCount=width // 110)
+        labels = alt.Axis(labelColor=INK, labelFontSize=14, labelPadding=14)
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            y=alt.Y("library:N", sort=None, title=None, axis=labels),
+            color=alt.Color("library:N", scale=library_colours(names), legend=None),
+        )
+        x_scale = alt.Scale(padding=12, nice=False)
+        intervals = base.mark_rule(strokeWidth=5, strokeCap="round", opacity=0.45).encode(
+            x=alt.X("low:Q", axis=axis, scale=x_scale), x2="high:Q"
+        )
+        zero = alt.Chart(alt.Data(values=[{"gap": 0}])).mark_rule(color=INK).encode(x="gap:Q")
+        means = base.mark_circle(size=190, opacity=1, stroke="white").encode(x="gap:Q")
+        return (intervals + zero + means).properties(height=38 * len(rows))
+
+    return draw(chart, f"Each library’s {metric.label} minus {leader}’s, with 95% intervals")
+
+
+def time_chart(contest: Contest, metric: Metric) -> Markup:
+    timed = [result for result in contest.charted if result["fit_seconds"] is not None]
+    names = [result["entrant"] for result in timed]
+    rows = [
+        {
+            "library": LIBRARIES[result["entrant"]].label,
+            "score": result["score"],
+            "low": result["interval"][0],
+            "high": result["interval"][1],
+            "seconds": result["fit_seconds"],
+            "fastest": result["fit_seconds_range"][0],
+            "slowest": result["fit_seconds_range"][1],
+        }
+        for result in timed
+    ]
+    ticks = log_ticks(min(row["fastest"] for row in rows), max(row["slowest"] for row in rows))
+    steps = [rows[names.index(name)] for name in contest.verdict["frontier"]]
+    steps += [best | {"seconds": ticks[-1]} for best in steps[:1]]
+
+    def chart(width: int) -> Any:
+        colour, shape = library_marks(names, width)
+        base = alt.Chart(alt.Data(values=rows)).encode(color=colour)
+        x = alt.X(
+            "seconds:Q",
+            scale=alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False),
+            axis=alt.Axis(title="Fit time, seconds (log scale)", values=ticks, format="~r"),
+        )
+        y = alt.Y(
+            "score:Q",
+            scale=alt.Scale(zero=False, padding=12),
+            axis=alt.Axis(title=f"{metric.label} ({direction(metric)})", tickCount=5),
+        )
+        frontier = alt.Chart(alt.Data(values=steps)).mark_line(
+            interpolate="step-after", color=MUTED, strokeWidth=1.2, strokeDash=[4, 4]
+        )
+        whiskers = base.mark_rule(strokeWidth=2, opacity=0.5)
+        points = base.mark_point(size=170, filled=True, opacity=1, stroke="white")
+        return alt.layer(
+            frontier.encode(x=x, y=y),
+            whiskers.encode(x=x, y="low:Q", y2="high:Q"),
+            whiskers.encode(x="fastest:Q", x2="slowest:Q", y=y),
+            points.encode(x=x, y=y, shape=shape),
+        ).properties(height=280)
+
+    return draw(chart, f"{metric.label} against fit time for each library")
+
+
+def curve_chart(results: Sequence[Result], metric: Metric) -> Markup:
+    names = [result["entrant"] for result in results]
+    rows = [
+        {"library": LIBRARIES[result["entrant"]].label, "round": n, "test": test, "train": train}
+        for result in results
+        for n, test, train in zip(
+            *(result["curve"][key] for key in ("rounds", "test", "training")), strict=True
+        )
+    ]
+    last = max(2, *(row["round"] for row in rows))
+
+    def chart(width: int) -> Any:
+        ticks = [tick for tick in log_ticks(1, last) if 1 <= tick <= last]
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            x=alt.X(
+                "round:Q",
+                scale=alt.Scale(type="log", domain=[1, last], nice=False),
+                axis=alt.Axis(title="Boosting rounds (log scale)", values=ticks, format=",d"),
+            ),
+            color=library_marks(names, width)[0],
+        )
+        y = {
+            "scale": alt.Scale(zero=False, padding=8, nice=False),
+            "axis": alt.Axis(title=f"{metric.label} ({direction(metric)})", tickCount=5),
+        }
+        training = base.mark_line(strokeWidth=1.2, strokeDash=[3, 3], opacity=0.8)
+        return alt.layer(
+            training.encode(y=alt.Y("train:Q", **y)),
+            base.mark_line(strokeWidth=2).encode(y=alt.Y("test:Q", **y)),
+        ).properties(height=280)
+
+    return draw(chart, f"{metric.label} after each round, on training rows and on test rows")
+
+
+def calibration_chart(results: Sequence[Result]) -> Markup:
+    """The gap from the diagonal, not the usual square, in which good models all look alike."""
+    names = [result["entrant"] for result in results]
+    rows = [
+        {
+            "library": LIBRARIES[result["entrant"]].label,
+            "predicted": each["predicted"],
+            "gap": 100 * (each["share"] - each["predicted"]),
+            "low": 100 * (each["interval"][0] - each["predicted"]),
+            "high": 100 * (each["interval"][1] - each["predicted"]),
+        }
+        for result in results
+        for each in result["errors"]["calibration"]
+        if each["rows"] >= _LEAST_ROWS_A_BIN
+    ]
+
+    def chart(width: int) -> Any:
+        colour, shape = library_marks(names, width)
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            x=alt.X(
+                "predicted:Q",
+                scale=alt.Scale(domain=[0, 1]),
+                axis=alt.Axis(title="Predicted probability", format="%", tickCount=5),
+            ),
+            color=colour,
+        )
+        y = alt.Y("gap:Q", axis=alt.Axis(title="Observed minus predicted, points", tickCount=5))
+        return alt.layer(
+            base.mark_rule(strokeWidth=1.5, opacity=0.3).encode(y="low:Q", y2="high:Q"),
+            _zero_line("gap"),
+            base.mark_line(strokeWidth=1.5).encode(y=y),
+            base.mark_point(size=60, filled=True, opacity=1).encode(y=y, shape=shape),
+        ).properties(height=240)
+
+    return draw(chart, "Observed frequency minus predicted probability, for each library")
+
+
+def residual_chart(result: Result) -> Markup:
+    points, library = result["errors"]["points"], LIBRARIES[result["entrant"]]
+    rows = [
+        {"predicted": predicted, "residual": residual}
+        for predicted, residual in zip(points["predicted"], points["residual"], strict=True)
+    ]
+
+    def chart(width: int) -> Any:
+        dots = alt.Chart(alt.Data(values=rows)).mark_circle(color=library.colour, opacity=0.45)
+        x_axis = alt.Axis(title="Predicted, in the target’s units", tickCount=width // 110)
+        dots = dots.encode(
+            x=alt.X("predicted:Q", scale=alt.Scale(zero=False), axis=x_axis),
+            y=alt.Y("residual:Q", axis=alt.Axis(title="Actual minus predicted", tickCount=5)),
+        )
+        return (dots + _zero_line("residual")).properties(height=260)
+
+    return draw(chart, f"{library.label}’s residuals against its predictions")
+
+
+def _zero_line(field: str) -> Any:
+    return alt.Chart(alt.Data(values=[{field: 0}])).mark_rule(color=INK).encode(y=f"{field}:Q")
 
 
 def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,11 +204,11 @@ def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
         "contests": contests(summary),
         "splitting": splitting(summary),
         "metric": metric,
-        "gap_chart": partial(contest_charts.gap_chart, metric=metric),
-        "time_chart": partial(contest_charts.time_chart, metric=metric),
-        "curve_chart": partial(model_charts.curve_chart, metric=metric),
-        "calibration_chart": model_charts.calibration_chart,
-        "residual_chart": model_charts.residual_chart,
+        "gap_chart": partial(gap_chart, metric=metric),
+        "time_chart": partial(time_chart, metric=metric),
+        "curve_chart": partial(curve_chart, metric=metric),
+        "calibration_chart": calibration_chart,
+        "residual_chart": residual_chart,
         "turning_points": partial(_turning_points, higher_is_better=metric.higher_is_better),
     }
 

@@ -27,9 +27,16 @@ from boostbench.analysis.wording import in_words
 from boostbench.data.findings import counted
 from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.report import crosscheck, suites, tuning
-from boostbench.report.band_chart import Mark, band_chart, in_half_widths
-from boostbench.report.charts import INK, draw, library_colours, log_ticks
-from boostbench.report.study_charts import gap_chart
+from boostbench.report.charts import (
+    INK,
+    Mark,
+    band_chart,
+    draw,
+    in_half_widths,
+    library_colours,
+    log_ticks,
+)
+from boostbench.report.study import gap_chart
 
 Summary = Mapping[str, Any]
 

@@ -65,7 +65,7 @@ class Rounds(Part):
     at_least: Count = 1
 
 
-class Search(Part):
+class SearchConfig(Part):
     method: Literal["grid", "random", "genetic", "tpe", "staged"]
     metric: str
     trials: Count  # the budget, in candidates
@@ -88,7 +88,7 @@ class Model(Part):
     seed: Annotated[int, Field(ge=0, lt=2**31 - 1000)] = 0
     folds: Folds | None = None  # none: it is scored on the test rows
     rounds: Rounds | None = None
-    search: Search | None = None
+    search: SearchConfig | None = None
     unknown: Literal["seed", "folds"] = "seed"  # what the draws vary
     draws: Literal[5, 10] = 10
     spread_of: str | None = None  # it runs once, and borrows that model's spread

@@ -4,32 +4,113 @@ Its `details` are `values` by measure; `samples`, which a paired test sets again
 and, for exhibits, a `curve`, a `confusion` matrix and `importances`.
 """
 
-from collections.abc import Sequence
+import json
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
 
 import numpy as np
 
 from boostbench.analysis.intervals import pseudo_values
-from boostbench.data import Split, scoring_blocks
+from boostbench.data import Matrix, Split, scoring_blocks
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError, get_adapter
-from boostbench.study.counterparts import reference_parameters
 from boostbench.study.definition import Folds, Rounds
+from boostbench.study.folds import folds_of, held_out_ratio
 from boostbench.study.measures import scores_of
-from boostbench.study.period import PeriodFit
-from boostbench.study.validation import folds_of, held_out_ratio
 from boostbench.tasks import METRICS
 from boostbench.trials import Kind, Outcome, Trial
+from boostbench.trials.checking import fit_for_audit
 from boostbench.trials.fit import Fit
 from boostbench.trials.rounds import best_round, thinned_rounds
+
+# The command travels outside the trials, so that no record holds a path of the user's machine.
+COMMAND_VARIABLE = "BOOSTBENCH_PERIOD_COMMAND"
+
 
 # Options: `folds`, `fold_seed`, `sampler` and `rounds` as in the study file; `like`, the library
 # whose parameters the reference is to follow; and `period`, the old libraries' script and versions.
 MEASURE = Kind("study", f"{__name__}:measure")
 
 _FIRST_TRY, _GROWTH = 8, 4  # rounds, in patiences; and their factor while the best is not yet past
+
+
+def period_versions(python: Path, script: Path) -> dict[str, str]:
+    """Ask the script what it would run, and let workers that start from now on call it."""
+    command = [str(python.expanduser()), str(script)]
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = (getattr(error, "stderr", "") or str(error)).strip().splitlines()[-1]
+        raise InputError(f"{python} cannot run {script.name}: {cause}") from error
+    os.environ[COMMAND_VARIABLE] = json.dumps(command)
+    return json.loads(answer.stdout)
+
+
+class PeriodFit(Fit):
+    """The script reads request.json and rows.npz in a folder, and writes answer.npz there."""
+
+    model = None
+
+    def run(self, patience: int | None = None) -> None:
+        rule = self.trial.options.get("rounds")
+        request = {
+            "library": self.trial.library,
+            "params": self.params,
+            "seed": self.trial.seed,
+            "curve": rule and rule["metric"],
+        }
+        with TemporaryDirectory() as name:
+            folder, train, test = Path(name), self.train, self.test
+            (folder / "request.json").write_text(json.dumps(request), encoding="utf-8")
+            np.savez(folder / "rows.npz", X=train.X, y=train.y, X_test=test.X, y_test=test.y)
+            command = [*json.loads(os.environ[COMMAND_VARIABLE]), name]
+            finished = subprocess.run(command, capture_output=True, text=True)
+            if finished.returncode:
+                raise RuntimeError(finished.stderr.strip().rpartition("\n")[2])
+            with np.load(folder / "answer.npz") as answer:
+                self.predictions, self._curve = answer["predictions"], answer["curve"].tolist()
+        self.n_rounds = len(self._curve)
+
+    def curve(
+        self, rows: Matrix, rounds: Sequence[int], names: Sequence[str] | None = None
+    ) -> Mapping[str, list[float]]:
+        return dict.fromkeys(names or (), self._curve)
+
+    def predictions_after(self, n_rounds: int) -> Any:
+        self.params = self.with_rounds(n_rounds)
+        self.run()
+        return self.predictions
+
+    @property
+    def ensemble(self) -> NoReturn:
+        raise UnsupportedError("the old libraries' models stay in their own process")
+
+
+def reference_parameters(trial: Trial, split: Split) -> dict[str, Any]:
+    """A library tells the parameters in force only after a fit, so it fits one round first."""
+    library, _ = trial.options["like"]
+    fit = Fit(replace(trial, library=library), split)
+    adapter, train, params = fit.adapter, fit.train, fit.params
+    if (known := adapter.reference_params(params, train)) is not None:
+        return known
+    counted = adapter.rounds_parameter
+    probe = {counted: 1} if counted in params and not adapter.decided_by_rounds else {}
+    audited = fit_for_audit(fit, **probe)
+    # What cannot be replayed draw for draw is still the same algorithm.
+    imported = replace(audited.imported, unsupported=()).given(
+        audited.X, audited.y, audited.weights
+    )
+    own = imported.estimator.get_params() | ({"n_estimators": params[counted]} if probe else {})
+    is_r2 = type(imported.estimator).__name__ == "AdaBoostRegressor"
+    return {name: own[name] for name in own.keys() - {"n_jobs"}} | (
+        {"algorithm": "R2"} if is_r2 else {}
+    )
 
 
 def measure(trial: Trial) -> Outcome:

@@ -1,24 +1,50 @@
-"""Running a study's models. Each is fitted when a verdict first needs it, and only once."""
+"""Running a study's models. Each is fitted when a verdict first needs it, and only once.
+
+So a verdict is worked out until it lacks a record, and then waits. All that the claims wait for is
+run as one batch, side by side, and they try again.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from boostbench.data import Dataset, Split
 from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter, library_version
 from boostbench.study.definition import Model, Study
+from boostbench.study.folds import folds_of, held_out_ratio
 from boostbench.study.measuring import MEASURE
-from boostbench.study.validation import folds_of, held_out_ratio
-from boostbench.study.waiting import Result, WaitingError, together
 from boostbench.trials import Record, Runner, Trial
 from boostbench.tuning.plan import Genetics, Plan
 from boostbench.tuning.search import run_search
 from boostbench.tuning.space import space_for
 
+Result = TypeVar("Result")
+
 PERIOD = "period"
 Details = Mapping[str, Any]
+
+
+class WaitingError(Exception):
+    """A step cannot end until these trials have run."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self.trials = trials
+
+
+def together(steps: Iterable[Callable[[], Result]]) -> list[Result]:
+    """Each step's result, or else a wait for all that any of them lacks."""
+    results: list[Result] = []
+    lacking: list[Trial] = []
+    for step in steps:
+        try:
+            results.append(step())
+        except WaitingError as waiting:
+            lacking += waiting.trials
+    if lacking:
+        raise WaitingError(lacking)
+    return results
 
 
 class NotRunError(Exception):

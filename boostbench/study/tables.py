@@ -19,7 +19,7 @@ from boostbench.data import (
 )
 from boostbench.errors import InputError
 from boostbench.study.definition import Data, RSample
-from boostbench.study.r_random import RSession, rsample_test_rows
+from boostbench.study.folds import RSession, rsample_test_rows
 
 
 def singh_adult() -> Dataset:

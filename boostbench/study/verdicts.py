@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,62 @@ from boostbench.libraries import REFERENCE
 from boostbench.study import rules
 from boostbench.study.definition import Change, Claim, Model
 from boostbench.study.measures import COSTS, range_of
-from boostbench.study.repeatability import repeated
-from boostbench.study.runs import NotRunError, Runs, grid_fits
-from boostbench.study.waiting import together
-from boostbench.trials.trial import FIT
+from boostbench.study.rules import CLOSE
+from boostbench.study.runs import NotRunError, Runs, grid_fits, together
+from boostbench.trials import Trial
+from boostbench.trials.trial import FIT, Detail
+
+_COLLECTED: tuple[Detail, ...] = ("fingerprint", "predictions", "reloaded")
 
 _OF_ONE_LIBRARY = (*COSTS, "runs", "grid_fits")
 _AT_ODDS = ("differs", "contradicted")
+
+
+def repeated(runs: Runs, model: Model, change: Change) -> dict[str, Any]:
+    """Identical, close or different, with the largest change in a held-out prediction."""
+    plain = runs.trial(model, model.library)
+    plain = replace(plain, kind=FIT, options={}, threads=1, collect=_COLLECTED)
+    first = runs.record(plain)
+    before, predictions = first.details, np.asarray(first.predictions, np.float64)
+    first_tree = None
+    if change == "reload":
+        if "reloaded" not in before:
+            raise NotRunError(before["not_collected"]["reloaded"])
+        largest = before["reloaded"]["largest_difference"]
+    else:
+        second = runs.record(_changed(plain, change))
+        after = second.details
+        largest = float(np.abs(predictions - np.asarray(second.predictions)).max())
+        trees = zip_longest(*(each["fingerprint"].get("trees", []) for each in (before, after)))
+        first_tree = next((at for at, (one, other) in enumerate(trees) if one != other), None)
+    share = largest / (float(np.std(predictions)) or 1)
+    state = (
+        "different"
+        if share > CLOSE
+        else "close"
+        if largest or first_tree is not None
+        else "identical"
+    )
+    return {
+        "measured": share,
+        "verdict": "contradicted" if state == "different" else "supported",
+        "notes": {"state": state, "first_tree": first_tree},
+    }
+
+
+def _changed(trial: Trial, change: Change) -> Trial:
+    dataset, shuffled = trial.dataset, np.random.default_rng(0).permutation
+    match change:
+        case "threads":
+            return replace(trial, threads=2)
+        case "row_order":
+            return replace(trial, split=replace(trial.split, train=shuffled(trial.split.train)))
+        case "column_order":
+            X, columns = np.ascontiguousarray(dataset.X[:, ::-1]), dataset.columns[::-1]
+            return replace(trial, dataset=replace(dataset, X=X, columns=columns))
+        case "float32":
+            return replace(trial, dataset=replace(dataset, X=dataset.X.astype(np.float32)))
+    return replace(trial, repeat=1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,7 @@ from boostbench.crosscheck.audited_model import (
     importance_errors,
 )
 from boostbench.crosscheck.cases import DEPARTURES, KnownDeparture
-from boostbench.crosscheck.free_run import FreeRunResult, free_run
-from boostbench.crosscheck.outline import outline
+from boostbench.crosscheck.free_run import FreeRunResult, free_run, outline
 from boostbench.libraries import REFERENCE, get_adapter
 from boostbench.trials.fit import Fit
 from boostbench.trials.record import Outcome
@@ -102,19 +101,19 @@ def _with_other_faults(
 
 
 def _describe(alone: FreeRunResult, audited: AuditedModel, names: Sequence[str]) -> dict[str, Any]:
-    if (parting := alone.parting) is None:
+    if (first_divergence := alone.first_divergence) is None:
         return vars(alone)
     encodings = audited.imported.ensemble.view.encodings
     names = [*names, *(f"statistic of {names[each.feature]}" for each in encodings)]
     sides = {
         side: {
-            "node": (node := getattr(parting, f"{side}_node")),
-            "gain": getattr(parting, f"{side}_gain"),
-            "outline": outline(getattr(parting, f"{side}_tree"), node, names),
+            "node": (node := getattr(first_divergence, f"{side}_node")),
+            "gain": getattr(first_divergence, f"{side}_gain"),
+            "outline": outline(getattr(first_divergence, f"{side}_tree"), node, names),
         }
         for side in ("library", "reference")
     }
-    return vars(alone) | {"parting": {"tree": parting.tree, **sides}}
+    return vars(alone) | {"first_divergence": {"tree": first_divergence.tree, **sides}}
 
 
 def _over_seeds(trial: Trial, audited: AuditedModel) -> dict[str, Any]:

@@ -9,8 +9,7 @@ import numpy as np
 from boostbench.tasks import METRICS, Task
 from boostbench.trials.details import batch_seconds, collect, tree_counts
 from boostbench.trials.fit import Fit
-from boostbench.trials.load import LoadMeter, is_disturbed
-from boostbench.trials.memory import Reading, peak_memory
+from boostbench.trials.meters import LoadMeter, Reading, is_disturbed, peak_memory
 from boostbench.trials.record import Outcome
 from boostbench.trials.rounds import best_round, decided_by_rounds, thinned_rounds, validation_split
 from boostbench.trials.trial import Trial

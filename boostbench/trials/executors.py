@@ -79,17 +79,19 @@ class SideBySide(Executor):
 
     def __init__(self, limits: Limits, threads: int) -> None:
         self._threads, self._stack = threads, ExitStack()
-        self._lanes = [LocalExecutor(limits) for _ in range(max(1, available_cores() // threads))]
+        self._executors = [
+            LocalExecutor(limits) for _ in range(max(1, available_cores() // threads))
+        ]
 
     @property
     def width(self) -> int:
-        return len(self._lanes)
+        return len(self._executors)
 
     def __enter__(self) -> Self:
-        # Left last, since its threads end only with the lanes' workers.
+        # Left last, since its threads end only with the executors' workers.
         self._pool = self._stack.enter_context(ThreadPoolExecutor(self.width))
-        for lane in self._lanes:
-            self._stack.enter_context(lane)
+        for executor in self._executors:
+            self._stack.enter_context(executor)
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -97,16 +99,16 @@ class SideBySide(Executor):
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
         alone = [trial for trial in trials if trial.is_measured or trial.threads > self._threads]
-        waiting, free = [each for each in trials[::-1] if each not in alone], self._lanes[::-1]
+        waiting, free = [each for each in trials[::-1] if each not in alone], self._executors[::-1]
         running: dict[Future[Record], LocalExecutor] = {}
         while waiting or running:
             while waiting and free:
-                lane = free.pop()
-                running[self._pool.submit(next, lane.run([waiting.pop()]))] = lane
+                executor = free.pop()
+                running[self._pool.submit(next, executor.run([waiting.pop()]))] = executor
             for ended in wait(running, return_when=FIRST_COMPLETED).done:
                 free.append(running.pop(ended))
                 yield ended.result()
-        yield from self._lanes[0].run(alone)
+        yield from self._executors[0].run(alone)
 
 
 def record_of(trial: Trial, outcome: Outcome) -> Record:

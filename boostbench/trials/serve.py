@@ -1,25 +1,68 @@
-"""The worker's side: a process that reads trials from its parent and answers with outcomes."""
+"""The worker's side: a process that reads trials from its parent and answers with outcomes.
 
+A trial reads its rows from there into the one copy that its library is given.
+"""
+
+import mmap
 import os
 import pickle
 import pkgutil
 import queue
 import signal
+import tempfile
 import threading
 import traceback
 from contextlib import suppress
-from typing import BinaryIO
+from copy import copy
+from typing import Any, BinaryIO
 
+import numpy as np
 import psutil
 
+from boostbench.data import Dataset
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError, get_adapter
-from boostbench.trials.memory import release_free_memory
+from boostbench.trials.meters import release_free_memory
 from boostbench.trials.record import Outcome
-from boostbench.trials.spool import LEAST_BYTES, spooled
 from boostbench.trials.trial import Trial
 
+LEAST_BYTES = 32 * 2**20
+_CHUNK_BYTES = 8 * 2**20
+
 _GRACE_SECONDS = 3
+
+
+class _MappedRows(np.memmap):
+    """Gives its pages back as it gathers rows. Left mapped, they would count as resident."""
+
+    def __getitem__(self, index: Any) -> Any:
+        whole = self.view(np.ndarray)
+        is_rows = isinstance(index, np.ndarray) and index.ndim == 1 and index.dtype.kind in "iu"
+        if not is_rows or not isinstance(self.base, mmap.mmap):
+            return whole[index]
+        rows = np.empty((len(index), *self.shape[1:]), self.dtype)
+        in_file_order = np.argsort(index, kind="stable")
+        for places in np.array_split(in_file_order, rows.nbytes // _CHUNK_BYTES + 1):
+            rows[places] = whole[index[places]]
+            if hasattr(mmap, "MADV_DONTNEED"):
+                self.base.madvise(mmap.MADV_DONTNEED)
+        return rows
+
+
+def spooled(dataset: Dataset) -> Dataset:
+    """The same data set, its features in a file that has no name and so is never left behind."""
+    X = dataset.X
+    if X.nbytes < LEAST_BYTES:
+        return dataset
+    try:
+        with tempfile.TemporaryFile() as file:
+            X.tofile(file)
+            on_disk = _MappedRows(file, X.dtype, "r", shape=X.shape)
+    except OSError:  # no room: it stays in memory
+        return dataset
+    dataset = copy(dataset)
+    vars(dataset)["X"] = on_disk
+    return dataset
 
 
 def execute(trial: Trial) -> Outcome:

@@ -72,6 +72,11 @@ def _tune(run: Stored) -> None:
         run["is_better"] = interval[0] > 0 if run["higher_is_better"] else interval[1] < 0
 
 
+def _crosscheck(run: Stored) -> None:
+    for case in run["cases"]:
+        case["first_divergence"] = case.pop("parting")
+
+
 def _forced(policies: set[str]) -> str:
     return (
         f"CatBoost was made to grow {' and '.join(sorted(policies))} trees, and is quicker with "
@@ -90,4 +95,5 @@ _FROM_FORMAT_1 = {
     "suite": _suite,
     "bench": _bench,
     "tune": _tune,
+    "crosscheck": _crosscheck,
 }

@@ -16,7 +16,7 @@ import psutil
 
 from boostbench.data import Dataset
 from boostbench.data.limits import free_memory_bytes
-from boostbench.trials.memory import MIB, resident_bytes
+from boostbench.trials.meters import MIB, resident_bytes
 from boostbench.trials.record import Outcome, Status
 from boostbench.trials.serve import kill_children
 from boostbench.trials.trial import Trial

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from boostbench.analysis.intervals import CONFIDENCE
-from boostbench.tuning.candidates import Candidate
+from boostbench.tuning.search import Candidate
 
 LEAST_CANDIDATES = 10
 _NEARLY_ALL = 1 - 1e-4  # a larger share counts as the whole

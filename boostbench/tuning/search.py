@@ -1,6 +1,7 @@
-"""Running a search: proposals become trials, until the method or one of the plan's limits ends."""
+"""Running a search: candidates become trials, until the method or one of the plan's limits ends."""
 
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -9,18 +10,116 @@ from itertools import islice
 from typing import Literal
 
 from boostbench.data import Split
+from boostbench.libraries import get_adapter
 from boostbench.tasks import METRICS
 from boostbench.trials import Record, ResultTable, Runner, Trial, strict_json
-from boostbench.trials.pooling import ran_alike
-from boostbench.tuning.candidates import Candidate, fold_trial, judged
+from boostbench.trials.rounds import decided_by_rounds
+from boostbench.trials.runner import ran_alike
+from boostbench.trials.trial import FIT
 from boostbench.tuning.methods import SEARCHES, most_candidates
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.space import Params, Space
+
+PATIENCE = 50
+
 
 Ending = Literal["complete", "trials", "budget", "no_improvement", "exhausted", "failures"]
 
 _MOST_REPEATS = 300  # proposals in a row that were all tried before
 _MOST_FIRST_FAILURES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    number: int  # from 1
+    stage: str
+    params: Params  # those that the search varies
+    status: str = "ok"
+    reason: str | None = None
+    score: float | None = None  # the mean over the folds, at `rounds`
+    fold_scores: list[float] = field(default_factory=list)
+    rounds: int | None = None
+    seconds: float = 0.0
+    model_params: Params = field(default_factory=dict)  # all that a refit needs
+
+
+def fold_trial(template: Trial, space: Space, params: Params, metric: str) -> Trial:
+    """`template` gives the data, the fold, the library, the threads and the seed."""
+    native = space.fixed | params
+    if space.max_rounds:
+        native[get_adapter(template.library).rounds_parameter] = space.max_rounds
+    patience = PATIENCE if space.max_rounds else None
+    return replace(template, native=native, patience=patience, search_metric=metric, kind=FIT)
+
+
+def judged(candidate: Candidate, records: ResultTable, metric: str) -> Candidate:
+    """Its score at the best of the round counts that every fold reached. Ties go to the fewest."""
+    if unfinished := records.unfinished:
+        return replace(candidate, status=unfinished[0].status, reason=unfinished[0].reason)
+
+    # A fold that holds one class has no AUC, whatever the candidate.
+    by_fold = [record.details["search_curve"] for record in records]
+    curves = [
+        dict(zip(each["rounds"], each["scores"], strict=True))
+        for each in by_fold
+        if None not in each["scores"]
+    ]
+    if not curves:
+        reason = f"{METRICS[metric].label} is undefined on every fold; choose another --metric"
+        return replace(candidate, status="failed", reason=reason)
+    params = records[0].trial["native"]  # in the user's units
+    if records[0].trial["patience"]:
+        choose = max if METRICS[metric].higher_is_better else min
+        rounds = choose(
+            sorted(set(curves[0]).intersection(*curves)),
+            key=lambda count: statistics.mean(curve[count] for curve in curves),
+        )
+        fold_scores = [curve[rounds] for curve in curves]
+        adapter = get_adapter(records[0].trial["library"])
+        counted = {adapter.rounds_parameter: rounds, **adapter.all_rounds_params}
+        params = decided_by_rounds(adapter, records[0].effective_params) | params | counted
+    else:
+        rounds, fold_scores = max(map(max, curves)), [curve[max(curve)] for curve in curves]
+    return replace(
+        candidate,
+        score=statistics.mean(fold_scores),
+        fold_scores=fold_scores,
+        rounds=rounds,
+        model_params=params,
+    )
+
+
+@dataclass
+class AutomaticRate:
+    """For the training rows of `template`, so that the folds and the refit share one rate."""
+
+    runner: Runner
+    template: Trial
+    _found: dict[str, Params] = field(default_factory=dict)
+
+    def restored(self, params: Params) -> Params:
+        turn_it_off, decide_it = get_adapter(self.template.library).automatic_rate
+        if "learning_rate" in params or params.keys().isdisjoint(turn_it_off):
+            return params
+        deciding = {name: params[name] for name in decide_it if name in params}
+        if (key := repr(deciding)) not in self._found:
+            # One watched row's loss soon stops falling, which ends the fit.
+            rows = self.template.split.train
+            split = Split(self.template.split.name, rows, rows[:1])
+            trial = replace(
+                self.template,
+                split=split,
+                native=deciding,
+                patience=1,
+                search_metric=self.template.dataset.task.loss,
+            )
+            (record,) = self.runner.run([trial], quietly=True)
+            # If this fit fails, so do the candidates, and they give the reason.
+            in_force = record.effective_params
+            self._found[key] = {
+                name: in_force[name] for name in in_force.keys() & {"learning_rate"}
+            }
+        return params | self._found[key]
 
 
 @dataclass

@@ -1,31 +1,92 @@
 """compare: every library on the same splits of one table, and a verdict on each contest."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from html import escape
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from boostbench.analysis.results import Scheme
-from boostbench.analysis.verdict import judge
+import pandas as pd
+
+from boostbench.analysis.results import Result, Scheme
+from boostbench.analysis.verdict import Verdict, judge
+from boostbench.analysis.wording import printable
 from boostbench.data import Finding, Source, TableOptions, examine, load_dataset, plan_splits
+from boostbench.data.findings import GRAVE
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
-from boostbench.report.exports import export_comparison
+from boostbench.report.files import export_comparison, result_rows
+from boostbench.report.pages import render
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
-from boostbench.trials import Limits
+from boostbench.trials import Limits, strict_json
 from boostbench.trials.machine import describe_machine
-from boostbench.workflows.comparison import Comparison
 from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
-from boostbench.workflows.replay import replay_command
-from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+from boostbench.workflows.running import (
+    check_seed,
+    choose_threads,
+    open_runner,
+    publish,
+    replay_command,
+)
 
 QUICK_FOLDS = 3
 BUDGET, QUICK_BUDGET = 120, 15  # seconds of search a library
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparison:
+    """What `boostbench compare --json` prints, with each key as an attribute."""
+
+    metric: str
+    higher_is_better: bool
+    winners: dict[str, str | None]
+    verdicts: dict[str, Verdict]
+    results: list[Result]
+    baselines: list[Result]
+    warnings: list[Finding]
+    dataset: dict[str, Any]
+    spec: dict[str, Any] | None  # the model of the matched contest
+    patience: int | None
+    folds: int
+    repeats: int
+    splits: list[str]
+    shown_split: str  # whose model gave the memory, size, curve and parameters
+    threads: int
+    seed: int
+    trials_run: int
+    trials_reused: int
+    environment: dict[str, Any]
+    command: str
+    finished: str
+    handicaps: list[str] = field(default_factory=list)  # what the run took from a library
+
+    def to_dict(self) -> dict[str, Any]:
+        return json.loads(strict_json(asdict(self)))
+
+    def to_frame(self, *, baselines: bool = False) -> pd.DataFrame:
+        """One row for each library and contest."""
+        results = self.results + self.baselines if baselines else self.results
+        return pd.DataFrame(result_rows([vars(result) for result in results]))
+
+    def __repr__(self) -> str:
+        lines = [
+            " ".join(filter(None, [f"{name}:", verdict.sentence, verdict.caveat]))
+            for name, verdict in self.verdicts.items()
+        ]
+        lines += [f"warning: {finding}" for finding in self.warnings if finding.kind in GRAVE]
+        return "\n".join(map(printable, lines))
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, so that the page's styles and the notebook's stay apart.
+        page = escape(render("compare", self.to_dict()))
+        style = "width: 100%; height: 46rem; border: 0"
+        return f'<iframe title="boostbench compare" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def compare(

@@ -13,7 +13,7 @@ from boostbench.libraries import CONSTANT, LIBRARIES, Spec, get_adapter, library
 from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import tuned_trials
-from boostbench.tuning.inert import inert_settings
+from boostbench.tuning.no_effect import settings_without_effect
 
 CONTESTS = ("matched", "defaults", "tuned")
 BASELINES = [name for name, library in LIBRARIES.items() if library.role == "baseline"]
@@ -59,7 +59,7 @@ class Tournament:
 
         if self.settings:
             matched = [entry.trials[0] for entry in entries if entry.contest == "matched"]
-            self._warn("inert", inert_settings(runner, matched, self.settings))
+            self._warn("inert", settings_without_effect(runner, matched, self.settings))
         position = {split.name: at for at, split in enumerate(self.scheme.splits)}
         in_order = ResultTable(sorted(table, key=lambda record: position[record.split]))
         return [

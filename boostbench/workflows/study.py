@@ -25,7 +25,7 @@ from boostbench.study.loading import (
     load_study,
     study_error,
 )
-from boostbench.study.period import period_versions
+from boostbench.study.measuring import period_versions
 from boostbench.study.rules import Printed
 from boostbench.study.runs import PERIOD, NotRunError, Runs
 from boostbench.study.tables import load_data

@@ -21,17 +21,21 @@ from boostbench.libraries import (
 from boostbench.tasks import METRICS, Task
 from boostbench.trials import Limits, Runner, Trial, strict_json
 from boostbench.trials.machine import describe_machine
-from boostbench.tuning.automatic_rate import AutomaticRate
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
-from boostbench.tuning.inert import inert_dimensions, inert_settings
 from boostbench.tuning.losses import loss_of, losses_in, search_metric
 from boostbench.tuning.methods import most_candidates
+from boostbench.tuning.no_effect import dimensions_without_effect, settings_without_effect
 from boostbench.tuning.plan import Genetics, Plan
-from boostbench.tuning.search import SearchResult, run_search
+from boostbench.tuning.search import AutomaticRate, SearchResult, run_search
 from boostbench.tuning.space import Space, in_target_units, space_for
-from boostbench.workflows.replay import replay_command
-from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+from boostbench.workflows.running import (
+    check_seed,
+    choose_threads,
+    open_runner,
+    publish,
+    replay_command,
+)
 
 _OUTER_FOLDS = 5  # the last of them is held out
 
@@ -103,8 +107,8 @@ def tune(
                     "On the held-out rows, the tuned model does not clearly beat a constant, so "
                     "the candidates may differ by chance alone."
                 )
-            warnings += inert_settings(runner, [tuned], given)
-            warnings += inert_dimensions(runner, tuned, space) if vary else []
+            warnings += settings_without_effect(runner, [tuned], given)
+            warnings += dimensions_without_effect(runner, tuned, space) if vary else []
 
     genetics = asdict(plan.genetics) if plan.method == "genetic" else {}
     arguments = {

@@ -60,7 +60,7 @@ def test_the_page_shows_the_matrix_and_both_trees(summary, out, browser, width):
         .inner_text()
         .endswith(f"{summary['libraries'][0]['ties']} ties")
     )
-    page.click(".partings summary")
+    page.click(".divergences summary")
     assert page.locator(".pair").first.locator("mark").count() == 2
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 

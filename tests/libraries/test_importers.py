@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from boostbench.crosscheck.audit.problem import rows_by_node
+from boostbench.crosscheck.audit.inputs import rows_by_node
 from boostbench.crosscheck.tables import load_case_table
 from boostbench.data import Matrix, encode
 from boostbench.libraries import get_adapter

@@ -8,8 +8,13 @@ from pathlib import Path
 import pytest
 
 from boostbench.errors import InputError
-from boostbench.report.exports import EXPORT_NAMES, export_comparison
-from boostbench.report.files import check_outputs, write_csv, write_whole
+from boostbench.report.files import (
+    EXPORT_NAMES,
+    check_outputs,
+    export_comparison,
+    write_csv,
+    write_whole,
+)
 from boostbench.trials import Store
 from boostbench.workflows.running import open_runner, rebuild_pages
 

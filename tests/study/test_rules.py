@@ -8,7 +8,7 @@ import pytest
 
 from boostbench.analysis.intervals import Estimate
 from boostbench.study import rules
-from boostbench.study.r_random import RSession
+from boostbench.study.folds import RSession
 from boostbench.study.verdicts import Row, _share_explained
 
 

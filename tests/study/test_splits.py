@@ -6,9 +6,9 @@ import pytest
 
 from boostbench.errors import InputError
 from boostbench.study.definition import Data, Folds
+from boostbench.study.folds import folds_of, held_out_ratio
 from boostbench.study.loading import built_in_studies, load_study
 from boostbench.study.tables import load_data, resplit
-from boostbench.study.validation import folds_of, held_out_ratio
 
 
 @pytest.fixture(scope="module")

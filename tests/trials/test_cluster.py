@@ -19,7 +19,7 @@ from boostbench.errors import InputError
 from boostbench.libraries import Spec, get_adapter
 from boostbench.trials import Limits, Outcome, cluster
 from boostbench.trials.executors import record_of
-from boostbench.trials.pooling import poolable, ran_alike
+from boostbench.trials.runner import poolable, ran_alike
 from boostbench.trials.serve import execute
 from boostbench.workflows.running import open_runner
 

@@ -9,7 +9,7 @@ import pytest
 from boostbench.data import cgroups
 from boostbench.data.limits import check_size, free_memory_bytes, memory_bytes
 from boostbench.errors import InputError
-from boostbench.trials import Limits, load, machine
+from boostbench.trials import Limits, machine, meters
 from boostbench.trials.executors import LocalExecutor
 
 MIB = 2**20
@@ -51,8 +51,8 @@ def lay_out(tmp_path, monkeypatch):
     """On a machine of 16 cores."""
     monkeypatch.setattr(cgroups, "ROOT", tmp_path)
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
-    monkeypatch.setattr(load, "_usable_cores", lambda: list(range(16)))
-    monkeypatch.setattr(load, "available_cores", machine.available_cores.__wrapped__)
+    monkeypatch.setattr(meters, "_usable_cores", lambda: list(range(16)))
+    monkeypatch.setattr(meters, "available_cores", machine.available_cores.__wrapped__)
 
     def write(files):
         for name, content in files.items():
@@ -67,13 +67,13 @@ def test_the_tightest_limit_of_any_level_holds(lay_out, files):
     lay_out(files)
     assert (memory_bytes(), free_memory_bytes()) == (400 * MIB, 100 * MIB)
     assert list(cgroups.cpu_quotas()) == [(2.5, 3)]
-    assert load.available_cores() == 2
+    assert meters.available_cores() == 2
     with pytest.raises(InputError, match=r"this machine has 0\.4"):
         check_size(1_000_000, 20)
 
 
 def test_without_groups_the_machine_is_the_limit(lay_out):
-    assert (memory_bytes(), load.available_cores()) == (psutil.virtual_memory().total, 16)
+    assert (memory_bytes(), meters.available_cores()) == (psutil.virtual_memory().total, 16)
 
 
 def test_a_trial_is_ended_at_its_groups_limit(lay_out, faulty):
@@ -89,7 +89,7 @@ def busy_cores(monkeypatch):
     """What the meter reads over a span in which these things happen, and we take no time."""
     now = SimpleNamespace(clock=0, cores=np.zeros(16))
     idle = SimpleNamespace(children=lambda recursive: [], cpu_times=lambda: [0] * 4)
-    monkeypatch.setattr(load, "time", SimpleNamespace(perf_counter=lambda: now.clock))
+    monkeypatch.setattr(meters, "time", SimpleNamespace(perf_counter=lambda: now.clock))
     monkeypatch.setattr(psutil, "Process", lambda: idle)
     monkeypatch.setattr(
         psutil,
@@ -98,7 +98,7 @@ def busy_cores(monkeypatch):
     )
 
     def over(seconds, on_each_core, meanwhile=lambda: None):
-        meter = load.LoadMeter()
+        meter = meters.LoadMeter()
         now.clock += seconds
         now.cores += on_each_core
         meanwhile()
@@ -115,9 +115,9 @@ def test_under_a_quota_a_fit_is_disturbed_by_what_takes_its_cores(
 ):
     lay_out(V2)
     used = {"cg/pods/cpu.stat": f"usage_usec {(3 + in_container) * 1e6:.0f}"}
-    assert load.is_disturbed(2, busy_cores(1, on_machine / 16, lambda: lay_out(used))) is expected
+    assert meters.is_disturbed(2, busy_cores(1, on_machine / 16, lambda: lay_out(used))) is expected
 
 
 def test_the_rounding_of_ticks_disturbs_no_brief_fit(lay_out, busy_cores):
-    assert not load.is_disturbed(16, busy_cores(0.1, [0.01] * 4 + [0] * 12))
-    assert load.is_disturbed(16, busy_cores(0.1, [0.1] + [0] * 15))
+    assert not meters.is_disturbed(16, busy_cores(0.1, [0.01] * 4 + [0] * 12))
+    assert meters.is_disturbed(16, busy_cores(0.1, [0.1] + [0] * 15))

@@ -12,12 +12,12 @@ import pytest
 
 from boostbench.data import Split, encode, generate
 from boostbench.libraries import Spec
-from boostbench.trials import load, spool
+from boostbench.trials import meters
 from boostbench.trials.executors import LocalExecutor
 from boostbench.trials.fit import Fit
 from boostbench.trials.machine import available_cores
-from boostbench.trials.memory import MIB, peak_memory
-from boostbench.trials.serve import execute
+from boostbench.trials.meters import MIB, peak_memory
+from boostbench.trials.serve import execute, spooled
 from boostbench.workflows.running import choose_threads
 
 on_linux = pytest.mark.skipif(not psutil.LINUX, reason="the exact meter needs Linux")
@@ -86,10 +86,10 @@ def test_load_is_the_cpu_time_of_others_not_our_own(monkeypatch):
         return [type("Core", (), {"user": ours, "steal": 0.5 * time.perf_counter()})]
 
     monkeypatch.setattr(psutil, "cpu_times", cpu_times)
-    monkeypatch.setattr(load, "cpu_quotas", list)
-    monkeypatch.setattr(load, "available_cores", lambda: 1)
-    monkeypatch.setattr(load, "_usable_cores", lambda: [0])
-    meter, until = load.LoadMeter(), time.process_time() + 0.4
+    monkeypatch.setattr(meters, "cpu_quotas", list)
+    monkeypatch.setattr(meters, "available_cores", lambda: 1)
+    monkeypatch.setattr(meters, "_usable_cores", lambda: [0])
+    meter, until = meters.LoadMeter(), time.process_time() + 0.4
     while time.process_time() < until:
         pass
     assert meter.busy_cores() == pytest.approx(0.5, abs=0.1)
@@ -100,8 +100,8 @@ def test_load_is_the_cpu_time_of_others_not_our_own(monkeypatch):
     [(4, 0.1, False), (4, 0.6, True), (2, 1.9, False), (2, 2.5, True), (5, None, True)],
 )
 def test_a_fit_is_disturbed_when_its_threads_lack_cores(monkeypatch, threads, busy_cores, expected):
-    monkeypatch.setattr(load, "available_cores", lambda: 4)
-    assert load.is_disturbed(threads, busy_cores) is expected
+    monkeypatch.setattr(meters, "available_cores", lambda: 4)
+    assert meters.is_disturbed(threads, busy_cores) is expected
 
 
 @on_linux
@@ -119,7 +119,7 @@ def test_the_default_threads_respect_affinity():
 @on_linux
 def test_a_large_table_costs_a_worker_one_copy():
     dataset = generate(200_000, 100)
-    on_disk = spool.spooled(dataset)
+    on_disk = spooled(dataset)
     rows = np.random.default_rng(0).permutation(dataset.n_rows)
     split = Split("shuffled", rows[:150_000], rows[150_000:])
     with peak_memory() as reading:

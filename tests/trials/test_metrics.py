@@ -12,7 +12,7 @@ from boostbench.analysis.scores import ScoredRows
 from boostbench.data import holdout, load_dataset
 from boostbench.tasks import BINARY, REGRESSION
 from boostbench.trials import Trial
-from boostbench.trials.inputs import matrices
+from boostbench.trials.fit import matrices
 from boostbench.trials.rounds import best_round, thinned_rounds
 from boostbench.trials.serve import execute
 

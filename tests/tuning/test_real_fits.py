@@ -9,11 +9,10 @@ from boostbench.analysis.intervals import corrected_estimate
 from boostbench.data import folds, generate, holdout, load_dataset
 from boostbench.libraries import DEFAULT_LIBRARIES, LIBRARIES, Spec, get_adapter
 from boostbench.trials import Trial
-from boostbench.tuning.automatic_rate import AutomaticRate
 from boostbench.tuning.contest import tuned_trials
-from boostbench.tuning.inert import inert_dimensions, inert_settings
+from boostbench.tuning.no_effect import dimensions_without_effect, settings_without_effect
 from boostbench.tuning.plan import Plan
-from boostbench.tuning.search import run_search
+from boostbench.tuning.search import AutomaticRate, run_search
 from boostbench.tuning.space import in_target_units, space_for
 
 DATASET = generate(300, 4)
@@ -146,7 +145,7 @@ def test_each_fold_of_the_contest_draws_its_own_candidates(make_runner, bowl):
 
 def test_a_native_parameter_that_changes_nothing_is_named(make_runner):
     settings = {"subsample": 0.5, "n_estimators": 5, "num_leaves": 31, "reg_lambda": 9}
-    assert inert_settings(make_runner(), [replace(TRIAL, native=settings)], settings) == [
+    assert settings_without_effect(make_runner(), [replace(TRIAL, native=settings)], settings) == [
         "subsample=0.5 has no effect in LightGBM: without it, the model is the same."
     ]
 
@@ -157,13 +156,13 @@ def test_a_setting_is_inert_only_in_the_libraries_that_ignore_it(make_runner):
         replace(TRIAL, library=name, spec=Spec.from_settings(settings), timed=True)
         for name in ("xgboost", "sklearn-hist")
     ]
-    (sentence,) = inert_settings(make_runner(), trials, settings)
+    (sentence,) = settings_without_effect(make_runner(), trials, settings)
     assert sentence.startswith("reg_alpha=2 has no effect in scikit-learn hist:")
 
 
 def test_a_varied_parameter_that_changes_nothing_is_named(make_runner):
     space = space_for("lightgbm", vary={"subsample": (0.5, 1), "num_leaves": [2, 4]})
     trial = replace(TRIAL, native=space.start | {"n_estimators": 3})
-    assert inert_dimensions(make_runner(), trial, space) == [
+    assert dimensions_without_effect(make_runner(), trial, space) == [
         "subsample has no effect in LightGBM: the best model is the same at 0.5 and at 1.0."
     ]

@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from boostbench.data import folds, generate
 from boostbench.errors import InputError
 from boostbench.trials import Outcome, Trial
-from boostbench.tuning.candidates import Candidate
 from boostbench.tuning.importance import importances
 from boostbench.tuning.methods import most_candidates
 from boostbench.tuning.plan import METHODS, Genetics, Plan
-from boostbench.tuning.search import run_search
+from boostbench.tuning.search import Candidate, run_search
 from boostbench.tuning.space import space_for
 
 DATASET = generate(40, 2, "regression")

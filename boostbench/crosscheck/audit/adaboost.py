@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.crosscheck.audit.draws import stream_of
+from boostbench.crosscheck.audit.binning import Table
+from boostbench.crosscheck.audit.boosting import stream_of
 from boostbench.crosscheck.audit.growth import check_growth
-from boostbench.crosscheck.audit.problem import Problem, leaf_of_rows
+from boostbench.crosscheck.audit.inputs import Targets, TreeInputs, leaf_of_rows
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.rules import divide
-from boostbench.crosscheck.audit.table import Table
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
-from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Ensemble, Tree
 
@@ -38,14 +37,14 @@ class AdaBoostReplay:
         """A finished model's rounds."""
         return map(ensemble.round, range(ensemble.n_rounds))
 
-    def check(self, position: int, tree: Tree, tally: Tally) -> None:
+    def check(self, position: int, tree: Tree, checker: Checker) -> None:
         """Hold the coming round's tree against the rules."""
         if self.has_ended:
             raise BrokenRuleError(0, "no tree, as the one before made no error", "one")
-        check_growth(self._problem, tree, tally)
+        check_growth(self._problem, tree, checker)
         leaf_of, nodes = leaf_of_rows(tree, self.table.X), np.flatnonzero(tree.is_leaf)
         expected, scale = self._leaves(tree, leaf_of)
-        tally.leaves(nodes, expected[nodes], tree.value[nodes], scale[nodes])
+        checker.leaves(nodes, expected[nodes], tree.value[nodes], scale[nodes])
 
         error, n_classes = self._error(tree.value[leaf_of]), max(self.rules.n_classes, 2)
         weight, chance = 1.0, 1 - 1 / n_classes
@@ -53,12 +52,12 @@ class AdaBoostReplay:
             weight = self.rules.rate
         elif error > 0:
             weight = self.rules.rate * max(np.log((1 - error) / error * (n_classes - 1)), 0)
-            if error > chance + tally.epsilon and self.n_rounds and tree.weight:
+            if error > chance + checker.epsilon and self.n_rounds and tree.weight:
                 found = f"one with error {error:.12g}"
                 raise BrokenRuleError(0, "no tree that does worse than chance", found)
         if (
             relative_errors(np.array(weight), np.array(tree.weight), self.rules.rate)
-            > tally.epsilon
+            > checker.epsilon
         ):
             raise BrokenRuleError(0, f"the tree's weight {weight:.12g}", f"{tree.weight:.12g}")
 
@@ -76,7 +75,7 @@ class AdaBoostReplay:
         del self._problem
 
     @cached_property
-    def _problem(self) -> Problem:
+    def _problem(self) -> TreeInputs:
         """A CART tree is a least-squares tree: on one-hot classes, that is Gini's criterion."""
         self.stream.tree_seed()
         rows, weights = np.flatnonzero(self.counts), self.weights
@@ -88,7 +87,7 @@ class AdaBoostReplay:
             draws = self.stream.uniforms(len(weights))
             rows = np.searchsorted(cumulative / cumulative[-1], draws, side="right")
             weights = np.ones(len(weights))
-        return Problem(
+        return TreeInputs(
             rules=self.rules,
             table=self.table,
             rows=rows,

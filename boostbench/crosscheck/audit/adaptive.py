@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from boostbench.crosscheck.audit.table import MISSING
+from boostbench.crosscheck.audit.binning import MISSING
 from reference_impl.arrays import Flags, Floats, Integers
 
 

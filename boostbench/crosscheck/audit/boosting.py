@@ -1,25 +1,95 @@
-"""The replay of gradient boosting: a model's own earlier trees set the problem for its next."""
+"""The replay of gradient boosting: a model's earlier trees, and its random draws, set the next."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
-from boostbench.crosscheck.audit.draws import dropped_rounds, goss_factors, reweighted, stream_of
+from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.growth import check_growth
+from boostbench.crosscheck.audit.inputs import Targets, TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.leaves import LeafValues, Leaves
 from boostbench.crosscheck.audit.ordered import OrderedScores
-from boostbench.crosscheck.audit.problem import Problem, leaf_of_rows
-from boostbench.crosscheck.audit.rules import Rules
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
+from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.symmetric import Growth, check_levels
-from boostbench.crosscheck.audit.table import Table
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
-from boostbench.crosscheck.audit.targets import Targets
-from reference_impl.arrays import Floats, Integers
+from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import Ensemble, Tree
+from reference_impl.sampling import CongruentialStream, Stream, stream_for
 
 LAST_BITS = 4 * float(np.finfo(np.float64).eps)
+
+
+def stream_of(rules: AuditParams) -> Stream:
+    """A fit's random stream, before its first draw."""
+    return stream_for(rules.convention, cast("int | None", rules.given.random_state), _select)
+
+
+def _select(uniforms: Floats, needed: int) -> Flags:
+    """Keep each item with the chance that those still needed have among those still to come."""
+    kept = []
+    for remaining, uniform in zip(range(len(uniforms), 0, -1), uniforms.tolist(), strict=True):
+        kept.append(uniform * remaining < needed)
+        needed -= kept[-1]
+    return np.array(kept, dtype=bool)
+
+
+def goss_block(n_rows: int, n_threads: int) -> int:
+    """The rows that one thread samples: an even share, rounded up to whole generators' blocks."""
+    return math.ceil(n_rows / n_threads / CongruentialStream.BLOCK) * CongruentialStream.BLOCK
+
+
+def goss_factors(rules: AuditParams, stream: Stream, gradients: Floats, hessians: Floats) -> Floats:
+    """One-side sampling (Ke et al., 2017): 1 for a large gradient, 0 for a row left out, and for
+    a row drawn from the rest the factor that makes up for those left out."""
+    assert rules.given.goss is not None
+    n_rows, (top_share, other_share) = len(gradients), rules.given.goss
+    sizes = sum(np.abs(gradients * hessians).T, np.zeros(n_rows, gradients.dtype))
+    length = goss_block(n_rows, rules.details.goss_threads)
+    blocks = np.split(np.arange(n_rows), range(length, n_rows, length))
+    tops = [max(1, int(len(rows) * top_share)) for rows in blocks]
+    is_top = np.zeros(n_rows, dtype=bool)
+    for rows, n_top in zip(blocks, tops, strict=True):
+        is_top[rows] = sizes[rows] >= np.sort(sizes[rows])[-n_top]
+
+    factors, uniforms = is_top.astype(gradients.dtype), iter(stream.row_uniforms(~is_top))
+    for rows, n_top in zip(blocks, tops, strict=True):
+        needed = n_other = int(len(rows) * other_share)
+        remaining = (len(rows) - np.arange(len(rows))) - (n_top - np.cumsum(is_top[rows]))
+        for place in np.flatnonzero(~is_top[rows]):
+            if next(uniforms) * remaining[place] < needed and needed > 0:
+                factors[rows[place]], needed = (len(rows) - n_top) / n_other, needed - 1
+    return factors
+
+
+def dropped_rounds(rules: AuditParams, stream: Stream, weights: Floats) -> Integers:
+    """The earlier rounds that DART leaves out of this one, given their weights."""
+    given, dropped = rules.given, []
+    if given.booster == "dart" and stream.drop_uniform() >= given.skip_drop and len(weights):
+        chances = np.full(len(weights), given.drop_rate)
+        if rules.convention.dropout == "by_weight":
+            shrunk = weights * rules.rate
+            cap = given.max_drop / shrunk.mean() / shrunk.sum() if given.max_drop > 0 else 1.0
+            chances = min(given.drop_rate, cap) * shrunk / shrunk.mean()
+        elif given.max_drop > 0:
+            chances = np.minimum(chances, given.max_drop / len(weights))
+        for index, chance in enumerate(chances):
+            if stream.drop_uniform() < chance:
+                dropped.append(index)
+                if len(dropped) == given.max_drop:
+                    break
+    return np.array(dropped, dtype=np.intp)
+
+
+def reweighted(rules: AuditParams, weights: Floats, dropped: Integers) -> Floats:
+    """The rounds' weights after one more is added: Rashmi & Gilad-Bachrach (2015)."""
+    share = len(dropped) + (1.0 if rules.convention.dropout_share == "one" else rules.rate)
+    weights = np.append(weights, 1 / share if len(dropped) else 1.0)
+    weights[dropped] *= len(dropped) / share
+    return weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +98,7 @@ class Round:
 
     raw: Floats
     targets: Targets
-    problems: list[Problem]  # one a tree
+    problems: list[TreeInputs]  # one a tree
     weights: Floats  # of every round, this one included, once it is added
 
 
@@ -36,7 +106,12 @@ class BoostingReplay:
     """The state of a training run, round after round. `check` leaves it as it is."""
 
     def __init__(
-        self, rules: Rules, table: Table, targets: Targets, start: Floats, start_in_leaves: Floats
+        self,
+        rules: AuditParams,
+        table: Table,
+        targets: Targets,
+        start: Floats,
+        start_in_leaves: Floats,
     ) -> None:
         self.rules, self.table, self.targets = rules, table, targets
         self.stream = stream_of(rules)
@@ -70,17 +145,17 @@ class BoostingReplay:
                 for tree in ensemble.round(index)
             )
 
-    def check(self, position: int, tree: Tree, tally: Tally) -> None:
+    def check(self, position: int, tree: Tree, checker: Checker) -> None:
         """Hold one tree of the coming round against the rules."""
         problem = self.problem(position)
         if self.rules.given.grow_policy == "symmetric":
             segments = self.ordered.segments(problem, tree.outputs) if self.ordered else None
             one_leaf = np.zeros(len(self.raw), dtype=np.intp)
             start = Growth(problem=problem, segments=segments, used=self.used, leaf_of=one_leaf)
-            self.used_by_checked = check_levels(start, tree, tally).used
+            self.used_by_checked = check_levels(start, tree, checker).used
         else:
-            check_growth(problem, tree, tally)
-        tally.leaves(*self.leaf_values(self.leaves(position, tree), tree))
+            check_growth(problem, tree, checker)
+        checker.leaves(*self.leaf_values(self.leaves(position, tree), tree))
 
     def leaves(self, position: int, tree: Tree) -> Leaves:
         """The rows and derivatives behind the leaves of one tree of the coming round."""
@@ -110,7 +185,7 @@ class BoostingReplay:
         rate = rules.rate_in(self.n_rounds)
         start = 0 if self.n_rounds else self.start_in_leaves[tree.outputs]
         found = tree.value[nodes] * (tree.weight / self._round.weights[-1]) - start
-        # A leaf that also holds a large first score has lost its own last bits to it.
+        # A leaf that also holds a large base score has lost its own last bits to it.
         scale = np.maximum(rate * leaves.scale()[nodes], LAST_BITS * np.abs(start) / rules.epsilon)
         takes_step = leaves.weights()[nodes] > rules.details.least_leaf_weight
         takes_step &= len(nodes) > 1 or rules.convention.unsplit_tree != "zero"
@@ -118,7 +193,7 @@ class BoostingReplay:
         expected = min(answers, key=lambda each: relative_errors(each, found, scale).max())
         return LeafValues(nodes, expected, found, scale)
 
-    def problem(self, position: int) -> Problem:
+    def problem(self, position: int) -> TreeInputs:
         """What one tree of the coming round is asked to fit."""
         return self._round.problems[position]
 
@@ -166,7 +241,7 @@ class BoostingReplay:
         if not rules.convention.keeps_weightless_rows:
             rows = rows[weights[rows] > 0]
         problems = [
-            Problem(
+            TreeInputs(
                 rules=rules,
                 table=self.table,
                 rows=rows,

@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boostbench.crosscheck.audit.adaptive import AdaptiveBins
-from boostbench.crosscheck.audit.problem import Problem, describe_split
-from boostbench.crosscheck.audit.search import Node, Search, children_of, search
-from boostbench.crosscheck.audit.splits import check_split, describe_candidate, parts_values
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
+from boostbench.crosscheck.audit.inputs import TreeInputs, describe_split
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
+from boostbench.crosscheck.audit.splits import (
+    Node,
+    SplitFinder,
+    check_split,
+    children_of,
+    describe_candidate,
+    parts_values,
+    search,
+)
 from reference_impl.arrays import Flags
 from reference_impl.model import Tree
 
@@ -18,7 +25,7 @@ class Choice:
     """The split that a node took or, at a leaf, the best that it surely could have taken."""
 
     node: Node
-    found: Search
+    found: SplitFinder
     candidate: int
 
     @property
@@ -32,22 +39,22 @@ class Choice:
         return float(self.found.scale[self.candidate])
 
 
-def check_growth(problem: Problem, tree: Tree, tally: Tally) -> None:
+def check_growth(problem: TreeInputs, tree: Tree, checker: Checker) -> None:
     """Check a tree that was grown node by node."""
     rules = problem.rules
     nodes, choices = {0: root_of(problem)}, {}
     for index in range(len(tree.feature)):
         node = nodes.pop(index)
-        obstacle = _obstacle(problem, node)
+        stop_reason = _stop_reason(problem, node)
         if tree.feature[index] < 0:
-            if not obstacle and (choice := _best_choice(problem, node)):
+            if not stop_reason and (choice := _best_choice(problem, node)):
                 choices[index] = choice
             continue
-        if obstacle:
-            raise BrokenRuleError(index, f"a leaf, as {obstacle}", describe_split(tree, index))
+        if stop_reason:
+            raise BrokenRuleError(index, f"a leaf, as {stop_reason}", describe_split(tree, index))
         left = tree.goes_left(index, problem.table.X[node.rows, tree.feature[index]])
         found = search(problem, node, taken=(int(tree.feature[index]), left))
-        taken = check_split(problem, node, found, tree, index, left, tally)
+        taken = check_split(problem, node, found, tree, index, left, checker)
         choices[index] = Choice(node, found, taken)
         nodes[tree.left[index]], nodes[tree.right[index]] = _children(
             problem, choices[index], tree, index, left
@@ -65,7 +72,7 @@ def check_growth(problem: Problem, tree: Tree, tally: Tally) -> None:
         _check_order(problem, tree, choices)
 
 
-def root_of(problem: Problem) -> Node:
+def root_of(problem: TreeInputs) -> Node:
     """The node that holds all the rows of a tree."""
     adaptive, X = None, problem.table.X
     if problem.rules.split_method == "adaptive":
@@ -78,7 +85,7 @@ def root_of(problem: Problem) -> Node:
     )
 
 
-def _obstacle(problem: Problem, node: Node) -> str | None:
+def _stop_reason(problem: TreeInputs, node: Node) -> str | None:
     """Why a node may not split, whatever its gradients."""
     rules, least = problem.rules, max(problem.rules.given.min_samples_split, 2)
     if node.depth >= rules.max_depth:
@@ -93,14 +100,14 @@ def _obstacle(problem: Problem, node: Node) -> str | None:
     return None if len(node.features) else "no feature is left to it"
 
 
-def _best_choice(problem: Problem, node: Node) -> Choice | None:
+def _best_choice(problem: TreeInputs, node: Node) -> Choice | None:
     found = search(problem, node)
     best = found.best(found.sure)
     return None if best is None else Choice(node, found, best)
 
 
 def _children(
-    problem: Problem, choice: Choice, tree: Tree, index: int, left: Flags
+    problem: TreeInputs, choice: Choice, tree: Tree, index: int, left: Flags
 ) -> tuple[Node, Node]:
     node = choice.node
     first, second = children_of(problem, node, choice.found, left)
@@ -120,12 +127,12 @@ def _children(
     return children[0], children[1]
 
 
-def _split_expected(problem: Problem, index: int, choice: Choice, found: str) -> BrokenRuleError:
+def _split_expected(problem: TreeInputs, index: int, choice: Choice, found: str) -> BrokenRuleError:
     expected = describe_candidate(problem, choice.node, choice.found, choice.candidate)
     return BrokenRuleError(index, expected, found)
 
 
-def _check_order(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> None:
+def _check_order(problem: TreeInputs, tree: Tree, choices: dict[int, Choice]) -> None:
     """A tree that ran out of leaves spent them by gain if leafwise, else level by level."""
     epsilon, by_gain = problem.rules.epsilon, problem.rules.given.grow_policy == "leafwise"
     waiting_below = np.full(len(tree.feature), -np.inf)  # the best gain left at a leaf below
@@ -155,7 +162,7 @@ def _beats(one: Choice, other: Choice, epsilon: float) -> bool:
     return one.gain - other.gain > epsilon * max(one.scale, other.scale)
 
 
-def _check_pruning(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> None:
+def _check_pruning(problem: TreeInputs, tree: Tree, choices: dict[int, Choice]) -> None:
     """Pruning keeps a split if it, or any split that growth put below it, gains gamma."""
     gamma, epsilon = (
         problem.rules.rounded(problem.rules.given.min_split_gain),
@@ -168,7 +175,7 @@ def _check_pruning(problem: Problem, tree: Tree, choices: dict[int, Choice]) -> 
         bins = choice.node.bins(problem, choice.found.feature[[choice.candidate]])[0]
         inside = np.isin(bins, choice.found.bins_of(choice.candidate))
         children = children_of(problem, choice.node, choice.found, inside)
-        growing = [child for child in children if not _obstacle(problem, child)]
+        growing = [child for child in children if not _stop_reason(problem, child)]
         return any(survives(_best_choice(problem, child)) for child in growing)
 
     for index, choice in choices.items():

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostbench.crosscheck.audit.rules import Rules, divide
-from boostbench.crosscheck.audit.tally import relative_errors
-from boostbench.crosscheck.audit.targets import Targets
+from boostbench.crosscheck.audit.inputs import Targets
+from boostbench.crosscheck.audit.result import relative_errors
+from boostbench.crosscheck.audit.rules import AuditParams, divide
 from reference_impl.arrays import Floats, Integers
 
 # Two mean losses this close, as a share of their size, may compare either way in float64.
@@ -33,7 +33,7 @@ class LeafValues(NamedTuple):
 class Leaves:
     """A tree's leaves, with the rows that were fitted. Values have shape (n_nodes, width)."""
 
-    rules: Rules
+    rules: AuditParams
     targets: Targets
     raw: Floats  # every output's scores, before this round
     gradients: Floats  # of the tree's own outputs
@@ -60,7 +60,7 @@ class Leaves:
             weights = self.targets.weights[:, None]
             residuals = np.abs(self.targets.y[:, None] - self.raw)
             return divide(self._sums(weights * residuals), self._sums(weights))
-        curvature = self._sums(self._masses(self.hessians)) + self.rules.l2 + self.extra_l2
+        curvature = self._sums(self._denominators(self.hessians)) + self.rules.l2 + self.extra_l2
         return divide(self._sums(np.abs(self.gradients)), curvature)
 
     def weights(self) -> Floats:
@@ -71,7 +71,7 @@ class Leaves:
         n_nodes = len(self.extra_l2)
         return np.column_stack([np.bincount(self.leaf_of, term, n_nodes) for term in terms.T])
 
-    def _masses(self, hessians: Floats) -> Floats:
+    def _denominators(self, hessians: Floats) -> Floats:
         return hessians if self.rules.leaf_method == "newton" else self.targets.weights[:, None]
 
     def _step(self, raw: Floats, gradients: Floats, hessians: Floats) -> Floats:
@@ -80,8 +80,8 @@ class Leaves:
             full = softmax_hessians(raw, self.targets.weights)
             sums = self._sums(full.reshape(len(raw), -1)).reshape(-1, *full.shape[1:])
             return newton_vectors(self._sums(gradients), sums, self.rules)
-        masses = self._sums(self._masses(hessians))
-        return self.rules.step(self._sums(gradients), masses, self.extra_l2)
+        denominators = self._sums(self._denominators(hessians))
+        return self.rules.step(self._sums(gradients), denominators, self.extra_l2)
 
     def _moved(self, values: Floats) -> Floats:
         raw = self.raw.copy()
@@ -134,7 +134,7 @@ def softmax_hessians(raw: Floats, weights: Floats) -> Floats:
     return weights[:, None, None] * p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
 
 
-def newton_vectors(gradients: Floats, hessians: Floats, rules: Rules) -> Floats:
+def newton_vectors(gradients: Floats, hessians: Floats, rules: AuditParams) -> Floats:
     """Solve (H + λ I) v = -G for each G. H is singular, so λ is at least a float32 bit of it."""
     largest = hessians.max(axis=(1, 2)).astype(np.float32)
     l2 = np.maximum(rules.rounded(rules.l2), np.finfo(np.float32).eps * largest.astype(np.float64))

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from boostbench.crosscheck.audit.rules import Rules, divide
-from boostbench.crosscheck.audit.tally import Tally
-from boostbench.crosscheck.audit.targets import Targets
+from boostbench.crosscheck.audit.inputs import Targets
+from boostbench.crosscheck.audit.result import Checker
+from boostbench.crosscheck.audit.rules import AuditParams, divide
 from reference_impl.arrays import Floats
 from reference_impl.model import Ensemble
 
 LEAST_CURVATURE = 1e-5  # a coefficient with less stays where it is
 
 
-def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, tally: Tally) -> None:
+def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, checker: Checker) -> None:
     """Check every round that the model keeps. A library may keep the last one alone."""
     rules = targets.rules
     n_rounds = max(rules.given.n_estimators, 1) if ensemble.n_rounds == 1 else ensemble.n_rounds
@@ -25,14 +25,14 @@ def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, tally: Tally) 
             raw += values[:, None] * coefficient
         coefficients, scale = _sweep(rules, targets, X, raw, coefficients)
         if index in kept:
-            with tally.in_tree(index, ("Round", "coefficient")):
+            with checker.in_tree(index, ("Round", "coefficient")):
                 places = np.arange(len(coefficients))
-                tally.leaves(places, coefficients, kept[index], scale)
+                checker.leaves(places, coefficients, kept[index], scale)
             coefficients = kept[index].astype(dtype)
 
 
 def _sweep(
-    rules: Rules, targets: Targets, X: Floats, raw: Floats, before: Floats
+    rules: AuditParams, targets: Targets, X: Floats, raw: Floats, before: Floats
 ) -> tuple[Floats, Floats]:
     """The next coefficients, and how far each would have moved were no gradients to cancel."""
     gradients, hessians = (each.astype(X.dtype) for each in targets.derivatives(raw))

@@ -1,8 +1,7 @@
-"""The audit of a whole model: its first scores, then each tree in the order that it was grown."""
+"""The audit of a whole model: its base scores, then each tree in the order that it was grown."""
 
 from boostbench.crosscheck.audit.linear import check_linear
-from boostbench.crosscheck.audit.result import AuditResult
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
+from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
 from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
@@ -19,9 +18,9 @@ def audit_training(training: Training) -> AuditResult:
     """The same, for a model that has been given its data."""
     if training.refusal:
         return AuditResult(status="unsupported", reason=training.refusal)
-    tally, broken = Tally(training.rules.epsilon), None
+    checker, broken = Checker(training.rules.epsilon), None
     try:
-        _check(training, tally)
+        _check(training, checker)
     except BrokenRuleError as error:
         broken = error
     return AuditResult(
@@ -29,26 +28,26 @@ def audit_training(training: Training) -> AuditResult:
         reason=broken.reason if broken else "",
         tree=broken.tree if broken else None,
         node=broken.node if broken else None,
-        worst_split_error=tally.worst_split_error,
-        worst_leaf_error=tally.worst_leaf_error,
-        ties=tally.ties,
-        epsilon=tally.epsilon,
-        splits_checked=tally.splits_checked,
-        leaves_checked=tally.leaves_checked,
+        worst_split_error=checker.worst_split_error,
+        worst_leaf_error=checker.worst_leaf_error,
+        ties=checker.ties,
+        epsilon=checker.epsilon,
+        splits_checked=checker.splits_checked,
+        leaves_checked=checker.leaves_checked,
     )
 
 
-def _check(training: Training, tally: Tally) -> None:
+def _check(training: Training, checker: Checker) -> None:
     first_round = training.rules.details.first_round
     training.check_link()
     if not first_round:
-        training.check_start(tally)
+        training.check_start(checker)
     if training.rules.given.booster == "linear":
-        check_linear(training.targets, training.X, training.model.ensemble, tally)
+        check_linear(training.targets, training.X, training.model.ensemble, checker)
         return
     replay = training.replay()
     for index, trees in enumerate(training.rounds(replay)):
         for position, tree in enumerate(trees if index >= first_round else ()):
-            with tally.in_tree(index * len(trees) + position):
-                replay.check(position, tree, tally)
+            with checker.in_tree(index * len(trees) + position):
+                replay.check(position, tree, checker)
         replay.accept(trees)

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boostbench.crosscheck.audit.binning import Table
+from boostbench.crosscheck.audit.inputs import Targets, TreeInputs
 from boostbench.crosscheck.audit.leaves import Leaves, newton_vectors, softmax_hessians
-from boostbench.crosscheck.audit.problem import Problem
-from boostbench.crosscheck.audit.rules import Rules
-from boostbench.crosscheck.audit.table import Table
-from boostbench.crosscheck.audit.targets import Targets
+from boostbench.crosscheck.audit.rules import AuditParams
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Tree
 
@@ -21,8 +20,8 @@ from reference_impl.model import Tree
 class Segment:
     """Steps are fitted on the body, and judged on the tail. Both share their derivatives."""
 
-    body: Problem
-    tail: Problem
+    body: TreeInputs
+    tail: TreeInputs
 
 
 class OrderedScores:
@@ -35,7 +34,7 @@ class OrderedScores:
             self.bodies.append(2 * self.bodies[-1])
         self.raw = [raw.copy() for _ in self.bodies]
 
-    def segments(self, problem: Problem, outputs: slice) -> list[Segment]:
+    def segments(self, problem: TreeInputs, outputs: slice) -> list[Segment]:
         """A tree's problem, posed anew on each segment's own scores."""
         segments, is_used = [], np.isin(self.order, problem.rows)
         for size, raw in zip(self.bodies, self.raw, strict=True):
@@ -74,13 +73,13 @@ class OrderedScores:
                     steps[rows[size:]] = self._running_steps(rules, before, rows, leaf_of)[size:]
                 raw[:, tree.outputs] += rules.rate * steps
 
-    def _rules(self, size: int) -> Rules:
+    def _rules(self, size: int) -> AuditParams:
         """Lambda scales with the mean weight of the body."""
         mean_weight = float(self.targets.weights[self.order[:size]].mean())
         return replace(self.targets.rules, mean_weight=mean_weight)
 
     def _running_steps(
-        self, rules: Rules, raw: Floats, rows: Integers, leaf_of: Integers
+        self, rules: AuditParams, raw: Floats, rows: Integers, leaf_of: Integers
     ) -> Floats:
         """For each row, the Newton step of its leaf's rows up to and including itself."""
         targets = self.targets.of(rows)

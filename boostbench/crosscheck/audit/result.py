@@ -1,7 +1,13 @@
-"""What an audit finds: a verdict, where it failed, and how close the rest came."""
+"""What an audit finds. Each measured error is held against epsilon, and the worst is kept."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
+
+from reference_impl.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,3 +25,76 @@ class AuditResult:
     splits_checked: int = 0
     leaves_checked: int = 0
     assumed: tuple[str, ...] = ()  # inputs that the model does not keep, found by trying them
+
+
+class BrokenRuleError(Exception):
+    """A model holds something other than what its rules call for."""
+
+    def __init__(self, node: int | None, expected: str, found: str) -> None:
+        super().__init__(f"expected {expected}; found {found}")
+        self.node = node
+        self.tree: int | None = None
+        self.names = ("Tree", "node")
+
+    @property
+    def reason(self) -> str:
+        """The place and the fault, in one sentence."""
+        places = dict(zip(self.names, (self.tree, self.node), strict=True))
+        place = ", ".join(f"{name} {index}" for name, index in places.items() if index is not None)
+        return f"{place or 'Before the first tree'}: {self}."
+
+
+@dataclass
+class Checker:
+    """The running figures of one audit."""
+
+    epsilon: float
+    worst_split_error: float = 0.0
+    worst_leaf_error: float = 0.0
+    ties: int = 0
+    splits_checked: int = 0
+    leaves_checked: int = 0
+    gains: dict[int, float] = field(default_factory=dict)  # of the latest tree's splits, by node
+
+    @contextmanager
+    def in_tree(self, index: int, names: tuple[str, str] = ("Tree", "node")) -> Iterator[None]:
+        """Lay whatever breaks inside at the door of one tree."""
+        try:
+            yield
+        except BrokenRuleError as broken:
+            broken.tree, broken.names = index, names
+            raise
+
+    def split(self, error: float, is_tie: bool) -> bool:
+        """Count a split that fell short of the best by `error`, and say if that is too much."""
+        self.splits_checked += 1
+        self.ties += is_tie
+        self.worst_split_error = max(self.worst_split_error, float(error))
+        return not error <= self.epsilon
+
+    def leaves(self, nodes: Integers, expected: Floats, found: Floats, scale: Floats) -> None:
+        """Count values of shape (n_nodes, width), each judged against its scale."""
+        errors = relative_errors(expected, found, scale)
+        self.leaves_checked += len(nodes)
+        self.worst_leaf_error = max(self.worst_leaf_error, float(errors.max(initial=0)))
+        for row, column in np.argwhere(errors > self.epsilon)[:1]:
+            raise BrokenRuleError(
+                int(nodes[row]),
+                f"the value {expected[row, column]:.12g}",
+                f"{found[row, column]:.12g}",
+            )
+
+    def start(self, expected: Floats, found: Floats, scale: float) -> None:
+        """Count a model's base scores."""
+        error = float(relative_errors(expected, found, scale).max())
+        self.worst_leaf_error = max(self.worst_leaf_error, error)
+        if error > self.epsilon:
+            listed = (", ".join(f"{score:.12g}" for score in each) for each in (expected, found))
+            raise BrokenRuleError(None, f"the base score {next(listed)}", next(listed))
+
+
+def relative_errors(expected: Floats, found: Floats, scale: Floats | float) -> Floats:
+    """Differences as shares of the expected value or, if larger, the scale. NaN is infinite."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        errors = np.abs(found - expected) / np.maximum(np.abs(expected), scale)
+    return np.where(found == expected, 0.0, np.where(np.isnan(errors), np.inf, errors))

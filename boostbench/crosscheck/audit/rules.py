@@ -23,7 +23,7 @@ def epsilon_of(convention: Convention) -> float:
 
 
 @dataclass(frozen=True)
-class Rules:
+class AuditParams:
     """What a model was told to do, and the formulas that follow from it."""
 
     given: BoostingParameters

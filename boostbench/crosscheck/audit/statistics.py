@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from boostbench.crosscheck.audit.rules import Rules
+from boostbench.crosscheck.audit.rules import AuditParams
 from reference_impl.arrays import Flags, Floats, Integers
 
 
@@ -29,7 +29,7 @@ class Statistic:
 
 
 def statistics_of(
-    rules: Rules, feature: int, codes: Floats, y: Floats, order: Integers
+    rules: AuditParams, feature: int, codes: Floats, y: Floats, order: Integers
 ) -> Iterator[Statistic]:
     """A feature's columns: one for each prior and each border of the target, then the counter."""
     given = rules.given
@@ -65,7 +65,7 @@ def statistics_of(
         yield statistic(shares, shares, None)
 
 
-def _positives(rules: Rules, y: Floats) -> list[Flags]:
+def _positives(rules: AuditParams, y: Floats) -> list[Flags]:
     """The rows that count as positive: above each class, or above the most even cut of a target."""
     if rules.n_classes:
         return [y > index for index in range(rules.n_classes - 1)]

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from boostbench.crosscheck.audit.adaboost import AdaBoostReplay
+from boostbench.crosscheck.audit.binning import Table, table_of
 from boostbench.crosscheck.audit.boosting import BoostingReplay
-from boostbench.crosscheck.audit.problem import renumbered
-from boostbench.crosscheck.audit.rules import Rules
-from boostbench.crosscheck.audit.table import Table, table_of
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally
-from boostbench.crosscheck.audit.targets import Targets, start_of, targets_of
+from boostbench.crosscheck.audit.inputs import Targets, renumbered, start_of, targets_of
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
+from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.errors import InputError
 from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
@@ -59,11 +58,11 @@ class Training:
         return not isinstance(self.model.estimator, BoostingParameters)
 
     @cached_property
-    def rules(self) -> Rules:
+    def rules(self) -> AuditParams:
         """The rules that the model is held to."""
         given = self._cart_parameters() if self.is_adaboost else self.model.estimator
         convention, weights = convention_of(given.convention), self.sample_weight
-        rules = Rules(given, convention, self.model.n_classes, details=self.model.details)
+        rules = AuditParams(given, convention, self.model.n_classes, details=self.model.details)
         mean_weight = targets_of(rules, self.y, weights, scaled=True).weights.mean()
         return replace(rules, mean_weight=float(mean_weight))
 
@@ -86,7 +85,7 @@ class Training:
 
     @property
     def start_scale(self) -> float:
-        """What errors in the first scores are shares of."""
+        """What errors in the base scores are shares of."""
         is_in_label_units = not self.model.n_classes and self.rules.loss.link == "identity"
         return float(np.abs(self.y).mean()) if is_in_label_units else 1.0
 
@@ -103,15 +102,15 @@ class Training:
             described = ("the {} link on the trees' {}".format(*each) for each in (expected, found))
             raise BrokenRuleError(None, *described)
 
-    def check_start(self, tally: Tally) -> None:
-        """Hold the model's first scores against the right ones."""
+    def check_start(self, checker: Checker) -> None:
+        """Hold the model's base scores against the right ones."""
         if not self.is_adaboost:
             expected = self._start - self.start_in_leaves
-            tally.start(expected, self.model.ensemble.base_score, self.start_scale)
+            checker.start(expected, self.model.ensemble.base_score, self.start_scale)
 
     @cached_property
     def start_in_leaves(self) -> Floats:
-        """The part of the first scores that the model keeps in its first round's leaves."""
+        """The part of the base scores that the model keeps in its first round's leaves."""
         start = self.model.ensemble.base_score
         if self.is_adaboost or start.any() or not self.rules.convention.dropout_shrinks_start:
             return np.zeros(len(start))
@@ -133,7 +132,7 @@ class Training:
     @cached_property
     def _start(self) -> Floats:
         if self.rules.details.offset is not None and self.rules.convention.dropout_shrinks_start:
-            return np.zeros(self.rules.loss.n_outputs)  # the leaves have no first score to hold
+            return np.zeros(self.rules.loss.n_outputs)  # the leaves have no base score to hold
         return start_of(self.rules, self.y, self.sample_weight)
 
     def _refusals(self) -> Iterator[str]:

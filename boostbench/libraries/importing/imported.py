@@ -21,7 +21,7 @@ Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit"
 class FitDetails:
     """What a library's fit can do beyond the reference's parameters. The audit replays it."""
 
-    offset: Floats | None = None  # each row's first raw scores, in place of the model's
+    offset: Floats | None = None  # each row's base scores, in place of the model's
     rates: tuple[float, ...] = ()  # a learning rate for each round
     restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
     first_round: int = 0  # the rounds before it are taken as they are

@@ -1,6 +1,6 @@
 """LightGBM's models, read from their text form.
 
-The first score stays inside the first round's leaves, and DART's weights inside all of them: the
+The base score stays inside the first round's leaves, and DART's weights inside all of them: the
 text keeps too few digits of either to take them out again.
 """
 
@@ -42,7 +42,7 @@ _LINKS: dict[str, Link] = {
 }
 _CATEGORICAL, _MISSING_LEFT, _HAS_MISSING = 0b1, 0b10, 0b1100  # bits of a split's decision type
 _ZERO_IS_MISSING = 0b0100
-_LEAST_START = float(np.float32(1e-15))  # a smaller first score is dropped
+_LEAST_START = float(np.float32(1e-15))  # a smaller base score is dropped
 # A file does not name its release, but lists the parameters that the release had.
 _ADDED_IN = {
     (4, 0): "parser_config_file",
@@ -83,7 +83,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         unsupported.append("class_weight is not replayed; train with sample_weight instead")
 
     may_lack: set[Input] = {"bins", "earlier_fit"}
-    # A tree that holds the first score records a shrinkage of 1.
+    # A tree that holds the base score records a shrinkage of 1.
     if blocks and (blocks[0].get("shrinkage") != "1" or values["learning_rate"] == 1):
         may_lack.add("offset")
     # The first releases of 4 do not save how they sampled.

@@ -127,7 +127,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         offset_dtype="float64",
         base_score_is="unlinked",
         guesses=tuple(start | method for start in starts for method in [{}, *methods])[1:],
-        taken=("XGBoost's first score",) * takes_start(values, version),
+        taken=("XGBoost's base score",) * takes_start(values, version),
         on_data=partial(_with_cuts, max_bin=parameters["max_bins"]) if uses_cuts else None,
     )
 

@@ -165,7 +165,7 @@ def translate(
 
 
 def takes_start(values: Mapping[str, Any], version: tuple[int, ...]) -> bool:
-    """Whether XGBoost worked the first score out, and by a rule that the reference lacks."""
+    """Whether XGBoost worked the base score out, and by a rule that the reference lacks."""
     loss = _LOSSES.get(values["objective"])
     is_newton_step = loss in ("logistic", "poisson") and version < (3, 0)
     is_bare_frequency = loss == "softmax" and version == (3, 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from boostbench.crosscheck import audit
-from boostbench.crosscheck.audit.edges import edges_of
+from boostbench.crosscheck.audit.binning import edges_of
 from boostbench.crosscheck.audit.training import Training
 from boostbench.libraries.sklearn.hist_importer import HAS_OTHER_CUTS
 

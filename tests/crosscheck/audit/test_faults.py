@@ -163,7 +163,7 @@ def test_statistics_of_other_labels_fail_before_the_first_tree(small_model):
 def test_another_first_score_fails(small_model):
     subject = small_model("sklearn-hist")
     reason = audit(subject, y=subject.y + 1e-6).reason
-    assert reason.startswith("Before the first tree: expected the first score")
+    assert reason.startswith("Before the first tree: expected the base score")
 
 
 def test_a_changed_vote_or_say_is_located(small_model, with_tree):

@@ -38,7 +38,7 @@ def test_a_hundred_trees_on_continuous_features_need_no_tie(library, settings, s
     _, held_out = encode(*load_case_table("generated"))
     result = run(subject, held_out=subject.encode(held_out))
     assert (result.status, result.ties, result.trees_compared) == ("identical", 0, 100)
-    assert result.parting is None
+    assert result.first_divergence is None
     assert max(result.training_difference, result.held_out_difference) < 1e-5
     assert ("XGBoost's quantile cuts" in result.taken_from_library) == (library == "xgboost")
 
@@ -56,18 +56,22 @@ def test_a_moved_threshold_is_a_difference_at_that_node(each_library, with_tree)
     result = run(each_library, with_tree(each_library, 3, threshold={0: threshold + 0.2}))
     assert result.status == "different"
     assert result.reason.startswith("Tree 3, node 0: the library has feature")
-    parting = result.parting
-    assert (parting.tree, parting.library_node, parting.reference_node) == (3, 0, 0)
+    first_divergence = result.first_divergence
+    assert (
+        first_divergence.tree,
+        first_divergence.library_node,
+        first_divergence.reference_node,
+    ) == (3, 0, 0)
 
 
 def test_other_labels_are_a_difference(each_library):
     result = run(each_library, y=each_library.y[::-1])
-    assert (result.status, result.parting.tree) == ("different", 0)
+    assert (result.status, result.first_divergence.tree) == ("different", 0)
 
 
 def test_another_first_score_is_a_difference(small_model):
     subject = small_model("sklearn-hist")
-    assert run(subject, y=subject.y + 1e-6).reason.startswith("The first score is")
+    assert run(subject, y=subject.y + 1e-6).reason.startswith("The base score is")
 
 
 def test_a_wrong_reference_is_no_tie(small_model, monkeypatch):
@@ -85,8 +89,10 @@ def test_twin_features_tie_and_the_librarys_trees_are_taken():
     on_second = [tree.feature[0] == 1 for tree in subject.imported.ensemble.trees]
     result = run(subject, held_out=rng.normal(size=(50, 2)))
     assert (result.status, result.ties, result.trees_compared) == ("tie", sum(on_second), 20)
-    assert result.parting.tree == on_second.index(True)
-    assert result.parting.library_gain == pytest.approx(result.parting.reference_gain, rel=1e-12)
+    assert result.first_divergence.tree == on_second.index(True)
+    assert result.first_divergence.library_gain == pytest.approx(
+        result.first_divergence.reference_gain, rel=1e-12
+    )
     assert result.held_out_difference < 1e-12
 
 

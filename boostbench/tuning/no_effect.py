@@ -1,4 +1,4 @@
-"""Inert parameters: those that a user set, and that leave the model as it would be without them.
+"""Parameters that a user set, and that leave the model as it would be without them.
 
 Libraries accept many such in silence. Each is found by experiment: the same fit with that one
 parameter changed gives the very same model, to the last bit.
@@ -16,7 +16,7 @@ from boostbench.trials import Record, Runner, Trial
 from boostbench.tuning.space import Space
 
 
-def inert_settings(
+def settings_without_effect(
     runner: Runner, trials: Sequence[Trial], settings: Mapping[str, Any]
 ) -> list[str]:
     """A sentence for each setting that changes nothing, naming the libraries where it does not.
@@ -41,7 +41,7 @@ def inert_settings(
     ]
 
 
-def inert_dimensions(runner: Runner, trial: Trial, space: Space) -> list[str]:
+def dimensions_without_effect(runner: Runner, trial: Trial, space: Space) -> list[str]:
     """A sentence for each parameter whose values all give this trial's model."""
     pairs = [
         (each.name, trial, replace(trial, native={**trial.native, each.name: value}))

@@ -1,24 +1,82 @@
-"""The run: the reference proposes each round, and the audit judges wherever the library differs.
+"""The free run: the reference trains alone, by a library's rules, and is compared tree by tree.
 
 Two trees tie if both pass the audit on the same rows and gradients. The reference then takes the
 library's, so that later rounds can still be compared. Otherwise it goes on with its own.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from boostbench.crosscheck.audit.problem import describe_node, renumbered
-from boostbench.crosscheck.audit.tally import BrokenRuleError, Tally, relative_errors
+from boostbench.crosscheck.audit.inputs import describe_node, renumbered
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.training import Training
-from boostbench.crosscheck.free_run.parting import parting_nodes
-from boostbench.crosscheck.free_run.result import FreeRunResult, Parting
 from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.jit import threads
 from reference_impl.model import Tree
+
+_MOST_LEVELS_SHOWN = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Divergence:
+    """A node at which the two models disagree. The trees number their nodes independently."""
+
+    tree: int
+    library_tree: Tree
+    reference_tree: Tree
+    library_node: int
+    reference_node: int
+    library_gain: float | None  # the audit's own score of each choice; None for a leaf
+    reference_gain: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreeRunResult:
+    """The outcome of a free run."""
+
+    status: Literal["identical", "tie", "different", "unsupported"]
+    reason: str = ""
+    ties: int = 0  # trees that differed by a proven tie, and were taken from the library
+    trees_compared: int = 0
+    first_divergence: Divergence | None = None  # the difference if there is one, else the first tie
+    training_difference: float | None = None  # the largest, in raw scores
+    held_out_difference: float | None = None
+    taken_from_library: tuple[str, ...] = ()  # inputs that the reference did not work out itself
+
+
+def diverging_nodes(one: Tree, other: Tree, X: Floats, epsilon: float) -> tuple[int, int] | None:
+    """The highest pair of nodes that differ, or None for identical trees.
+
+    Identical trees split on the same features, part the rows alike, though maybe with left and
+    right exchanged, and have the same leaves, within epsilon of the largest.
+    """
+    tolerance = epsilon * np.abs(one.value[one.is_leaf]).max()
+    pending, leaves = deque([(0, 0, np.arange(len(X)))]), []
+    while pending:
+        node, peer, rows = pending.popleft()
+        if one.feature[node] != other.feature[peer]:
+            return node, peer
+        if one.feature[node] < 0:
+            leaves.append((node, peer))
+            continue
+        values = X[rows, one.feature[node]]
+        left, peer_left = one.goes_left(node, values), other.goes_left(peer, values)
+        peers = [int(other.left[peer]), int(other.right[peer])]
+        if (left != peer_left).any():
+            if (left == peer_left).any():
+                return node, peer
+            peers.reverse()
+        pending.append((int(one.left[node]), peers[0], rows[left]))
+        pending.append((int(one.right[node]), peers[1], rows[~left]))
+    for node, peer in leaves:
+        if not np.abs(one.value[node] - other.value[peer]).max() <= tolerance:
+            return node, peer
+    return None if abs(one.weight - other.weight) <= epsilon * max(one.weight, 1) else (0, 0)
 
 
 class DifferenceError(Exception):
@@ -61,16 +119,16 @@ class Run:
         self.result = FreeRunResult(status="identical", taken_from_library=training.model.taken)
 
     def start(self) -> None:
-        """Compare the first scores. In float32, their last bit reaches every later gradient."""
+        """Compare the base scores. In float32, their last bit reaches every later gradient."""
         training, own = self.training, self.booster.ensemble().base_score
         theirs = self.library.base_score + training.start_in_leaves
         if own.shape != theirs.shape:
             raise DifferenceError(f"The model has {len(theirs)} scores; the data need {len(own)}.")
         if relative_errors(own, theirs, training.start_scale).max() > self.epsilon:
-            raise DifferenceError(f"The first score is {theirs}, and the reference's {own}.")
+            raise DifferenceError(f"The base score is {theirs}, and the reference's {own}.")
         if self.library.score_dtype == "float32" and (own.astype(np.float32) != theirs).any():
             self.booster = self._booster(start_score=theirs.tolist())
-            taken = (*self.result.taken_from_library, "the last bits of the first score")
+            taken = (*self.result.taken_from_library, "the last bits of the base score")
             self.result = replace(self.result, taken_from_library=taken)
 
     def sweep(self) -> None:
@@ -94,7 +152,7 @@ class Run:
         columns = training.table.columns_of(self.booster.ensemble().view)
         own_columns = np.zeros(training.table.n_features, np.intp)
         own_columns[columns] = np.arange(len(columns))
-        # A library may keep in its first leaves a first score that the reference keeps apart.
+        # A library may keep in its first leaves a base score that the reference keeps apart.
         apart = training.start_in_leaves * (training.rules.given.booster != "dart")
         for number, trees in enumerate(training.rounds(self.replay)):
             proposed = () if self.booster.is_finished else self.booster.propose()
@@ -125,12 +183,12 @@ class Run:
         """Whether two trees tie, as against being identical."""
         result, index = self.result, self.result.trees_compared
         self.result = result = replace(result, trees_compared=index + 1)
-        nodes = parting_nodes(_raised(theirs, -apart), own, self.training.table.X, self.epsilon)
+        nodes = diverging_nodes(_raised(theirs, -apart), own, self.training.table.X, self.epsilon)
         if nodes is None:
             return False
         own = _raised(own, apart)
         (own_gains, own_fault), (gains, fault) = (self._judge(position, t) for t in (own, theirs))
-        parting = Parting(
+        first_divergence = Divergence(
             tree=index,
             library_tree=theirs,
             reference_tree=own,
@@ -145,28 +203,30 @@ class Run:
         )
         for whose, broken in ("library", fault), ("reference", own_fault):
             if broken:
-                self.result = replace(result, parting=parting)
+                self.result = replace(result, first_divergence=first_divergence)
                 verdict = f"The {whose}'s tree fails the audit at its node {broken.node}: {broken}."
                 raise DifferenceError(f"{place} {verdict}")
         if not result.ties:
-            result = replace(result, reason=f"{place} Both pass the audit.", parting=parting)
+            result = replace(
+                result, reason=f"{place} Both pass the audit.", first_divergence=first_divergence
+            )
         self.result = replace(result, status="tie", ties=result.ties + 1)
         return True
 
     def _judge(self, position: int, tree: Tree) -> tuple[dict[int, float], BrokenRuleError | None]:
         """The audit's gain for each split that it reached, and the fault that stopped it."""
-        self.tally = Tally(self.epsilon)
+        self.checker = Checker(self.epsilon)
         try:
-            self.replay.check(position, tree, self.tally)
+            self.replay.check(position, tree, self.checker)
         except BrokenRuleError as broken:
-            return self.tally.gains, broken
-        return self.tally.gains, None
+            return self.checker.gains, broken
+        return self.checker.gains, None
 
     def _compare_ends(self) -> None:
         """The library discarded its next tree. Unless that one had ties, the reference must too."""
         following: Sequence[Tree] = () if self.booster.is_finished else self.booster.propose()
         for tree in following:
-            if self._judge(0, tree)[1] or not self.tally.ties:
+            if self._judge(0, tree)[1] or not self.checker.ties:
                 n_rounds = self.library.n_rounds
                 raise DifferenceError(
                     f"The library ends after {n_rounds} rounds; the reference not."
@@ -175,3 +235,29 @@ class Run:
 
 def _raised(tree: Tree, start: Floats) -> Tree:
     return replace(tree, value=tree.value + start[tree.outputs]) if start.any() else tree
+
+
+def outline(tree: Tree, node: int, names: Sequence[str]) -> list[dict[str, Any]]:
+    """A line for each node on the path and for each of their children, left before right."""
+    path = [node]
+    while path[-1]:
+        path.append(int(np.argmax((tree.left == path[-1]) | (tree.right == path[-1]))))
+
+    def lines(at: int, depth: int) -> Iterator[dict[str, Any]]:
+        yield {"depth": depth, "text": _describe(tree, at, names), "parts": at == node}
+        if at in path and not tree.is_leaf[at]:
+            yield from lines(int(tree.left[at]), depth + 1)
+            yield from lines(int(tree.right[at]), depth + 1)
+
+    return list(lines(0, 0))
+
+
+def _describe(tree: Tree, node: int, names: Sequence[str]) -> str:
+    if tree.is_leaf[node]:
+        return "leaf " + ", ".join(f"{value:.4g}" for value in tree.value[node])
+    name, threshold = names[tree.feature[node]], tree.threshold[node]
+    if node in tree.categories:
+        codes = [f"{code:g}" for code in tree.categories[node]]
+        more = ", …" if len(codes) > _MOST_LEVELS_SHOWN else ""
+        return f"{name} in {{{', '.join(codes[:_MOST_LEVELS_SHOWN])}{more}}}"
+    return f"{name} is not missing" if np.isinf(threshold) else f"{name} ≤ {threshold:.7g}"
