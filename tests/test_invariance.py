@@ -89,6 +89,17 @@ def test_a_feature_that_spans_200_powers_of_ten_is_learnt(library):
     assert rmse == close_to(library, plain_rmse(library))
 
 
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_a_small_spread_is_learnt_beside_a_large_step(share):
+    def mae(unit):
+        step = (np.random.default_rng(1).random(ROWS) < share) * 1
+        frame = table().assign(step=step, y=(table()["y"] + 1e5 * step) * unit)
+        spec = Spec(n_estimators=15, learning_rate=1, max_depth=3)
+        return fit("xgboost", frame, spec).metrics["mae"] / unit
+
+    assert mae(1e-5) == pytest.approx(mae(1), rel=0.1)
+
+
 def weighted_rmse(library, weights):
     return fit(library, table().assign(w=weights), options={"weight": "w"}).metrics["rmse"]
 

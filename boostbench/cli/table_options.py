@@ -38,8 +38,8 @@ _COLUMN_FLAGS = {
     "keep": _flag(list[str], "A,B", "Columns to take as they are, despite a doubt.", _COLUMNS),
     "categorical": _flag(list[str], "A,B", "Columns whose values are levels, as typed.", _COLUMNS),
     "weight": _flag(str, "COLUMN", "Weighs the rows, in fits and in scores.", _COLUMNS),
-    "group": _flag(str, "COLUMN", "Rows of one group stay in one fold.", _COLUMNS),
-    "time": _flag(str, "COLUMN", "Every fold trains on earlier rows only.", _COLUMNS),
+    "group": _flag(str, "A,B", "Rows of one group stay in one fold.", _COLUMNS),
+    "time": _flag(str, "A,B", "Every fold trains on earlier rows only.", _COLUMNS),
     "duplicates": _flag(str, "drop|keep", "Drop copies of rows, or shuffle them in.", _COLUMNS),
     "test": _flag(str, "FILE", "Train on DATA and score on this, with no folds.", _COLUMNS),
 }

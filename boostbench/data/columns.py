@@ -1,5 +1,7 @@
 """One column of a frame as numbers: a feature's values, or the codes of its levels."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +15,17 @@ from boostbench.data.scaling import needs_ranks
 # order of dates ("date" if there is no doubt, "dmy", "mdy"), "time_of_day", or for levels the texts
 # that stand for another level or for a missing value.
 Spelling = str | dict[str, str | None]
+
+_CALENDAR_UNITS = (
+    "year|yr|yy|yyyy|jahr|año|ano|annee|année",
+    "quarter|qtr",
+    "month|mnth|mon|mo|mm|monat|mes|mois",
+    "week|wk|week ?(of ?year|number)",
+    "day ?of ?(month|year)|day|doy|dd|tag|dia|día|jour",
+    "hour|hr|hh",
+    "minute",
+    "second",
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,35 @@ def as_numbers(values: pd.Series) -> NDArray[np.float64]:
     if values.dtype.kind == "m":
         values = values.dt.total_seconds()
     return values.to_numpy(np.float64, na_value=np.nan)
+
+
+def joined(frame: pd.DataFrame, names: Sequence[str]) -> pd.Series:
+    """Several columns as one: the rows' ranks by the first, then by the second, and so on."""
+    if len(names) == 1:
+        return frame[names[0]]
+    keys, is_missing = np.zeros(len(frame), np.int64), np.zeros(len(frame), bool)
+    for name in names:
+        codes, distinct = pd.factorize(frame[name], sort=True)
+        keys = pd.factorize(keys * (len(distinct) + 1) + codes, sort=True)[0]
+        is_missing |= codes < 0
+    return pd.Series(np.where(is_missing, np.nan, keys), frame.index, name=",".join(names))
+
+
+def group_codes(values: pd.Series) -> NDArray[np.intp]:
+    """A row with no group is a group of its own."""
+    codes = pd.factorize(values)[0]
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def calendar_unit(name: str) -> tuple[int, str] | None:
+    """The unit that a name holds, from 0 for a year, and the rest: (2, "sold") for `MoSold`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
+    found = [
+        (unit, " ".join((words[: match.start()] + words[match.end() :]).split()))
+        for unit, pattern in enumerate(_CALENDAR_UNITS)
+        if (match := re.search(rf"\b({pattern})\b", words))
+    ]
+    return min(found, key=lambda each: len(each[1]), default=None)
 
 
 def code_feature(name: str, values: pd.Series) -> tuple[NDArray[np.floating], Column]:

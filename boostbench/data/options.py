@@ -18,8 +18,8 @@ class TableOptions(TypedDict, total=False):
     drop: Names | None
     keep: Names | None  # as they are, though vetting would drop or doubt them
     categorical: Names | None
-    group: str | None
-    time: str | None
+    group: Names | None
+    time: Names | None
     weight: str | None
     duplicates: str | None
     test: Any  # a second table, which holds the test rows
@@ -47,8 +47,6 @@ def check_options(options: TableOptions) -> None:
         if name in _CHOICES and value not in (None, *_CHOICES[name]):
             choices = " or ".join(map(repr, _CHOICES[name]))
             raise InputError(f"--{name} takes {choices}, not {value!r}")
-    if options.get("group") is not None and options.get("time") is not None:
-        raise InputError("--group and --time each decide the folds; give one of them")
 
 
 def as_list(values: Any) -> list[Any]:

@@ -19,6 +19,7 @@ LARGEST = float(np.finfo(np.float32).max) / 8  # with room for a library to add 
 _LEAST_SPREAD = 2.0**-4  # below it, XGBoost's least gain begins to refuse splits
 _MOST_DEVIATION = 2.0**32  # gains are squares of sums of these, and are kept in float32
 _MOST_OFFSET = 2.0**8  # in spreads: beyond it, float32 scores lose the later rounds' small steps
+_FINEST_SHARE = 2.0**-24  # of the mean deviation: float32 holds nothing finer
 _MOST_WEIGHT = 2.0**40
 
 _LEAST_GAP = 1e-6
@@ -50,7 +51,12 @@ def choose_target_scale(y: Floats) -> TargetScale:
     centre = float(np.quantile(y, 0.5, method="lower"))
     size = power_of_two(np.abs(y).max())  # in this unit, no sum below can overflow
     deviations = np.abs(y / size - centre / size)
-    spread = float(deviations.mean()) * size
+    # Where a large step parts the rows, the spread on each side of it must be learnt too.
+    # Eight median gaps are a normal target's mean deviation.
+    gaps = np.diff(np.unique(np.quantile(y / size, np.linspace(0, 1, 33), method="lower")))
+    local = 8 * np.quantile(gaps, 0.5, method="lower") if len(gaps) else 0
+    finest = max(deviations.mean() * _FINEST_SHARE, 2 * deviations.max() / _MOST_DEVIATION)
+    spread = float(min(deviations.mean(), max(local, finest))) * size
     is_safe = spread >= _LEAST_SPREAD and deviations.max() <= _MOST_DEVIATION / size
     return TargetScale(
         shift=centre if abs(centre) / _MOST_OFFSET > spread else 0.0,

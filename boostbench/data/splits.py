@@ -65,9 +65,11 @@ def folds(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> list[S
     _check_enough_rows(dataset, n_folds)
     rows = np.arange(dataset.n_rows, dtype=np.int32)
     if dataset.times is not None:
-        periods = _periods(dataset.times, n_folds + 1)
+        periods = time_periods(dataset.times, n_folds + 1)
         _check_enough(periods.max() + 1, n_folds + 1, n_folds, f"times in {_role(dataset, 'time')}")
-        return _forward(rows, periods, "fold")
+        splits = _forward(dataset, rows, periods, "fold")
+        _check_enough(len(splits), n_folds, n_folds, "periods with a group to hold out")
+        return splits
 
     splits = []
     shuffler = np.random.RandomState(seed)  # as scikit-learn's repeated folds draw
@@ -92,9 +94,9 @@ def inner_folds(dataset: Dataset, split: Split, n_folds: int, seed: int) -> list
     """
     rows, name = split.train, f"{split.name}, inner fold"
     if dataset.times is not None:
-        periods = _periods(dataset.times[rows], n_folds + 1)
-        if periods.any():
-            return _forward(rows, periods, name)
+        periods = time_periods(dataset.times[rows], n_folds + 1)
+        if splits := _forward(dataset, rows, periods, name):
+            return splits
     if dataset.classes:
         n_folds = int(np.clip(np.sort(np.bincount(dataset.y[rows], minlength=2))[-2], 2, n_folds))
     fold_of = _deal_groups(dataset, rows, n_folds, np.random.RandomState(seed))
@@ -106,12 +108,29 @@ def scoring_blocks(dataset: Dataset, split: Split) -> Rows:
 
     They are dealt without regard to class, since the mix of classes is part of the rows' luck.
     """
-    if dataset.times is not None:
-        periods = _periods(dataset.times[split.test], _SCORING_BLOCKS)
+    if dataset.times is not None and (
+        dataset.groups is None or np.ptp(dataset.groups[split.test]) == 0
+    ):
+        periods = time_periods(dataset.times[split.test], _SCORING_BLOCKS)
         if periods.any():
             return periods
     classless = replace(dataset, classes=())
     return _deal_groups(classless, split.test, _SCORING_BLOCKS, np.random.RandomState(0))
+
+
+def without_shared_groups(split: Split, groups: Rows | None, seed: int = 0) -> Split:
+    """A group on both sides loses its training rows or, once half of those are gone, its test rows.
+
+    Either alone could leave nothing, where every group is on both sides.
+    """
+    if groups is None:
+        return split
+    train, test = groups[split.train], groups[split.test]
+    shared = np.random.default_rng(seed).permutation(np.intersect1d(train, test))
+    n_lost = np.cumsum(np.bincount(train)[shared])
+    n_held = max(np.sum(n_lost <= len(train) / 2), np.sum(n_lost[:1] < len(train)))
+    is_trained, is_tested = ~np.isin(train, shared[:n_held]), ~np.isin(test, shared[n_held:])
+    return Split(split.name, split.train[is_trained], split.test[is_tested])
 
 
 def _shuffle_rows(dataset: Dataset, n_folds: int, shuffler: np.random.RandomState) -> Rows:
@@ -152,7 +171,7 @@ def _deal_groups(
     return fold_of[group_of]
 
 
-def _periods(times: NDArray[Any], n_periods: int) -> Rows:
+def time_periods(times: NDArray[Any], n_periods: int) -> Rows:
     """Spans of time with about as many rows each. Rows of one instant are never parted."""
     _, instant_of, sizes = np.unique(times, return_inverse=True, return_counts=True)
     n_periods = min(n_periods, len(sizes))
@@ -163,11 +182,12 @@ def _periods(times: NDArray[Any], n_periods: int) -> Rows:
     return np.searchsorted(starts, instant_of, side="right")
 
 
-def _forward(rows: Rows, periods: Rows, name: str) -> list[Split]:
-    return [
-        Split(f"{name} {period}", rows[periods < period], rows[periods == period])
-        for period in range(1, periods.max() + 1)
-    ]
+def _forward(dataset: Dataset, rows: Rows, periods: Rows, name: str) -> list[Split]:
+    splits = []
+    for period in range(1, periods.max() + 1):
+        split = Split(f"{name} {period}", rows[periods < period], rows[periods == period])
+        splits.append(without_shared_groups(split, dataset.groups, seed=period))
+    return [split for split in splits if len(split.test)]
 
 
 def _each_against_rest(rows: Rows, fold_of: Rows, name: str) -> list[Split]:

@@ -94,8 +94,8 @@ def splitting(summary: Mapping[str, Any]) -> str:
     data, folds = summary["dataset"], summary["folds"]
     if data["test_rows"]:
         return f"{data['test_rows']:,} given test rows"
-    if data["time"] is not None:
-        return f"{folds} folds, forward in {data['time']}"
-    repeats = f"{summary['repeats']} × " if summary["repeats"] > 1 else ""
     grouped = "" if data["group"] is None else f", grouped by {data['group']}"
+    if data["time"] is not None:
+        return f"{folds} folds, forward in {data['time']}{grouped}"
+    repeats = f"{summary['repeats']} × " if summary["repeats"] > 1 else ""
     return f"{repeats}{folds} folds{grouped}"

@@ -17,6 +17,7 @@ from boostbench.data import (
     load_dataset,
     load_table,
 )
+from boostbench.data.splits import without_shared_groups
 from boostbench.errors import InputError
 from boostbench.study.definition import Data, RSample
 from boostbench.study.folds import RSession, rsample_test_rows
@@ -81,7 +82,8 @@ def _cut(dataset: Dataset, order: np.ndarray, n_train: int, name: str) -> Split:
         n_train = int(np.sum(by_first_row < np.sort(by_first_row)[n_train]))
         if not n_train:
             raise InputError("train_rows is less than the rows of one group")
-    return Split(name, np.sort(order[:n_train]), np.sort(order[n_train:]))
+    split = Split(name, np.sort(order[:n_train]), np.sort(order[n_train:]))
+    return without_shared_groups(split, dataset.groups if "group" in dataset.roles else None)
 
 
 def _read(data: Data, folder: Path) -> Dataset:

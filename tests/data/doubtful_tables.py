@@ -71,6 +71,19 @@ class Draw:
         y = self.rng.choice(len(shares), self.n, p=np.divide(shares, np.sum(shares)))
         return self.table(y, **dict(self.X + self.noise(len(shares), 5)[y]))
 
+    def sites(self):
+        frame = self.patients(lambda of: self.label[of], 5, jitter=0.1)
+        who = frame.pop("who")
+        return frame.assign(farm=who % 12, cow=who // 12)
+
+    def calendar(self, y):
+        parts = {"saleDay": self.dates.day, "saleYear": self.dates.year}
+        return self.table(y, **parts, saleMonth=self.dates.month)
+
+    def marks(self, default):
+        """A value in 80% of the positives, and in no other rows."""
+        return np.where(self.label & (self.rng.random(self.n) < 0.8), self.noise(), default)
+
     def stamps(self):
         return 1.7e9 + self.rng.exponential(3600, self.n).cumsum()
 
@@ -84,6 +97,20 @@ DOUBTFUL = {
         "ab",
         lambda d: d.table(d.label, a=d.label + 0.05 * d.noise(), b=np.array(["n", "p"])[d.label]),
     ),
+    "more leaks than features": (
+        "leak",
+        "abcdef",
+        lambda d: d.table(d.label, **{name: d.label + 0.2 * d.noise() for name in "abcdef"}),
+    ),
+    "filled for most positives": ("leak", "a", lambda d: d.table(d.label, a=d.marks(np.nan))),
+    "zero but for most positives": ("leak", "a", lambda d: d.table(d.label, a=abs(d.marks(0)))),
+    "missing for most positives": (
+        "leak",
+        "a",
+        lambda d: d.table(d.label, a=np.where(d.marks(0), np.nan, d.noise())),
+    ),
+    "dated for positives": ("leak", "a", lambda d: d.table(d.label, a=d.dates.where(d.label > 0))),
+    "rough leak in amounts": ("leak", "a", lambda d: d.table(d.amount, a=d.amount + d.noise() / 5)),
     "leak in classes": ("leak", "a", lambda d: d.table(d.classes, a=d.classes + d.noise() / 20)),
     "leak of one class": (
         "leak",
@@ -119,6 +146,25 @@ DOUBTFUL = {
         ["who"],
         lambda d: d.patients(lambda of: d.noise()[of] + 0.3 * d.noise(), jitter=0),
     ),
+    "ten patients": ("group", ["who"], lambda d: d.patients(lambda of: of % 2, d.n // 10)),
+    "six patients": ("group", ["who"], lambda d: d.patients(lambda of: of % 2, d.n // 6)),
+    "patients with noisy amounts": (
+        "group",
+        ["who"],
+        lambda d: d.patients(lambda of: d.noise()[of] + 1.1 * d.noise(), 24),
+    ),
+    "cows numbered by farm": ("group", ["farm,cow"], Draw.sites),
+    "walk by calendar": ("time", ["saleYear,saleMonth,saleDay"], lambda d: d.calendar(d.walk)),
+    "trend by even time": (
+        "time",
+        ["time"],
+        lambda d: d.table(np.linspace(0, 12, d.n) + d.amount, time=np.arange(d.n) / 4),
+    ),
+    "spells by even steps": (
+        "time",
+        ["at"],
+        lambda d: d.table(d.noise()[np.arange(d.n) * 25 // d.n], at=np.arange(d.n) / 4),
+    ),
     "walk by date": ("time_folds", ["at"], lambda d: d.table(d.walk, at=d.dates)),
     "walk by count": ("time", ["at"], lambda d: d.table(d.walk + d.amount, at=np.arange(d.n))),
     "walk by seconds": ("time", ["at"], lambda d: d.table(d.walk, at=d.stamps())),
@@ -146,6 +192,7 @@ DOUBTFUL = {
     "two codes": ("sentinel_target", "y", lambda d: d.coded(d.amount, -8888, 999.9)),
     "an odd code": ("sentinel_target", "y", lambda d: d.coded(d.amount, 4321.5)),
     "-1 among prices": ("sentinel_target", "y", lambda d: d.coded(np.exp(9 + d.amount / 3), -1)),
+    "-1 among days": ("sentinel_target", "y", lambda d: d.coded(np.ceil(np.exp(3 + d.amount)), -1)),
     "99 among labels": ("sentinel_target", "y", lambda d: d.coded(d.label, 99)),
     "counts": ("ordered_target", "y", lambda d: d.table(d.rng.poisson(2.5 * np.exp(d.signal / 4)))),
     "counts of noise": ("ordered_target", "y", lambda d: d.table(d.rng.poisson(1, d.n))),
@@ -166,6 +213,21 @@ HONEST = {
     ),
     "a rounded feature": lambda d: d.table(
         (age := d.rng.integers(18, 90, d.n)) / 10 + d.amount, age=age
+    ),
+    "a dose in even steps": lambda d: d.table(
+        np.log(dose := 5 + np.arange(d.n) / 8) * 4 + d.amount, dose=dose
+    ),
+    "a duration named time": lambda d: d.table(
+        (time := d.rng.integers(300, size=d.n)) / 40 + d.amount, time=time
+    ),
+    "price by area": lambda d: d.table(
+        (area := d.rng.uniform(30, 300, d.n)) + 14 * d.signal + 7 * d.noise(), area=area
+    ),
+    "an idle calendar": lambda d: d.calendar(d.amount),
+    "counts from -1": lambda d: d.table(d.rng.geometric(0.1, d.n) - 2),
+    "a precondition": lambda d: d.table(d.label * (can := d.coin(np.full(d.n, 0.7))), can=can),
+    "two codes that interact": lambda d: d.table(
+        ((a := d.rng.integers(6, size=d.n)) + (b := d.rng.integers(6, size=d.n))) % 2, a=a, b=b
     ),
     "mushrooms": Draw.mushrooms,
     "large shops": lambda d: d.shops(50),

@@ -54,6 +54,20 @@ def test_repeating_one_class_does_not_raise_the_score_of_noise(shape, how):
     assert auc(with_repeats(noise(*shape), how)) == pytest.approx(0.5, abs=NOISE)
 
 
+@pytest.mark.parametrize("jitter", [1e-9, 3e-4])
+def test_jitter_hides_no_copy(jitter):
+    frame = with_repeats(noise(4), "alike")
+    frame.iloc[:, :4] += jitter * np.random.default_rng(0).normal(size=(len(frame), 4))
+    assert auc(frame.assign(x0=frame["x0"] * 1e200)) == pytest.approx(0.5, abs=NOISE)
+    assert len(load_dataset(frame, "y", duplicates="drop").y) == ROWS
+
+
+@pytest.mark.parametrize("n_columns", [1, 2])
+def test_rows_that_are_close_by_chance_are_no_copies(n_columns):
+    frame = noise(n_columns)
+    assert load_dataset(frame.assign(y=frame["x0"] > 0), "y").groups is None
+
+
 def test_the_model_would_memorise_the_copies():
     assert auc(with_repeats(noise(5, 4), "alike"), duplicates="keep") > 0.5 + 2 * NOISE
 

@@ -45,13 +45,19 @@ def test_a_strong_column_is_no_leak_where_the_others_do_nearly_as_well():
     assert doubts(iris.assign(species=iris["y"].map("abc".__getitem__))) == {("leak", "species")}
 
 
-@pytest.mark.parametrize("name", ["leak", "patients", "walk by count", "two codes", "counts"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("leak", "patients", "walk by count", "two codes", "counts"),
+        *("cows numbered by farm", "walk by calendar"),
+    ],
+)
 def test_each_flag_that_a_doubt_names_settles_it(name):
     frame = table(name).rename(columns={"a": "a b"})
     with pytest.raises(InputError) as stop:
         examine(load_dataset(frame, "y"), [])
     offered = {}
-    for flag, value in re.findall(r"--(\w+)[ =]('.*?'|[-\w.]*\w)", str(stop.value)):
+    for flag, value in re.findall(r"--(\w+)[ =]('.*?'|[-\w.,]*\w)", str(stop.value)):
         offered.setdefault(flag, []).extend(shlex.split(value))
     choices = [{"missing": offered.pop("missing")}] if "missing" in offered else []
     choices += [{flag: value} for flag, values in offered.items() for value in values]
@@ -67,6 +73,38 @@ def test_a_date_that_matters_decides_the_folds_unless_it_is_kept():
     assert all(frame["at"][each.train].max() < frame["at"][each.test].min() for each in splits)
     assert doubts(frame, time="at") == doubts(frame, keep="at") == set()
     assert load_dataset(frame, "y", keep="at").times is None
+
+
+def test_a_calendar_is_in_order_however_its_columns_are_named():
+    frame = table("walk by calendar")
+    dates = pd.to_datetime(frame.filter(like="sale").rename(columns=lambda name: name[4:]))
+    dataset = load_dataset(frame, "y", time="saleDay,saleMonth,saleYear")
+    np.testing.assert_array_equal(dataset.times, dates.rank() - 1)
+
+
+@pytest.mark.parametrize("flag", ["time", "test"])
+def test_groups_are_found_and_kept_apart_where_another_flag_splits_the_rows(flag):
+    def split_by(frame):
+        if flag == "time":
+            return {"frame": frame.assign(at=np.arange(ROWS) // 3), "time": "at"}
+        return {"frame": frame[:400], "test": frame[400:]}
+
+    options = split_by(table("patients"))
+    assert doubts(**options) == {("group", "who")}
+    assert doubts(**options, group="who") == doubts(**options, keep="who") == set()
+    assert doubts(**split_by(table("pairs").sort_values("who").reset_index(drop=True))) == set()
+
+    dataset = load_dataset(options.pop("frame"), "y", **options, group="who")
+    for split in plan_splits(dataset, 5, 0):
+        assert min(len(split.train), len(split.test)) > 30
+        assert set(dataset.groups[split.train]).isdisjoint(dataset.groups[split.test])
+        assert flag == "test" or dataset.times[split.train].max() < dataset.times[split.test].min()
+
+
+def test_a_time_is_found_where_groups_split_the_rows():
+    frame = table("walk by date").assign(shop=np.arange(ROWS) % 7)
+    assert doubts(frame, group="shop") == {("time", "at")}
+    assert len(plan_splits(load_dataset(frame, "y", group="shop", time="at"), 10, 0)) == 10
 
 
 def test_in_an_easy_table_only_a_column_that_restates_the_amounts_stops_the_run():

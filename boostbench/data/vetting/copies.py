@@ -20,6 +20,7 @@ _LEAST_DISTINCT_ROWS = 50
 _LEAST_MULTIPLES = 10  # so many counts have a common factor by chance once in 1,000 times
 _COMMON = 0.05  # of rows: an amount that is so common, such as 0, is looked at as a class is
 _ODDS, _HIGH_ODDS = 2, 10  # that a row is repeated, against those by chance
+_PROBED_ROWS, _MOST_COPIES, _DIMENSIONS = 1000, 100, 5  # in the search for near copies
 _MOST_OVERLAP = 0.05  # of a class's test rows
 
 
@@ -29,18 +30,22 @@ class Copies:
     groups: Array  # (rows,): what should share a fold, which may take in twins that are no copies
 
 
-def find_copies(dataset: Dataset, draws: Array, serials: Collection[str]) -> Copies | None:
-    """`draws` has each row's shuffled place. Copies may differ in the columns `serials` names."""
+def find_copies(
+    dataset: Dataset, draws: Array, time: set[str], serials: Collection[str]
+) -> Copies | None:
+    """`draws` has each row's shuffled place. Copies may differ in the `time` and the `serials`."""
     columns = dict(zip((column.name for column in dataset.columns), dataset.X.T, strict=True))
-    time = {dataset.roles.get("time")}
     attempts = [(time | {*serials}, _HIGH_ODDS)] if {*serials} - time else []
     # To put twins in one fold costs little, but to stop a run takes stronger evidence.
     could_stop = dataset.n_test or dataset.groups is not None or dataset.times is not None
     for ignored, odds in [*attempts, (time, _HIGH_ODDS if could_stop else _ODDS)]:
         if compared := [values for name, values in columns.items() if name not in ignored]:
+            order, y = np.argsort(draws), dataset.y
+            if (nearest := _near_copies([y, *compared], order)) is not None:
+                y, compared = y[nearest], [values[nearest] for values in compared]
             twins = _twins(hash_rows(compared, dataset.n_rows))
             if twins.max() + 1 < dataset.n_rows and (
-                copies := _copies_among(dataset, compared, twins, np.argsort(draws), odds)
+                copies := _copies_among(replace(dataset, y=y), compared, twins, order, odds)
             ):
                 return copies
     return None
@@ -85,6 +90,41 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
             finding = Finding("overlap", None, message, action)
     groups = copies.groups if is_free else dataset.groups
     return replace(dataset, groups=groups, findings=(*dataset.findings, finding))
+
+
+def _near_copies(columns: list[Array], order: Array) -> Array | None:
+    """For each row, one row of those that differ from it only by jitter; None if few rows do.
+
+    Such rows are a hundred times as close to each other as to any other.
+    """
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+
+    # A random projection keeps near rows near, and a k-d tree is quick in few dimensions.
+    points, rng = np.zeros((_DIMENSIONS, len(order))), np.random.default_rng(0)
+    for values in columns:
+        known = values[order[:_PROBED_ROWS]].astype(float) / 2
+        if len(known := np.unique(known[np.isfinite(known)])) > 1:
+            low, high = known[len(known) // 4], known[3 * len(known) // 4]
+            with np.errstate(over="ignore"):
+                scaled = np.arcsinh((values / 2 - low) / (high - low))
+            points += rng.normal(size=(_DIMENSIONS, 1)) * np.nan_to_num(scaled, True, 9, 800, -800)
+    point_of = pd.factorize(points[0, order])[0]
+    firsts = order[np.unique(point_of, return_index=True)[1]]
+    if len(firsts) < _LEAST_DISTINCT_ROWS:
+        return None
+    tree = KDTree(points[:, firsts].T, balanced_tree=False)
+    distances = tree.query(tree.data[:_PROBED_ROWS], min(_MOST_COPIES, tree.n // 4))[0][:, 1:]
+    is_jump = distances[:, 1:] > 100 * distances[:, :-1]
+    if is_jump.any(axis=1).sum() < max(_LEAST_MULTIPLES, 0.03 * len(distances)):
+        return None
+    radius = 3 * np.median(distances[:, :-1][is_jump])
+    neighbours = tree.query(tree.data, 8, distance_upper_bound=radius)[1]
+    pairs = np.nonzero(neighbours < tree.n)[0], neighbours[neighbours < tree.n]
+    graph = coo_array((np.ones(len(pairs[0])), pairs), shape=(tree.n, tree.n))
+    sets = csgraph.connected_components(graph, directed=False)[1]
+    chosen = firsts[np.unique(sets, return_index=True)[1]]
+    return np.asarray(chosen[sets[point_of]][np.argsort(order)])
 
 
 def _twins(hashes: Array) -> Array:

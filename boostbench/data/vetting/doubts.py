@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from boostbench.data.columns import as_numbers
+from boostbench.data.columns import as_numbers, group_codes, joined
 from boostbench.data.dataset import Dataset
 from boostbench.data.findings import Finding, flag
 from boostbench.data.vetting.dependence import Evidence, find_group, find_time
@@ -23,10 +23,14 @@ def find_doubts(
     frame: pd.DataFrame,
     rows: Array,
     times: Sequence[str],
+    taken: Collection[str],
     kept: Collection[str],
     task: str | None,
 ) -> list[Finding]:
-    """`rows` are those that are no copies, shuffled. `times` names the possible times."""
+    """`rows` are those that are no copies, shuffled.
+
+    `times` names the possible times, and `taken` the columns that have a role.
+    """
     sample = Sample.of(dataset, draw_rows(dataset, rows))
     doubts = list(_about_target(dataset, frame[dataset.target], sample, kept, task))
     if len(rows) < _LEAST_ROWS or not sample.Y.var(axis=0).any():
@@ -34,20 +38,22 @@ def find_doubts(
 
     skills = skills_alone(dataset, sample)
     evidence = Evidence(dataset, frame, rows, sample, overall_skills(sample, skills))
-    settled = {*kept, dataset.roles.get("time", "")}
-    if not dataset.n_test and "time" not in dataset.roles:
-        if "group" not in dataset.roles and (time := find_time(evidence, times, kept)):
-            doubts.append(time)
-            settled.add(str(time.column))
-        taken = {dataset.target, *dataset.roles.values(), *settled} - set(kept)
-        # A column that --drop names counts too: a patient's other features give the patient away.
-        names = [name for name in frame.columns if name not in taken and name != dataset.target]
-        if found := find_group(evidence, names, kept):
-            doubts.append(found[0])
-            settled.add(str(found[0].column))
-            sample = replace(sample, groups=found[1][sample.rows])
-            skills = skills_alone(dataset, sample)
-    return [*doubts, *find_leaks(dataset, sample, skills, settled)]
+    taken = set(taken)
+    is_shuffled = not dataset.n_test and dataset.times is None
+    if is_shuffled and (time := find_time(evidence, times, kept)):
+        doubts.append(time[0])
+        taken.update(time[1])
+        if time[0].kind == "time_folds":
+            evidence = replace(
+                evidence, dataset=replace(dataset, times=as_numbers(frame[time[1][0]]))
+            )
+    # A column that --drop names counts too: a patient's other features give the patient away.
+    if group := find_group(evidence, [name for name in frame if name not in taken], kept):
+        doubts.append(group[0])
+        taken.update(group[1])
+        sample = replace(sample, groups=group_codes(joined(frame, group[1]))[sample.rows])
+        skills = skills_alone(dataset, sample)
+    return [*doubts, *find_leaks(dataset, sample, skills, {*taken, *kept})]
 
 
 def _about_target(

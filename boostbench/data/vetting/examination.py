@@ -35,7 +35,6 @@ def all_findings(dataset: Dataset, splits: Sequence[Split]) -> list[Finding]:
         [
             *dataset.findings,
             *_rare_classes(dataset),
-            *_shared_groups(dataset, splits),
             *_unseen(dataset, splits),
             *beyond_float32(dataset),
         ]
@@ -56,14 +55,6 @@ def _rare_classes(dataset: Dataset) -> Iterator[Finding]:
             f"Classes of under {_RARE} rows: {', '.join(named)}{more}.",
             "Kept. A fold that never saw a class gives it no chance, in every library alike.",
         )
-
-
-def _shared_groups(dataset: Dataset, splits: Sequence[Split]) -> Iterator[Finding]:
-    if dataset.n_test and splits and dataset.groups is not None and "group" in dataset.roles:
-        train, test = dataset.groups[splits[0].train], dataset.groups[splits[0].test]
-        if n_shared := len(np.intersect1d(train, test)):
-            message = f"The test rows share {counted(n_shared, 'group')} with the training rows."
-            yield Finding("overlap", dataset.roles["group"], message, "Kept as given.")
 
 
 def _unseen(dataset: Dataset, splits: Sequence[Split]) -> Iterator[Finding]:

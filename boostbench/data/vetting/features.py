@@ -151,8 +151,10 @@ def _is_code(value: float, count: int, ordinary: NDArray[Any], counts: NDArray[A
     if not is_spelt_as_code(value):
         return False
     step = float(np.median(np.diff(ordinary[nearest] / 2)))
-    is_apart = gap > span / 4 or value < 0 <= least
-    return gap > 5 * span or (is_varied and count >= _LEAST_CODED and is_apart and gap > 5 * step)
+    is_apart = gap > span / 4 and gap > 5 * step
+    if value < 0 <= least:  # the only negative: it skips a step, or towers over its neighbour
+        is_apart = gap > 1.5 * step or count >= _LEAST_CODED * max(counts[0], _LEAST_CODED)
+    return gap > 5 * span or (is_varied and count >= _LEAST_CODED and is_apart)
 
 
 def _could_label_rows(present: pd.Series) -> bool:

@@ -5,6 +5,7 @@ the R² of their ranks, so that a few large values decide nothing.
 """
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,8 @@ STRONG = 0.95
 _PERFECT = 0.995  # for one class of several, since the outermost are often easy to tell
 _LEAST_SHARE = 0.05  # of rows, for such a class or for a column's missing values to count
 _LEAST_POSITIVES = 5
+_MOST_MARKS = 20  # each costs a forest
+_LEAST_MARKED = 30  # rows, inside a class and outside it
 _WIDE_GAP = 0.35  # of skill, between a strong column and all the others together
 _LEAST_GAP = 0.03  # with less, the others do nearly as well
 _LEAST_AUC_GAP = 0.05
@@ -55,15 +58,13 @@ def find_leaks(
     is_open = np.array([name not in settled for name in names])
     overall = overall_skills(sample, skills)
     reported = np.zeros(len(names), bool)
-    for Y, alone, what in _suspicions(dataset, sample, skills):
+    for part, alone, what in _suspicions(dataset, sample, skills):
         is_suspect = is_open & (alone >= STRONG)
         others = np.flatnonzero(~is_suspect)
-        # Where most columns are strong, the target is simply easy.
-        is_easy = not len(others) or is_suspect.sum() > max(2, len(others))
-        if is_easy or not (is_suspect & ~reported).any():
+        if not len(others) or not (is_suspect & ~reported).any():
             continue
-        features = sample.best_features(others, overall)
-        predictions = sample.out_of_fold(features, grouped_folds(sample.groups), Y)
+        features, Y = part.best_features(others, overall), part.Y
+        predictions = part.out_of_fold(features, grouped_folds(part.groups))
         is_amount = not np.isin(Y, (0, 1)).all()
         together = max(0, _r2(predictions, Y) if is_amount else _mean_auc_skill(predictions, Y))
         for index in np.flatnonzero(is_suspect & ~reported).tolist():
@@ -71,8 +72,10 @@ def find_leaks(
             restates = _restates_target(dataset, sample, index)
             if restates or _is_far_ahead(own, together, Y, is_amount):
                 reported[index] = True
+                is_cause = is_amount and own < 0.99 and _others_add_to(part, index, features)
+                is_leak = restates or (own - together >= _LEAST_GAP and not is_cause)
                 yield Finding(
-                    "leak" if restates or own - together >= _LEAST_GAP else "strong",
+                    "leak" if is_leak else "strong",
                     name,
                     f"It predicts {what} by itself, with an {_figure(own, is_amount)}; the other "
                     f"columns together reach an {_figure(together, is_amount)}.",
@@ -88,14 +91,17 @@ def overall_skills(sample: Sample, skills: Array) -> Array:
 
 def _suspicions(
     dataset: Dataset, sample: Sample, skills: Array
-) -> Iterator[tuple[Array, Array, str]]:
-    """What a column may give away: its values, each column's skill at it, and its name."""
-    yield sample.Y, overall_skills(sample, skills), "the target"
+) -> Iterator[tuple[Sample, Array, str]]:
+    """What a column may give away: a sample with it as Y, each column's skill at it, its name."""
+    yield sample, overall_skills(sample, skills), "the target"
+    if dataset.classes:
+        yield from _marked_classes(dataset, sample)
     if len(dataset.classes) > 2:
         for is_member, alone in zip(sample.Y.T, skills.T, strict=True):
             if is_member.mean() >= _LEAST_SHARE:
                 name = dataset.classes[dataset.y[sample.rows[is_member.argmax()]]]
-                yield is_member[:, None], alone * (alone >= _PERFECT), f"the class {name!r}"
+                part = replace(sample, Y=is_member[:, None])
+                yield part, alone * (alone >= _PERFECT), f"the class {name!r}"
     elif not dataset.classes:
         y, is_missing = sample.Y[:, 0], sample.X < 0
         alone = np.zeros(len(skills))
@@ -105,7 +111,40 @@ def _suspicions(
             marked = is_missing[:, alone.argmax()]
             end = "highest" if y[marked].mean() > y.mean() else "lowest"
             what = f"the {end} targets, where it is missing,"
-            yield marked[:, None].astype(float), alone * (alone >= _PERFECT), what
+            yield replace(sample, Y=marked[:, None] * 1.0), alone * (alone >= _PERFECT), what
+
+
+def _marked_classes(dataset: Dataset, sample: Sample) -> Iterator[tuple[Sample, Array, str]]:
+    """Columns that are filled, or empty, in much of one class and in no other rows."""
+    is_missing = sample.X < 0
+    # A default such as 0 may stand for empty. But so may a class's fair precondition look.
+    is_set = np.median(sample.X, axis=0) != sample.X
+    marks = [(~is_missing, 0.25, "filled"), (is_missing, 0.25, "missing"), (is_set, 0.7, "set")]
+    sizes = sample.Y.sum(axis=0)[:, None]
+    n_outside = len(sample.Y) - sizes
+    for is_marked, least_share, how in marks:
+        inside = np.array([is_marked[is_member > 0].sum(axis=0) for is_member in sample.Y.T])
+        outside, n_fewer = is_marked.sum(axis=0) - inside, np.minimum(inside, n_outside)
+        is_pure = (n_fewer >= _LEAST_MARKED) & (outside <= n_fewer / 100)
+        is_pure &= inside >= least_share * sizes
+        for label, index in np.argwhere(is_pure)[:_MOST_MARKS]:
+            is_member = sample.Y[:, [label]]
+            name = dataset.classes[dataset.y[sample.rows[is_member.argmax()]]]
+            part = replace(sample, Y=is_member).take(is_marked[:, index] | (is_member[:, 0] == 0))
+            alone = is_pure[label] * (1 - outside[label] / n_outside[label])
+            yield part, alone, f"the class {name!r}, where it is {how},"
+
+
+def _others_add_to(sample: Sample, index: int, others: Array) -> bool:
+    """Whether they predict what a column leaves, as beside a house's area.
+
+    A leak is made from the target, so it already holds all that they know.
+    """
+    bins = bins_of(sample.X[:, index], sample.is_categorical[index])
+    rest = sample.Y - (sums_by(bins, sample.Y) / np.maximum(np.bincount(bins), 1)[:, None])[bins]
+    predictions = replace(sample, Y=rest).out_of_fold(others, grouped_folds(sample.groups))
+    least = max(0.3, 4 / np.sqrt(len(rest)))
+    return bool(np.mean(predictions * rest) > least * predictions.std() * rest.std())
 
 
 def _is_far_ahead(alone: float, together: float, Y: Array, is_amount: bool) -> bool:

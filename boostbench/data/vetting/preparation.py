@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import as_numbers
+from boostbench.data.columns import as_numbers, calendar_unit, group_codes, joined
 from boostbench.data.dataset import Dataset
 from boostbench.data.findings import DOUBTS, Finding, counted, examples
 from boostbench.data.options import TableOptions, find_column, find_columns
 from boostbench.data.reading import Table
+from boostbench.data.splits import Split, without_shared_groups
 from boostbench.data.vetting.copies import find_copies, first_copies, keep_copies_together
 from boostbench.data.vetting.doubts import find_doubts
 from boostbench.data.vetting.features import (
@@ -39,13 +40,17 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     dropped = find_columns("--drop", options.get("drop"), names)
     trusted = find_columns("--keep", options.get("keep"), names)
     kept = trusted + find_columns("--categorical", options.get("categorical"), names)
-    if special.get("target") in dropped:
-        raise InputError(f"--drop names the target, {special['target']!r}")
+    for role in "time", "weight":
+        for name in special.get(role, []):
+            _check_numbers(role, frame[name])
+    by_role = {role: joined(frame, columns) for role, columns in special.items()}
+    if "target" in special and special["target"][0] in dropped:
+        raise InputError(f"--drop names the target, {special['target'][0]!r}")
 
-    rows, findings = _usable_rows(frame, special)
+    rows, findings = _usable_rows(table, by_role)
     findings = table.findings + findings
     roles = dict.fromkeys(names, "feature") | dict.fromkeys(dropped, "dropped")
-    roles |= {name: role for role, name in special.items()}
+    roles |= {name: role for role, columns in special.items() for name in columns}
     # The time is a feature as well, unless --drop names it.
     candidates = [n for n in names if roles[n] in ("feature", "time") and n not in dropped]
     used = frame if rows.all() else frame[rows]
@@ -69,20 +74,20 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
         return Vetted(frame, roles, tuple(findings), None)
 
     def build(rows: NDArray[np.bool_]) -> Dataset:
-        target = special["target"]
+        (target,) = special["target"]
         dataset = Dataset.from_frame(
             frame[[*features, target]], target, task=options.get("task"), rows=rows
         )
-        other_roles = {role: name for role, name in special.items() if role != "target"}
-        read = {*features, target, special.get("weight")}
+        other_roles = {role: values for role, values in by_role.items() if role != "target"}
+        read = {*features, target, *special.get("weight", [])}
         dataset = replace(
             dataset,
             findings=tuple(findings),
-            roles=other_roles,
+            roles={role: str(values.name) for role, values in other_roles.items()},
             spellings=dataset.spellings | {k: v for k, v in table.spellings.items() if k in read},
             missing_codes=table.missing_codes,
             n_test=int(rows[len(rows) - table.n_test :].sum()),
-            **_role_values(frame, other_roles, rows),
+            **_role_values(other_roles, rows),
         )
         if table.n_test:
             _check_test_rows(dataset)
@@ -92,7 +97,7 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     draws = shuffle_rows(dataset)
     serials = [name for name in features if could_hide_copies(used[name])]
     duplicates, firsts = options.get("duplicates"), np.arange(dataset.n_rows)
-    if copies := find_copies(dataset, draws, serials):
+    if copies := find_copies(dataset, draws, {*special.get("time", [])}, serials):
         firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
             message = f"Another row is repeated in {counted(rows.sum() - len(firsts), 'row')}."
@@ -106,7 +111,8 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     # A number that counts the rows may count days as well, unless the target was sorted by it.
     times = [*features, *(name for name in counters if not _sorts_target(used[name], dataset.y))]
     shuffled = firsts[np.argsort(draws[firsts])]
-    doubts = find_doubts(dataset, used, shuffled, times, trusted, options.get("task"))
+    taken = {name for columns in special.values() for name in columns}
+    doubts = find_doubts(dataset, used, shuffled, times, taken, trusted, options.get("task"))
     if time := next((each.column for each in doubts if each.kind == "time_folds"), None):
         roles[time] = "time"
         dataset = replace(
@@ -129,25 +135,36 @@ def _sorts_target(counter: pd.Series, y: NDArray[Any]) -> bool:
     return bool(is_monotonic or (y.dtype.kind == "i" and n_runs == len(np.unique(y))))
 
 
-def _special_columns(target: str | None, options: TableOptions, names: list[str]) -> dict[str, str]:
-    """A role → its column."""
-    wanted = {"target": target} | {role: options.get(role) for role in ("group", "time", "weight")}
-    special: dict[str, str] = {}
-    for role, name in wanted.items():
-        if name is not None:
-            found = find_column(role if role == "target" else f"--{role} column", name, names)
-            if found in special.values():
-                raise InputError(f"--{role} names {found!r}, which already has another role")
-            special[role] = found
-    return special
+def _special_columns(
+    target: str | None, options: TableOptions, names: list[str]
+) -> dict[str, list[str]]:
+    """A role → its columns."""
+    weight = options.get("weight")
+    wanted = {
+        "target": [] if target is None else [find_column("target", target, names)],
+        "group": find_columns("--group", options.get("group"), names),
+        "time": find_columns("--time", options.get("time"), names),
+        "weight": [] if weight is None else [find_column("--weight column", weight, names)],
+    }
+    if all(map(calendar_unit, wanted["time"])):  # so that day,month,year is in order too
+        wanted["time"].sort(key=lambda name: calendar_unit(name) or ())
+    taken: set[str] = set()
+    for role, columns in wanted.items():
+        for name in columns:
+            if name in taken:
+                raise InputError(f"--{role} names {name!r}, which already has another role")
+            taken.add(name)
+    return {role: columns for role, columns in wanted.items() if columns}
 
 
 def _usable_rows(
-    frame: pd.DataFrame, special: dict[str, str]
+    table: Table, by_role: dict[str, pd.Series]
 ) -> tuple[NDArray[np.bool_], list[Finding]]:
+    frame = table.frame
     rows, findings = np.ones(len(frame), bool), []
 
-    def leave_out(kind: str, name: str, is_unusable: Any, fault: str) -> None:
+    def leave_out(kind: str, role: str, is_unusable: Any, fault: str) -> None:
+        name = str(by_role[role].name)
         if n_rows := int((rows & is_unusable).sum()):
             message = f"It is {fault} in {counted(n_rows, 'row')} of {len(frame):,}."
             findings.append(Finding(kind, name, message, "Those rows are left out."))
@@ -155,48 +172,45 @@ def _usable_rows(
         if not rows.any():
             raise InputError(f"{name!r} is {fault} in every row that could be used")
 
-    if name := special.get("target"):
-        leave_out("missing_target", name, frame[name].isna().to_numpy(), "missing")
-        if frame[name].dtype.kind == "f":
-            leave_out("missing_target", name, np.isinf(as_numbers(frame[name])), "infinite")
-    if name := special.get("time"):
-        leave_out("unusable_rows", name, np.isnan(_numbers("time", frame[name])), "missing")
-    if name := special.get("weight"):
-        weights = _numbers("weight", frame[name])
+    if (target := by_role.get("target")) is not None:
+        leave_out("missing_target", "target", target.isna().to_numpy(), "missing")
+        if target.dtype.kind == "f":
+            leave_out("missing_target", "target", np.isinf(as_numbers(target)), "infinite")
+    if "time" in by_role:
+        leave_out("unusable_rows", "time", by_role["time"].isna().to_numpy(), "missing")
+    if "weight" in by_role:
+        weights = as_numbers(by_role["weight"])
         if (is_wrong := rows & ~(np.isfinite(weights) & (weights >= 0))).any():
             raise InputError(
-                f"--weight needs numbers of 0 or more, and {name!r} holds "
+                f"--weight needs numbers of 0 or more, and {by_role['weight'].name!r} holds "
                 f"{weights[is_wrong][0]:g} in row {is_wrong.argmax() + 1:,}"
             )
-        leave_out("unusable_rows", name, weights == 0, "zero")
+        leave_out("unusable_rows", "weight", weights == 0, "zero")
+    if "group" in by_role and table.n_test:
+        train, test = np.split(np.flatnonzero(rows), [rows[: -table.n_test].sum()])
+        split = without_shared_groups(Split("", train, test), group_codes(by_role["group"]))
+        is_shared = ~np.isin(np.arange(len(rows)), [*split.train, *split.test])
+        leave_out("overlap", "group", is_shared, "shared with the other table")
     return rows, findings
 
 
-def _numbers(role: str, values: pd.Series) -> NDArray[np.float64]:
+def _check_numbers(role: str, values: pd.Series) -> None:
     if values.dtype.kind not in ("iuf" if role == "weight" else "iufmM"):
         needed = "numbers" if role == "weight" else "dates or numbers"
         raise InputError(
             f"--{role} needs {needed}, and {values.name!r} holds "
             f"{examples(values.dropna().unique()[:4])}"
         )
-    return as_numbers(values)
 
 
-def _role_values(
-    frame: pd.DataFrame, special: dict[str, str], rows: NDArray[np.bool_]
-) -> dict[str, Any]:
-    values: dict[str, Any] = {
-        f"{role}s": as_numbers(frame[name])[rows]
-        for role, name in special.items()
-        if role != "group"
+def _role_values(by_role: dict[str, pd.Series], rows: NDArray[np.bool_]) -> dict[str, Any]:
+    group = by_role.get("group")
+    if group is not None and group[rows].nunique(dropna=False) < 2:
+        raise InputError(f"--group needs two or more groups, and {group.name!r} has one")
+    return {
+        f"{role}s": (group_codes if role == "group" else as_numbers)(values[rows])
+        for role, values in by_role.items()
     }
-    if "group" in special:
-        codes = pd.factorize(frame[special["group"]][rows])[0]
-        if len(np.unique(codes)) < 2:
-            raise InputError(f"--group needs two or more groups, and {special['group']!r} has one")
-        # A row with no group is a group of its own.
-        values["groups"] = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
-    return values
 
 
 def _check_test_rows(dataset: Dataset) -> None:

@@ -53,14 +53,14 @@ class Sample:
         is_categorical = np.array([column.levels is not None for column in dataset.columns])
         return cls(rows, X, Y, groups, is_categorical)
 
-    def head(self, n: int) -> Self:
-        return replace(self, rows=self.rows[:n], X=self.X[:n], Y=self.Y[:n], groups=self.groups[:n])
+    def take(self, at: Array | slice) -> Self:
+        return replace(self, rows=self.rows[at], X=self.X[at], Y=self.Y[at], groups=self.groups[at])
 
-    def out_of_fold(self, features: Array, folds: Iterable[Fold], Y: Array | None = None) -> Array:
+    def out_of_fold(self, features: Array, folds: Iterable[Fold]) -> Array:
         """What extremely randomized trees predict for each row, trained on the rest of its fold."""
         from sklearn.ensemble import ExtraTreesRegressor
 
-        Y = self.Y if Y is None else Y
+        Y = self.Y
         predictions = np.tile(Y.mean(axis=0), (len(Y), 1))
         for train, test in folds:
             if train.any() and test.any() and features.size:
