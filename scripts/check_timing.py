@@ -7,7 +7,7 @@ from boostbench.libraries import Spec
 from boostbench.suites import PROFILES, tables
 from boostbench.trials import Trial
 from boostbench.workflows.bench import interleaved
-from boostbench.workflows.running import open_runner
+from boostbench.workflows.running import RunOptions
 
 RUNS, TREES = 40, 100
 
@@ -22,7 +22,7 @@ def main() -> None:
         replace(plain, spec=Spec(n_estimators=TREES * 6 // 5), case="slowed"),
     )
     repeats, held, flagged = PROFILES["standard"].repeats, 0, 0
-    with open_runner(None) as runner:
+    with RunOptions().runner() as runner:
         for run in range(RUNS):
             race = [replace(each, options={"run": run}) for each in (plain, twin, slowed)]
             by_case = interleaved(runner, [race], repeats, metered=False).by("case")

@@ -39,5 +39,6 @@ def crosscheck(
         fresh=fresh,
         scheduler=scheduler,
         out=out,
+        progress=True,
     )
     finish(summary, show_crosscheck, out=out, as_json=as_json, failed=not summary["passed"])

@@ -54,5 +54,6 @@ def study(
         timeout=timeout,
         fresh=fresh,
         scheduler=scheduler,
+        progress=True,
     )
     finish(summary, show_study, out=out, as_json=as_json, failed=not summary["passed"])

@@ -4,7 +4,6 @@ import json
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from time import perf_counter
 from typing import Any, get_args
@@ -18,21 +17,15 @@ from boostbench.report.suites import brief
 from boostbench.suites import PROFILES, SUITES, Suite, SuiteCase
 from boostbench.suites.suite import SLOW_LIBRARIES
 from boostbench.suites.tables import fold_of
-from boostbench.trials import Limits, ResultTable, Runner, Store, Trial, strict_json
-from boostbench.trials.machine import available_cores, describe_machine
+from boostbench.trials import ResultTable, Runner, Store, Trial, strict_json
+from boostbench.trials.machine import available_cores
 from boostbench.trials.store import FILE_NAME
 from boostbench.trials.trial import Device
-from boostbench.workflows.running import (
-    check_folders,
-    check_seed,
-    choose_threads,
-    open_runner,
-    publish,
-)
+from boostbench.workflows.running import RunOptions, check_folders
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bench:
+class Bench(RunOptions):
     """The flags of `boostbench bench`."""
 
     out: Path
@@ -40,11 +33,7 @@ class Bench:
     libraries: str | None = None
     repeats: int | None = None
     device: Device = "cpu"
-    threads: int | None = None
-    seed: int = 0
-    timeout: float = Limits.seconds
-    scheduler: str | None = None
-    progress: bool = False
+    fresh: bool = True
 
     def __post_init__(self) -> None:
         for what, choices in ("profile", PROFILES), ("device", get_args(Device)):
@@ -52,8 +41,7 @@ class Bench:
                 raise unknown(what, getattr(self, what), choices)
         if self.repeats is not None and self.repeats < 2:
             raise InputError(f"--repeats must be 2 or more for an interval, not {self.repeats}")
-        choose_threads(self.threads)
-        check_seed(self.seed)
+        super().__post_init__()
         self.libraries_of(None)
 
     def libraries_of(self, case: SuiteCase | None) -> Sequence[str]:
@@ -75,12 +63,12 @@ class Bench:
             "suites": list(map(brief, found)),
             **self._closing([suite.name for suite in chosen] if names else []),
         }
-        publish(self.out, "bench", summary)
+        self.publish("bench", summary)
         return summary | {"suites": measured}
 
     def measure(self, suite: Suite) -> dict[str, Any]:
         """One suite, into its own folder. A benchmark never reuses a stored time."""
-        folder, started = self.out / suite.name, perf_counter()
+        run, started = replace(self, out=self.out / suite.name), perf_counter()
         cases = list(suite.cases(PROFILES[self.profile]))
         repeats = self.repeats or PROFILES[self.profile].repeats
         planned = [list(self._planned(case)) for case in cases]
@@ -88,13 +76,7 @@ class Bench:
         rotating = [
             t for case, race in zip(cases, races, strict=True) if case.rotates for t in race
         ]
-        with open_runner(
-            folder,
-            timeout=self.timeout,
-            progress=self.progress,
-            scheduler=self.scheduler,
-            fresh=True,
-        ) as runner:
+        with run.runner() as runner:
             records = interleaved(runner, races, repeats, rotating=rotating).by("case", "entrant")
         cells = [
             filled(cell, records[cell.case, cell.library]) if t else cell
@@ -116,20 +98,16 @@ class Bench:
             "profile": self.profile,
             "repeats": repeats,
             "device": self.device,
-            "threads": choose_threads(self.threads),
-            "seed": self.seed,
             "seconds": perf_counter() - started,
             **self._closing([suite.name]),
         }
-        summary = json.loads(strict_json(summary))
         if suite.name == "versions":
-            summary = json.loads(strict_json(summary | _against_earlier(folder, summary)))
-        publish(folder, "suite", summary, runner.table)
-        return summary
+            summary |= _against_earlier(run.out, json.loads(strict_json(summary)))
+        return run.publish("suite", summary, runner.table)
 
     def _planned(self, case: SuiteCase) -> Iterator[tuple[Cell, Trial | None]]:
         dataset, split = case.table()
-        fields = {"threads": choose_threads(self.threads), **case.trial}
+        fields = {"threads": self.n_threads, **case.trial}
         fields |= {} if case.spec else {"collect": ("defaults",)}
         is_one_hot = case.trial.get("encoding") == "one_hot"
         width = sum(len(c.levels) if c.levels and is_one_hot else 1 for c in dataset.columns)
@@ -174,7 +152,7 @@ class Bench:
             "spec": case.spec and asdict(case.spec),
             "figure": case.figure,
             "rotates": case.rotates,
-            "threads": case.trial.get("threads", choose_threads(self.threads)),
+            "threads": case.trial.get("threads", self.n_threads),
         }
 
     def _closing(self, suites: Sequence[str]) -> dict[str, Any]:
@@ -182,11 +160,7 @@ class Bench:
         for name in ("profile", "libraries", "repeats", "device", "threads", "seed"):
             if (value := getattr(self, name)) != getattr(Bench, name):
                 words += [f"--{name}", str(value)]
-        return {
-            "environment": describe_machine(),
-            "command": shlex.join(["boostbench", "bench", *words]),
-            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        }
+        return self.closing(shlex.join(["boostbench", "bench", *words]))
 
 
 def choose_suites(names: Sequence[str]) -> list[Suite]:

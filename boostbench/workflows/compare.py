@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from html import escape
 from numbers import Integral, Real
 from os import PathLike
@@ -25,15 +24,8 @@ from boostbench.report.pages import render
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
 from boostbench.trials import Limits, strict_json
-from boostbench.trials.machine import describe_machine
 from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
-from boostbench.workflows.running import (
-    check_seed,
-    choose_threads,
-    open_runner,
-    publish,
-    replay_command,
-)
+from boostbench.workflows.running import RunOptions, replay_command
 
 QUICK_FOLDS = 3
 BUDGET, QUICK_BUDGET = 120, 15  # seconds of search a library
@@ -126,14 +118,20 @@ def compare(
     check_type("metric", metric, str | None, "a metric's name")
     check_type("settings", settings, Mapping | None, "a dict")
     check_type("out", out, str | PathLike | None, "a folder's path")
-    check_type("scheduler", scheduler, str | None, "a scheduler's address")
-    counts = {"folds": folds, "patience": patience, "trials": trials, "threads": threads}
-    for name, count in counts.items():
+    for name, count in {"folds": folds, "patience": patience, "trials": trials}.items():
         check_type(name, count, Integral | None, "a whole number")
-    for name, count in {"repeats": repeats, "seed": seed}.items():
-        check_type(name, count, Integral, "a whole number")
+    check_type("repeats", repeats, Integral, "a whole number")
     check_type("budget", budget, Real | None, "a number of seconds")
-    check_type("timeout", timeout, Real, "a number of seconds")
+    folder = None if out is None else Path(out).expanduser()
+    run = RunOptions(
+        out=folder,
+        threads=threads,
+        seed=seed,
+        timeout=timeout,
+        scheduler=scheduler,
+        fresh=fresh,
+        progress=progress,
+    )
     libraries = choose_libraries(_names("libraries", libraries))
     check_type("entrants", entrants, Mapping | None, "a dict")
     for name, what in (entrants or {}).items():
@@ -143,8 +141,7 @@ def compare(
     _check_flags(contests, set=settings or None, patience=patience, budget=budget, trials=trials)
     if "tuned" in contests and budget is None and trials is None:
         budget = QUICK_BUDGET if quick else BUDGET
-    spec, threads = Spec.from_settings(settings or {}), choose_threads(threads)
-    check_seed(seed)
+    spec, threads = Spec.from_settings(settings or {}), run.n_threads
     if folds is not None and table.get("test") is not None:
         raise InputError("--test gives the test rows, so there are no --folds")
 
@@ -173,10 +170,7 @@ def compare(
         threads=threads,
         seed=seed,
     )
-    folder = None if out is None else Path(out).expanduser()
-    with open_runner(
-        folder, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
-    ) as runner:
+    with run.runner() as runner:
         results = tournament.run(runner)
     verdicts = {
         name: judge(
@@ -220,18 +214,10 @@ def compare(
         repeats=repeats,
         splits=[split.name for split in splits],
         shown_split=splits[scheme.shown].name,
-        threads=threads,
-        seed=seed,
-        trials_run=runner.trials_run,
-        trials_reused=runner.trials_reused,
-        environment=describe_machine(),
-        command=replay_command("compare", data, arguments),
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **run.closing(replay_command("compare", data, arguments), runner),
     )
     if folder:
-        summary = comparison.to_dict()
-        publish(folder, "compare", summary, runner.table)
-        export_comparison(folder, summary)
+        export_comparison(folder, run.publish("compare", comparison.to_dict(), runner.table))
     return comparison
 
 

@@ -1,10 +1,7 @@
 """crosscheck: every case of the matrix and every finding, each as a trial."""
 
-import json
 import shlex
 from dataclasses import asdict
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from boostbench.analysis import agreement
@@ -23,10 +20,9 @@ from boostbench.crosscheck.tables import CHANGES
 from boostbench.data import holdout
 from boostbench.errors import unknown
 from boostbench.libraries import choose_libraries, library_version
-from boostbench.trials import Limits, Record, Trial, strict_json
+from boostbench.trials import Record, Trial
 from boostbench.trials.checking import AUDIT, CROSSCHECK
-from boostbench.trials.machine import describe_machine
-from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+from boostbench.workflows.running import RunOptions
 
 SEEDS, QUICK_SEEDS = 10, 5
 
@@ -36,17 +32,11 @@ def crosscheck(
     libraries: str | None = None,
     cases: str | None = None,
     quick: bool = False,
-    threads: int = 1,
-    seed: int = 0,
-    timeout: float = Limits.seconds,
-    fresh: bool = False,
-    scheduler: str | None = None,
-    out: Path | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> dict[str, Any]:
     """The summary that `boostbench crosscheck --json` prints. The arguments are its flags."""
-    chosen, threads = _choose_cases(libraries, cases, quick), choose_threads(threads)
-    check_seed(seed)
+    chosen, run = _choose_cases(libraries, cases, quick), RunOptions(**{"threads": 1} | options)
+    threads, seed = run.n_threads, run.seed
     n_trees, n_seeds = (QUICK_TREES, QUICK_SEEDS) if quick else (TREES, SEEDS)
     checked = list(dict.fromkeys(case.library for case in chosen))
     findings = [finding for finding in DEPARTURES if finding.library in checked]
@@ -64,9 +54,7 @@ def crosscheck(
         for case in chosen
     ]
     plan += [trial for finding in findings for trial in _trials_of(finding)]
-    with open_runner(
-        out, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
-    ) as runner:
+    with run.runner() as runner:
         records = runner.run(plan)
 
     rows = [agreement.case_row(*pair) for pair in zip(chosen, records, strict=False)]
@@ -89,17 +77,11 @@ def crosscheck(
         "titles": TITLES,
         "table_changes": {name: meaning for name, (_, meaning) in CHANGES.items()},
         "differences": differences(),
-        "threads": threads,
-        "seed": seed,
-        "trials_run": runner.trials_run,
-        "trials_reused": runner.trials_reused,
-        "environment": describe_machine(),
-        "command": shlex.join(["boostbench", "crosscheck", *words, *["--quick"] * quick]),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        **run.closing(
+            shlex.join(["boostbench", "crosscheck", *words, *["--quick"] * quick]), runner
+        ),
     }
-    if out:
-        publish(out, "crosscheck", summary, runner.table)
-    return json.loads(strict_json(summary))
+    return run.publish("crosscheck", summary, runner.table)
 
 
 def _choose_cases(libraries: str | None, cases: str | None, quick: bool) -> list[AuditCase]:

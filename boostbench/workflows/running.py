@@ -1,8 +1,12 @@
 """What every workflow shares: a runner on a folder's store, its page, and its command to replay."""
 
+import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -10,47 +14,84 @@ import pandas as pd
 
 from boostbench.data import Source
 from boostbench.data.options import as_list
-from boostbench.errors import InputError
+from boostbench.errors import InputError, check_type
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
 from boostbench.report.site import site_summary
 from boostbench.report.suites import refreshed
-from boostbench.trials import Limits, LocalExecutor, Record, Runner, Store
+from boostbench.trials import Limits, LocalExecutor, Record, Runner, Store, strict_json
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.executors import SideBySide
-from boostbench.trials.machine import available_cores
+from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.store import FILE_NAME
 
 PAGE_NAME = "index.html"
 _MOST_SEED = 2**31 - 1  # LightGBM's seed is a 32-bit integer
 
 
-@contextmanager
-def open_runner(
-    out: Path | None,
-    *,
-    timeout: float = Limits.seconds,
-    progress: bool = False,
-    scheduler: str | None = None,
-    fresh: bool = False,
-    threads_each: int | None = None,
-) -> Iterator[Runner]:
-    """A runner whose workers end with the block. Without a folder, nothing is kept.
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """The flags of every command that runs trials."""
 
-    With `threads_each`, trials of that many threads that measure nothing share the machine.
-    """
-    if not timeout > 0:
-        raise InputError(f"--timeout must be above 0, not {timeout:g}")
-    check_outputs(out, [PAGE_NAME])
-    limits = Limits(seconds=timeout)
-    local = SideBySide(limits, threads_each) if threads_each else LocalExecutor(limits)
-    with (
-        DaskExecutor(scheduler, limits) if scheduler else local as executor,
-        Store(out) as store,
-        progress_bar() if progress else nullcontext() as report,
-    ):
-        yield Runner(store, executor, report, fresh)
+    out: Path | None = None  # without a folder, nothing is kept
+    threads: int | None = None
+    seed: int = 0
+    timeout: float = Limits.seconds
+    scheduler: str | None = None
+    fresh: bool = False
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_type("threads", self.threads, Integral | None, "a whole number")
+        check_type("seed", self.seed, Integral, "a whole number")
+        check_type("timeout", self.timeout, Real, "a number of seconds")
+        check_type("scheduler", self.scheduler, str | None, "a scheduler's address")
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"--threads must be 1 or more, not {self.threads}")
+        if not 0 <= self.seed <= _MOST_SEED:
+            raise InputError(f"--seed must be from 0 to {_MOST_SEED}, not {self.seed}")
+        if not self.timeout > 0:
+            raise InputError(f"--timeout must be above 0, not {self.timeout:g}")
+
+    @property
+    def n_threads(self) -> int:
+        return self.threads or available_cores()
+
+    @contextmanager
+    def runner(self, *, side_by_side: bool = False) -> Iterator[Runner]:
+        """Its workers end with the block. Side by side, trials that measure nothing share cores."""
+        check_outputs(self.out, [PAGE_NAME])
+        limits = Limits(seconds=self.timeout)
+        local = SideBySide(limits, self.n_threads) if side_by_side else LocalExecutor(limits)
+        with (
+            DaskExecutor(self.scheduler, limits) if self.scheduler else local as executor,
+            Store(self.out) as store,
+            progress_bar() if self.progress else nullcontext() as report,
+        ):
+            yield Runner(store, executor, report, self.fresh)
+
+    def closing(self, command: str, runner: Runner | None = None) -> dict[str, Any]:
+        """What every summary ends with."""
+        counts = runner and {"trials_run": runner.trials_run, "trials_reused": runner.trials_reused}
+        return (counts or {}) | {
+            "threads": self.n_threads,
+            "seed": self.seed,
+            "environment": describe_machine(),
+            "command": command,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+    def publish(
+        self, kind: str, summary: Mapping[str, Any], table: Sequence[Record] = ()
+    ) -> dict[str, Any]:
+        """Store a finished run and draw its page. Returns the summary as plain JSON data."""
+        plain = json.loads(strict_json(summary))
+        if self.out:
+            with Store(self.out) as store:
+                store.add_run(kind, plain, table)
+            write_whole(self.out / PAGE_NAME, render(kind, plain))
+        return plain
 
 
 def check_folders(folders: Iterable[Path]) -> None:
@@ -59,26 +100,6 @@ def check_folders(folders: Iterable[Path]) -> None:
         check_outputs(folder, [PAGE_NAME])
         if (folder / FILE_NAME).exists() or folder.is_file():
             Store(folder).close()
-
-
-def choose_threads(threads: int | None) -> int:
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads must be 1 or more, not {threads}")
-    return threads or available_cores()
-
-
-def check_seed(seed: int) -> None:
-    if not 0 <= seed <= _MOST_SEED:
-        raise InputError(f"--seed must be from 0 to {_MOST_SEED}, not {seed}")
-
-
-def publish(out: Path, kind: str, summary: Mapping[str, Any], table: Sequence[Record] = ()) -> None:
-    """Store a finished run, and draw the folder's page from the store."""
-    with Store(out) as store:
-        store.add_run(kind, summary, table)
-        run = store.latest_run()  # as stored, so that `report` draws the same page
-    assert run is not None
-    write_whole(out / PAGE_NAME, render(*run))
 
 
 def rebuild_pages(folder: Path) -> list[Path]:

@@ -1,11 +1,9 @@
 """study: rerun a publication's claims, and give each its verdict."""
 
-import json
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,9 +28,8 @@ from boostbench.study.rules import Printed
 from boostbench.study.runs import PERIOD, NotRunError, Runs
 from boostbench.study.tables import load_data
 from boostbench.study.verdicts import Row, rows_of, value_of
-from boostbench.trials import Limits, strict_json
-from boostbench.trials.machine import describe_machine
-from boostbench.workflows.running import check_seed, choose_threads, open_runner, publish
+from boostbench.trials import strict_json
+from boostbench.workflows.running import RunOptions
 
 PERIOD_FILE = "period.json"
 
@@ -40,20 +37,14 @@ PERIOD_FILE = "period.json"
 def study(
     name_or_path: str,
     *,
-    out: Path,
     quick: bool = False,
     period_python: Path | None = None,
     period_script: Path | None = None,
-    threads: int = 1,
-    seed: int = 0,
-    timeout: float = Limits.seconds,
-    fresh: bool = False,
-    scheduler: str | None = None,
-    progress: bool = True,
+    **options: Any,
 ) -> dict[str, Any]:
     """The summary that `boostbench study --json` prints. The arguments are its flags."""
-    path, threads = find_study(name_or_path), choose_threads(threads)
-    check_seed(seed)
+    path, run = find_study(name_or_path), RunOptions(**{"threads": 1} | options)
+    out, threads, seed = options["out"], run.n_threads, run.seed
     stated = load_study(path)
     versions, recorded = None, PeriodFigures()
     if period_python:
@@ -67,14 +58,7 @@ def study(
         recorded = load_period_figures(file)
     tables = _tables(stated, path)
 
-    with open_runner(
-        out,
-        timeout=timeout,
-        progress=progress,
-        scheduler=scheduler,
-        fresh=fresh,
-        threads_each=threads,
-    ) as runner:
+    with run.runner(side_by_side=True) as runner:
         runs = Runs(
             study=stated,
             tables=tables,
@@ -111,14 +95,9 @@ def study(
             for name, (dataset, split) in tables.items()
         },
         "versions": installed,
-        "trials_run": runner.trials_run,
-        "trials_reused": runner.trials_reused,
-        "environment": describe_machine(),
-        "command": shlex.join(["boostbench", "study", name_or_path, *words]),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        **run.closing(shlex.join(["boostbench", "study", name_or_path, *words]), runner),
     }
-    publish(out, "study", summary, runner.table)
-    return json.loads(strict_json(summary))
+    return run.publish("study", summary, runner.table)
 
 
 def _tables(stated: Study, path: Path) -> dict[str, tuple[Dataset, Split]]:

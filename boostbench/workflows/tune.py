@@ -1,13 +1,10 @@
 """tune: search one library's parameters, then score the best on rows that the search never saw."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
-from datetime import UTC, datetime
-from numbers import Integral, Real
-from pathlib import Path
-from typing import Any, Unpack
+from dataclasses import asdict, fields, replace
+from numbers import Integral
+from typing import Any
 
 from boostbench import data as tables
 from boostbench.errors import InputError, check_type
@@ -19,8 +16,7 @@ from boostbench.libraries import (
     get_adapter,
 )
 from boostbench.tasks import METRICS, Task
-from boostbench.trials import Limits, Runner, Trial, strict_json
-from boostbench.trials.machine import describe_machine
+from boostbench.trials import Runner, Trial
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
 from boostbench.tuning.losses import loss_of, losses_in, search_metric
@@ -29,13 +25,7 @@ from boostbench.tuning.no_effect import dimensions_without_effect, settings_with
 from boostbench.tuning.plan import Genetics, Plan
 from boostbench.tuning.search import AutomaticRate, SearchResult, run_search
 from boostbench.tuning.space import Space, in_target_units, space_for
-from boostbench.workflows.running import (
-    check_seed,
-    choose_threads,
-    open_runner,
-    publish,
-    replay_command,
-)
+from boostbench.workflows.running import RunOptions, replay_command
 
 _OUTER_FOLDS = 5  # the last of them is held out
 
@@ -51,30 +41,22 @@ def tune(
     folds: int = 3,
     settings: Mapping[str, Any] | None = None,
     vary: Mapping[str, Any] | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    timeout: float = Limits.seconds,
-    scheduler: str | None = None,
-    fresh: bool = False,
-    out: Path | None = None,
-    progress: bool = False,
-    **table: Unpack[tables.TableOptions],
+    **options: Any,
 ) -> dict[str, Any]:
-    """What `boostbench tune --json` prints. With `out`, the store and the page go there."""
+    """What `boostbench tune --json` prints. `options` are of RunOptions or TableOptions."""
     check_type("library", library, str | None, "a library's name")
     check_type("plan", plan, Plan, "a Plan")
     check_type("metric", metric, str | None, "a metric's name")
     check_type("folds", folds, Integral, "a whole number")
-    check_type("threads", threads, Integral | None, "a whole number")
-    check_type("seed", seed, Integral, "a whole number")
-    check_type("timeout", timeout, Real, "a number of seconds")
+    of_run = {each.name for each in fields(RunOptions)}
+    run = RunOptions(**{name: options[name] for name in options.keys() & of_run})
+    table: Any = {name: value for name, value in options.items() if name not in of_run}
     for name, parameters in (("settings", settings), ("vary", vary)):
         check_type(name, parameters, Mapping | None, "a mapping from parameters' names")
         for key in parameters or ():
             check_type(f"a key of {name}", key, str, "a parameter's name")
     entrant, library, version = _installed(library, entrants or {})
-    threads = choose_threads(threads)
-    check_seed(seed)
+    threads, seed = run.n_threads, run.seed
     if folds < 2:
         raise InputError(f"--folds must be 2 or more, not {folds}")
     dataset = tables.load_dataset(data, target, **table)
@@ -90,9 +72,7 @@ def tune(
     trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=entrant)
 
     held_out, loss_params, has_learnt, warnings = HeldOut(), {}, True, []
-    with open_runner(
-        out, timeout=timeout, progress=progress, scheduler=scheduler, fresh=fresh
-    ) as runner:
+    with run.runner() as runner:
         with_rate = AutomaticRate(runner, trial).restored
         search = run_search(runner, trial, inner, space, plan, metric, completed=with_rate)
         if best := search.best:
@@ -152,19 +132,12 @@ def tune(
         "search_rows": len(split.train),
         "test_rows": len(split.test),
         "folds": len(inner),
-        "threads": threads,
-        "seed": seed,
-        "trials_run": runner.trials_run,
-        "trials_reused": runner.trials_reused,
         "warnings": [*warnings, *_warnings(search, space, plan)],
-        "environment": describe_machine(),
-        "command": " ".join([replay_command("tune", data, arguments), *_vary_flags(vary or {})]),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        **run.closing(
+            " ".join([replay_command("tune", data, arguments), *_vary_flags(vary or {})]), runner
+        ),
     }
-    summary = json.loads(strict_json(summary))
-    if out:
-        publish(out, "tune", summary, runner.table)
-    return summary
+    return run.publish("tune", summary, runner.table)
 
 
 def make_plan(method: str, genetics: Mapping[str, Any], **limits: Any) -> Plan:

@@ -16,7 +16,7 @@ from boostbench.report.files import (
     write_whole,
 )
 from boostbench.trials import Store
-from boostbench.workflows.running import open_runner, rebuild_pages
+from boostbench.workflows.running import RunOptions, rebuild_pages
 
 REPORTS = Path(__file__).parents[2] / "reports"
 
@@ -42,7 +42,7 @@ def test_a_users_file_is_never_written_over(tmp_path, name, text):
 @pytest.mark.parametrize("leads_to", ["runs/digits/index.html", "nowhere"])
 def test_a_link_is_the_users_own(tmp_path, recorded, leads_to):
     (tmp_path / "index.html").symlink_to(tmp_path / leads_to)
-    with pytest.raises(InputError, match="would be replaced"), open_runner(tmp_path):
+    with pytest.raises(InputError, match="would be replaced"), RunOptions(out=tmp_path).runner():
         pass
     assert not (tmp_path / "store.sqlite").exists()
 

@@ -21,7 +21,7 @@ from boostbench.trials import Limits, Outcome, cluster
 from boostbench.trials.executors import record_of
 from boostbench.trials.runner import poolable, ran_alike
 from boostbench.trials.serve import execute
-from boostbench.workflows.running import open_runner
+from boostbench.workflows.running import RunOptions
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
 
@@ -69,7 +69,10 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_midway(
         eventually(note.exists)
         psutil.Process(int(note.read_text().split()[0])).parent().kill()
 
-    with open_runner(tmp_path, scheduler=scheduler) as runner, ThreadPoolExecutor() as pool:
+    with (
+        RunOptions(out=tmp_path, scheduler=scheduler).runner() as runner,
+        ThreadPoolExecutor() as pool,
+    ):
         timed, crashed = runner.run([replace(trial, timed=True), faulty("crash")])
         killing = pool.submit(kill_the_dask_worker)
         records = runner.run([*fits[:4], faulty("hang_once", note=str(note)), *fits[4:]])
@@ -92,7 +95,7 @@ def test_a_cluster_gives_the_local_scores_though_a_worker_is_killed_midway(
     assert timed.fit_seconds is None
     assert alone.fit_seconds > 0
     assert "shared their machine" in runner.warnings[0]
-    with open_runner(tmp_path) as local:
+    with RunOptions(out=tmp_path).runner() as local:
         local.run([*fits, replace(trial, timed=True, repeat=1)])
     assert (local.trials_run, local.trials_reused) == (1, 8)
 

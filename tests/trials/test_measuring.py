@@ -18,7 +18,7 @@ from boostbench.trials.fit import Fit
 from boostbench.trials.machine import available_cores
 from boostbench.trials.meters import MIB, peak_memory
 from boostbench.trials.serve import execute, spooled
-from boostbench.workflows.running import choose_threads
+from boostbench.workflows.running import RunOptions
 
 on_linux = pytest.mark.skipif(not psutil.LINUX, reason="the exact meter needs Linux")
 
@@ -110,7 +110,7 @@ def test_the_default_threads_respect_affinity():
     os.sched_setaffinity(0, {min(allowed)})
     available_cores.cache_clear()
     try:
-        assert choose_threads(None) == 1
+        assert RunOptions().n_threads == 1
     finally:
         os.sched_setaffinity(0, allowed)
         available_cores.cache_clear()

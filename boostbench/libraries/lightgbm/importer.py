@@ -27,8 +27,8 @@ from boostbench.libraries.lightgbm.parameters import (
     stored_parameters,
     translate,
 )
-from reference_impl.arrays import Floats
-from reference_impl.losses import EPSILON, mean
+from reference_impl.arrays import EPSILON, Floats
+from reference_impl.losses import mean
 from reference_impl.model import Ensemble, FeatureView, Link, Tree, require
 
 _LINKS: dict[str, Link] = {
