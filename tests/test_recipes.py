@@ -1,5 +1,6 @@
 """The manual's recipes, followed to the letter. Those that change the source do so in a copy."""
 
+import ast
 import json
 import re
 import shlex
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from boostbench.libraries import CONSTANT, LIBRARIES, REFERENCE
 from boostbench.libraries.adapter import UNTRANSLATED
 
 ROOT = Path(__file__).parents[1]
@@ -85,3 +87,25 @@ def test_adding_a_suite(checkout, command):
     (measured,) = follow(recipe, checkout, command, PYTHONPATH=str(checkout))
     shallow, deep = json.loads(measured.stdout)["suites"][0]["cells"]
     assert deep["n_leaves"] > 10 * shallow["n_leaves"]
+
+
+def test_adding_a_loss(checkout, command):
+    recipe = blocks("architecture.md", "Adding a loss")
+    (tuned,) = follow(recipe, checkout, command, PYTHONPATH=str(checkout), NUMBA_DISABLE_JIT="1")
+    assert tuned.json()["best_params"]["loss"] == "gamma"
+    assert tuned.json()["test_metrics"]["r2"] > 0.2
+
+
+def test_no_code_outside_a_librarys_folder_compares_with_its_name():
+    """The upgrade of old stores has to name them."""
+    names = set(LIBRARIES) - {REFERENCE, CONSTANT}
+    folders = {ROOT.joinpath(*each.package.split(".")) for each in LIBRARIES.values()}
+    naming = {
+        path.relative_to(ROOT / "boostbench").as_posix()
+        for path in (ROOT / "boostbench").rglob("*.py")
+        if path.parent not in folders and "studies" not in path.parts
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and node.value in names
+    }
+    # In a study file, "h2o" also names a way to draw folds.
+    assert naming == {"trials/upgrade.py", "study/definition.py", "study/folds.py"}

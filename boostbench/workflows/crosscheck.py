@@ -1,7 +1,7 @@
 """crosscheck: every case of the matrix and every finding, each as a trial."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from boostbench.analysis import agreement
@@ -35,7 +35,7 @@ def crosscheck(
     **options: Any,
 ) -> dict[str, Any]:
     """The summary that `boostbench crosscheck --json` prints. The arguments are its flags."""
-    chosen, run = _choose_cases(libraries, cases, quick), RunOptions(**{"threads": 1} | options)
+    chosen, run = _choose_cases(libraries, cases, quick), replace(RunOptions(threads=1), **options)
     threads, seed = run.n_threads, run.seed
     n_trees, n_seeds = (QUICK_TREES, QUICK_SEEDS) if quick else (TREES, SEEDS)
     checked = list(dict.fromkeys(case.library for case in chosen))

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,7 @@ def study(
     **options: Any,
 ) -> dict[str, Any]:
     """The summary that `boostbench study --json` prints. The arguments are its flags."""
-    path, run = find_study(name_or_path), RunOptions(**{"threads": 1} | options)
+    path, run = find_study(name_or_path), replace(RunOptions(threads=1), **options)
     out, threads, seed = options["out"], run.n_threads, run.seed
     stated = load_study(path)
     versions, recorded = None, PeriodFigures()

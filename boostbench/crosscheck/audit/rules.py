@@ -131,21 +131,12 @@ class AuditParams:
         if callable(given.loss):
             return losses.Custom(convention, n_outputs, objective=given.loss)
         default = "softmax" if n_outputs > 1 else "logistic" if self.n_classes else "squared"
-        kinds: dict[str, tuple[Any, dict[str, Any]]] = {
-            "squared": (losses.Squared, {}),
-            "absolute": (losses.Absolute, {}),
-            "quantile": (losses.Quantile, {"level": given.quantile}),
-            "huber": (
-                losses.Huber,
-                {"delta": given.huber_delta, "delta_quantile": given.huber_quantile},
-            ),
-            "poisson": (losses.Poisson, {}),
-            "logistic": (losses.Logistic, {}),
-            "exponential": (losses.Exponential, {}),
-            "softmax": (losses.Softmax, {}),
+        options: dict[str, dict[str, Any]] = {
+            "quantile": {"level": given.quantile},
+            "huber": {"delta": given.huber_delta, "delta_quantile": given.huber_quantile},
         }
-        kind, arguments = kinds[given.loss or default]
-        return kind(convention, n_outputs, **arguments)
+        name = given.loss or default
+        return losses.LOSSES[name](convention, n_outputs, **options.get(name, {}))
 
     def step(self, gradient: Floats, mass: Floats, extra_l2: Floats | float = 0.0) -> Floats:
         """The best value of a leaf with these sums: -T(G) / (H + λ), within max_delta_step."""
