@@ -17,11 +17,11 @@ from scipy import optimize, special, stats
 from boostbench.crosscheck.audit.binning import edges_of
 from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.growth import root_of
-from boostbench.crosscheck.audit.inputs import start_of
 from boostbench.crosscheck.audit.leaves import LeafValues
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.splits import search
+from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
 from reference_impl.arrays import Floats
 from reference_impl.model import inverse_link

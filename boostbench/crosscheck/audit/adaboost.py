@@ -12,9 +12,10 @@ import numpy as np
 from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.boosting import stream_of
 from boostbench.crosscheck.audit.growth import check_growth
-from boostbench.crosscheck.audit.inputs import Targets, TreeInputs, leaf_of_rows
+from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.rules import divide
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Ensemble, Tree
 

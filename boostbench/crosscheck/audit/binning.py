@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from boostbench.crosscheck.audit.inputs import Targets
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.statistics import Statistic, statistics_of
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import FeatureView
 

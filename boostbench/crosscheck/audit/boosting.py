@@ -10,12 +10,13 @@ import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.growth import check_growth
-from boostbench.crosscheck.audit.inputs import Targets, TreeInputs, leaf_of_rows
+from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.leaves import LeafValues, Leaves
 from boostbench.crosscheck.audit.ordered import OrderedScores
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.symmetric import Growth, check_levels
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import Ensemble, Tree
 from reference_impl.sampling import CongruentialStream, Stream, stream_for

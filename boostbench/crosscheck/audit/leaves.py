@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boostbench.crosscheck.audit.inputs import Targets
 from boostbench.crosscheck.audit.result import relative_errors
 from boostbench.crosscheck.audit.rules import AuditParams, divide
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 
 # Two mean losses this close, as a share of their size, may compare either way in float64.

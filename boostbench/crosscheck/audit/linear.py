@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from boostbench.crosscheck.audit.inputs import Targets
 from boostbench.crosscheck.audit.result import Checker
 from boostbench.crosscheck.audit.rules import AuditParams, divide
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats
 from reference_impl.model import Ensemble
 

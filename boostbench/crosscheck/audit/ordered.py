@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
-from boostbench.crosscheck.audit.inputs import Targets, TreeInputs
+from boostbench.crosscheck.audit.inputs import TreeInputs
 from boostbench.crosscheck.audit.leaves import Leaves, newton_vectors, softmax_hessians
 from boostbench.crosscheck.audit.rules import AuditParams
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Tree
 

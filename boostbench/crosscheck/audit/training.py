@@ -9,9 +9,10 @@ import numpy as np
 from boostbench.crosscheck.audit.adaboost import AdaBoostReplay
 from boostbench.crosscheck.audit.binning import Table, table_of
 from boostbench.crosscheck.audit.boosting import BoostingReplay
-from boostbench.crosscheck.audit.inputs import Targets, renumbered, start_of, targets_of
+from boostbench.crosscheck.audit.inputs import renumbered
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
 from boostbench.crosscheck.audit.rules import AuditParams
+from boostbench.crosscheck.audit.targets import Targets, start_of, targets_of
 from boostbench.errors import InputError
 from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
