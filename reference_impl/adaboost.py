@@ -15,12 +15,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from reference_impl.arrays import EPSILON, Floats, Integers, Matrix
-from reference_impl.binning import prepare_features
+from reference_impl.arrays import EPSILON, Floats, Integers
+from reference_impl.binning import TrainingSet, prepare_features
 from reference_impl.conventions import convention_of
 from reference_impl.growing import Grower, GrownTree
 from reference_impl.leaf_values import newton_values
-from reference_impl.losses import Labels
 from reference_impl.model import Ensemble, Tree
 from reference_impl.parameters import (
     NO_BOUND,
@@ -77,18 +76,10 @@ class AdaBooster(ABC):
     ensemble_options: ClassVar[dict[str, Any]] = {"link": "softmax"}
     oob_improvement: Sequence[float] = ()
 
-    def __init__(
-        self,
-        settings: Settings,
-        X: Matrix,
-        labels: Labels,
-        categorical: Sequence[int],
-        earlier: Ensemble | None,
-        *,
-        n_classes: int,
-    ) -> None:
+    def __init__(self, settings: Settings, data: TrainingSet, *, n_classes: int) -> None:
+        labels, earlier = data.labels, data.earlier
         self.settings, self.y, self.n_classes = settings, labels.y, n_classes
-        self.features = prepare_features(X, labels, categorical, settings, earlier)
+        self.features = prepare_features(data, settings)
         # Two classes need one target between them: Gini impurity is twice its variance.
         classes = np.arange(1 if n_classes == 2 else 0, n_classes)
         self.targets = self.y[:, None] == classes if n_classes else self.y[:, None]
@@ -246,9 +237,9 @@ class R2(AdaBooster):
 
     ensemble_options: ClassVar[dict[str, Any]] = {"combine": "weighted_median"}
 
-    def __init__(self, *arguments: Any, loss: str) -> None:
+    def __init__(self, settings: Settings, data: TrainingSet, *, loss: str) -> None:
         self.loss = loss
-        super().__init__(*arguments, n_classes=0)
+        super().__init__(settings, data, n_classes=0)
 
     def _leaf_values(self, grown: GrownTree, weights: Floats) -> Floats:
         return newton_values(grown)

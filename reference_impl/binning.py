@@ -19,6 +19,7 @@ import numpy as np
 from numba import prange
 from scipy import sparse
 
+from reference_impl import jit
 from reference_impl.arrays import (
     Flags,
     Floats,
@@ -30,16 +31,7 @@ from reference_impl.arrays import (
     column_of,
 )
 from reference_impl.conventions import Convention, SplitMethod
-from reference_impl.jit import (
-    StridedMatrix,
-    Struct,
-    entry,
-    index,
-    kernel,
-    parallel_entry,
-    signed,
-    strided,
-)
+from reference_impl.jit import StridedMatrix, Struct, index, signed, strided
 from reference_impl.losses import Labels
 from reference_impl.model import Ensemble, FeatureView
 from reference_impl.parameters import Settings
@@ -52,14 +44,14 @@ from reference_impl.target_statistics import (
     statistics_of,
 )
 
-SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 200_000  # bin edges are found on at most this many
 ROWS_WORTH_THREADS = 20_000
-DOMINANT_SHARE = 0.8
+DOMINANT_SHARE = 0.8  # a feature with this share of its rows in one bin may be stored sparse
 # Each row pays for a loop of unpredictable length over its sparse features, so a few are no gain.
 FEWEST_SPARSE = 10
-MANY_COLUMNS, MOSTLY_ZERO = 100, 0.9
+MANY_COLUMNS, MOSTLY_ZERO = 100, 0.9  # a dense matrix with both is made sparse to be binned
 COVERED_SHARE = 0.99  # rarer categories get no bin, once the commoner ones hold this share of rows
-DEFAULT_BIN_SHARE = 0.7
+DEFAULT_BIN_SHARE = 0.7  # LightGBM's bound for a dominant bin
 _INFINITY = np.array([np.inf])
 ZERO_WIDTH = float(np.float32(1e-35))  # what lies within this of zero shares zero's bin
 BLOCK_ROWS = 256
@@ -116,6 +108,16 @@ class BinnedMatrix(Struct):
         return np.zeros(self.n_rows if has_sparse else 0, np.uint32)
 
 
+@dataclass(frozen=True)
+class TrainingSet:
+    """What a booster is given to fit."""
+
+    X: Matrix
+    labels: Labels
+    categorical: Sequence[int]
+    earlier: Ensemble | None  # the model that a warm start goes on from
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingFeatures:
     """The training rows' features, ready to be split."""
@@ -128,20 +130,13 @@ class TrainingFeatures:
     size_penalty: ModelSizePenalty | None  # where there are target statistics
 
 
-def prepare_features(
-    X: Matrix,
-    labels: Labels,
-    categorical: Sequence[int],
-    settings: Settings,
-    earlier: Ensemble | None = None,
-) -> TrainingFeatures:
+def prepare_features(data: TrainingSet, settings: Settings) -> TrainingFeatures:
     """Encode and bin X. A model that goes on training keeps the view that it has."""
-    params, convention, (n_rows, n_features) = settings.params, settings.convention, X.shape
-    view = FeatureView(
-        n_features=n_features,
-        dtype=convention.feature_dtype,
-        zero_as_missing=params.zero_as_missing,
-    )
+    X, labels, categorical, earlier = data.X, data.labels, data.categorical, data.earlier
+    params, convention = settings.params, settings.convention
+    n_rows, n_features = X.shape
+    dtype = convention.feature_dtype
+    view = FeatureView(n_features=n_features, dtype=dtype, zero_as_missing=params.zero_as_missing)
     if earlier is not None:
         view = replace(earlier.view, encodings=())
     X_viewed = view.apply(X)
@@ -472,23 +467,21 @@ def greedy_log_sum(values: Floats, counts: Numbers, max_bins: int) -> Floats:
         """The bin of `values[first:stop]`, cut at either end of the run at its middle."""
         middle = starts[first] + (starts[stop] - starts[first]) // 2
         run = int(np.searchsorted(starts, middle, side="right")) - 1
-        cuts = [
-            (score(first, position, stop), first, position, stop) for position in (run, run + 1)
-        ]
+        cuts = [(score(first, split, stop), first, split, stop) for split in (run, run + 1)]
         return max(cuts, key=lambda cut: cut[0])
 
-    def score(first: int, position: int, stop: int) -> float:
-        if not first < position < stop:
+    def score(first: int, split: int, stop: int) -> float:
+        if not first < split < stop:
             return -math.inf
-        left, right = starts[position] - starts[first], starts[stop] - starts[position]
+        left, right = starts[split] - starts[first], starts[stop] - starts[split]
         return math.log(left + 1e-8) + math.log(right + 1e-8) - math.log(left + right + 1e-8)
 
     heap, taken = [best_cut(0, len(values))], []
     while len(heap) < max_bins and heap[0][0] > -math.inf:
-        _, first, position, stop = _pop(heap)
-        taken.append(position)
-        _push(heap, best_cut(first, position))
-        _push(heap, best_cut(position, stop))
+        _, first, split, stop = _pop(heap)
+        taken.append(split)
+        _push(heap, best_cut(first, split))
+        _push(heap, best_cut(split, stop))
     halves, above = values.astype(np.float32) / 2, np.array(taken, dtype=np.intp)
     return np.unique(halves[above - 1] + halves[above]).astype(np.float64)
 
@@ -736,7 +729,7 @@ def _uncommon(column: Column, cuts: Cuts, common_bin: int) -> tuple[Integers, In
     return rows[kept], bins[kept]
 
 
-@kernel
+@jit.kernel
 def bin_values(
     values: Floats,
     step: int,
@@ -760,7 +753,7 @@ def bin_values(
     return any_missing
 
 
-@kernel
+@jit.kernel
 def bin_block(
     X: StridedMatrix,
     binned: BinnedMatrix,
@@ -790,7 +783,7 @@ def bin_block(
             binned.narrow_by_row[row, column] = binned.narrow_by_column[column, row]
 
 
-@parallel_entry
+@jit.parallel_entry
 def bin_narrow(
     X: StridedMatrix,
     binned: BinnedMatrix,
@@ -805,7 +798,7 @@ def bin_narrow(
         bin_block(X, binned, narrow, edges, bin_of_rank, has_missing, start)
 
 
-@entry
+@jit.entry
 def count_nonzero(X: StridedMatrix, counts: Integers, n_rows: int) -> None:
     """Count each column's values other than zero, in a table that is stored by row."""
     for row in range(n_rows):
@@ -814,7 +807,7 @@ def count_nonzero(X: StridedMatrix, counts: Integers, n_rows: int) -> None:
             counts[column] += values[column] != 0
 
 
-@entry
+@jit.entry
 def gather_nonzero(
     X: StridedMatrix, ends: Integers, rows: Integers, stored: Floats, n_rows: int
 ) -> None:

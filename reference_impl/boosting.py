@@ -15,11 +15,12 @@ from functools import cached_property
 import numpy as np
 from numba import prange
 
+from reference_impl import jit
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Matrix
-from reference_impl.binning import prepare_features
+from reference_impl.binning import TrainingSet, prepare_features
 from reference_impl.conventions import round_to
 from reference_impl.growing import Grower, NodeRows
-from reference_impl.jit import count_at_most, kernel, parallel_entry, signed
+from reference_impl.jit import count_at_most, signed
 from reference_impl.leaf_values import leaf_values, shrink
 from reference_impl.losses import Derivatives, Labels, Loss, weighted_derivatives
 from reference_impl.model import Ensemble, Tree
@@ -46,34 +47,22 @@ class RoundInputs:
 
 
 class Booster:
-    """The state of one fit. With `earlier`, it goes on from that model."""
+    """The state of one fit."""
 
     is_finished = False
 
-    def __init__(
-        self,
-        settings: Settings,
-        X: Matrix,
-        labels: Labels,
-        categorical: Sequence[int],
-        earlier: Ensemble | None = None,
-    ) -> None:
+    def __init__(self, settings: Settings, data: TrainingSet) -> None:
         self.settings = settings
-        labels = labels.rounded(settings.convention.label_dtype)
-        self.features = prepare_features(X, labels, categorical, settings, earlier)
+        loss, earlier, n_rows = settings.loss, data.earlier, data.X.shape[0]
+        labels = data.labels.rounded(settings.convention.label_dtype)
+        self.features = prepare_features(replace(data, labels=labels), settings)
         self.base_score = earlier.base_score if earlier else base_score_of(settings, labels)
         self.labels = labels.scaled(settings.scale_pos_weight)
         self.scores = TrainingScores(self.features.X, self.base_score, settings)
-        self.derivatives = Derivatives(
-            settings.loss,
-            self.labels,
-            settings.outputs_by_tree,
-            settings.split_score,
-            settings.n_threads,
-        )
+        self.derivatives = Derivatives(loss, self.labels, settings.split_score, settings.n_threads)
         self.sampler = Sampler(settings, labels)
-        self.grower = self._new_grower(TreeParams.of(settings, X.shape[0], self.labels.mean_weight))
-        self.row_orders = np.empty((len(settings.outputs_by_tree), X.shape[0]), np.uint32)
+        self.grower = self._new_grower(TreeParams.of(settings, n_rows, self.labels.mean_weight))
+        self.row_orders = np.empty((len(loss.outputs_by_tree), n_rows), np.uint32)
         self.node_rows: dict[Tree, list[NodeRows]] = {}  # of the trees last proposed
         self.rounds: list[tuple[Tree, ...]] = []
         self.oob_improvement: list[float] = []
@@ -83,7 +72,7 @@ class Booster:
     def propose(self) -> tuple[Tree, ...]:
         """Fit the next round's trees, and leave the model as it is."""
         self.node_rows = {}
-        return tuple(map(self._fit_tree, range(len(self.settings.outputs_by_tree))))
+        return tuple(map(self._fit_tree, range(len(self.settings.loss.outputs_by_tree))))
 
     def accept(self, trees: Sequence[Tree]) -> None:
         """Add a round to the model."""
@@ -102,7 +91,7 @@ class Booster:
             view=self.features.view,
             base_score=self.base_score,
             trees=tuple(tree for trees in self.rounds for tree in trees),
-            trees_per_round=len(self.settings.outputs_by_tree),
+            trees_per_round=len(self.settings.loss.outputs_by_tree),
             link=self.settings.loss.link,
             score_dtype=self.settings.convention.score_dtype,
         )
@@ -132,7 +121,7 @@ class Booster:
     def _fit_tree(self, position: int) -> Tree:
         """Grow one of the round's trees, and set its leaf values."""
         settings, inputs = self.settings, self._inputs
-        outputs = settings.outputs_by_tree[position]
+        outputs = settings.loss.outputs_by_tree[position]
         in_bag, out_of_bag = inputs.bag.copy_to(self.row_orders[position])
 
         grown = self.grower.grow(self._tree_derivatives(position), in_bag, *inputs.draws[position])
@@ -237,7 +226,7 @@ class TrainingScores:
         return np.ascontiguousarray(by_row.T)
 
 
-@parallel_entry
+@jit.parallel_entry
 def add_leaf_values(
     scores: Floats, rows: Integers, spans: Integers, left: Integers, values: Floats
 ) -> None:
@@ -246,7 +235,7 @@ def add_leaf_values(
         add_to_block(scores, rows, spans, left, values, signed(block) * BLOCK_ROWS)
 
 
-@kernel
+@jit.kernel
 def add_to_block(
     scores: Floats, rows: Integers, spans: Integers, left: Integers, values: Floats, first_row: int
 ) -> None:

@@ -6,24 +6,25 @@ scaled down to do that work once between them.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from reference_impl.arrays import Floats
+from reference_impl.binning import TrainingSet
 from reference_impl.boosting import Booster, RoundInputs, round_weights, with_weight
 from reference_impl.model import Ensemble, Tree
+from reference_impl.parameters import Settings
 
 
 class DartBooster(Booster):
     """Gradient boosting with dropout."""
 
-    def __init__(self, *arguments: Any) -> None:
+    def __init__(self, settings: Settings, data: TrainingSet) -> None:
         self.weights: list[float] = []  # by round
         self.dropped: list[int] = []  # the rounds that the next one is fitted without
         self.shrinkage = 1.0  # of those rounds, once the next one is added
-        self.is_resumed = False
-        super().__init__(*arguments)
+        self.is_resumed = data.earlier is not None
+        super().__init__(settings, data)
 
     def choose_dropped(self) -> list[int]:
         """The rounds to drop."""
@@ -75,7 +76,6 @@ class DartBooster(Booster):
         self.weights.append(self._inputs.tree_weight)
 
     def _resume(self, earlier: Ensemble) -> None:
-        self.is_resumed = True
         super()._resume(earlier)
         self.weights = round_weights(self.rounds)
 

@@ -25,11 +25,9 @@ from sklearn.utils.validation import _check_sample_weight, _check_y, check_is_fi
 
 from reference_impl.adaboost import R2, AdaBooster, Samme, SammeReal, cart_settings
 from reference_impl.arrays import Floats, Integers, Matrix, column_of
+from reference_impl.binning import TrainingSet
 from reference_impl.boosting import Booster
-from reference_impl.conventions import (
-    Convention,
-    convention_of,
-)
+from reference_impl.conventions import Convention, convention_of
 from reference_impl.dart import DartBooster
 from reference_impl.early_stopping import EvalSet
 from reference_impl.jit import threads
@@ -62,9 +60,7 @@ class Columns:
             n_features = np.shape(X)[-1] if listed else 0
             return cls(tuple(sorted({_position(each, [], n_features) for each in listed})))
         positions = {_position(each, list(X.columns), X.shape[1]) for each in listed}
-        positions |= {
-            feature for feature in range(X.shape[1]) if _holds_categories(X.iloc[:, feature])
-        }
+        positions |= {each for each in range(X.shape[1]) if _holds_categories(X.iloc[:, each])}
         levels = {feature: _levels_of(X.iloc[:, feature]) for feature in sorted(positions)}
         return cls(tuple(levels), levels)
 
@@ -431,7 +427,7 @@ class _Boosting(BoostingParameters, Estimator):
         if earlier is not None:
             self._check_warm_start(earlier, settings)
         kind = OrderedBooster if self.ordered_boosting else BOOSTERS[self.booster]
-        return kind(settings, X, labels, self._columns.categorical, earlier)
+        return kind(settings, TrainingSet(X, labels, self._columns.categorical, earlier))
 
     def _check_warm_start(self, earlier: Ensemble, settings: Settings) -> None:
         is_linear = self.booster == "linear"
@@ -440,7 +436,7 @@ class _Boosting(BoostingParameters, Estimator):
             "loss": earlier.link != settings.loss.link,
             "zero_as_missing": earlier.view.zero_as_missing != self.zero_as_missing,
             "convention": earlier.view.dtype != settings.convention.feature_dtype
-            or (not is_linear and earlier.trees_per_round != len(settings.outputs_by_tree)),
+            or (not is_linear and earlier.trees_per_round != len(settings.loss.outputs_by_tree)),
         }
         for name in filter(changed.get, changed):
             raise ValueError(f"warm_start cannot go on from a model with another {name}.")
@@ -545,10 +541,12 @@ class _AdaBoost(AdaBoostParameters, Estimator):
             raise ValueError(f"max_features is {self.max_features}; X has {X.shape[1]} features.")
         n_classes = len(getattr(self, "classes_", ()))
         settings = cart_settings(self, X.shape[1], n_classes, self._n_threads, self._seed)
-        return self._of_algorithm(settings, X, labels, self._columns.categorical, earlier)
+        return self._of_algorithm(
+            settings, TrainingSet(X, labels, self._columns.categorical, earlier)
+        )
 
     @abstractmethod
-    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
+    def _of_algorithm(self, settings: Settings, data: TrainingSet) -> AdaBooster:
         """The booster that the parameters name."""
 
 
@@ -572,9 +570,9 @@ class AdaBoostClassifier(_AdaBoost, Classifier):
         "algorithm": [one_of("SAMME", "SAMME.R")]
     }
 
-    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
+    def _of_algorithm(self, settings: Settings, data: TrainingSet) -> AdaBooster:
         kind = Samme if self.algorithm == "SAMME" else SammeReal
-        return kind(*arguments, n_classes=len(self.classes_))
+        return kind(settings, data, n_classes=len(self.classes_))
 
 
 @documented_by(AdaBoostParameters)
@@ -598,5 +596,5 @@ class AdaBoostRegressor(_AdaBoost, Regressor):
         "loss": [one_of("linear", "square", "exponential")]
     }
 
-    def _of_algorithm(self, *arguments: Any) -> AdaBooster:
-        return R2(*arguments, loss=self.loss)
+    def _of_algorithm(self, settings: Settings, data: TrainingSet) -> AdaBooster:
+        return R2(settings, data, loss=self.loss)

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numba import prange
 
+from reference_impl import jit
 from reference_impl.arrays import EPSILON, NONE, Floats, Integers, Record
 from reference_impl.binning import SPARSE, BinnedMatrix
 from reference_impl.histograms import (
@@ -30,18 +31,7 @@ from reference_impl.histograms import (
     copy_into,
     subtract_sums,
 )
-from reference_impl.jit import (
-    THREAD_PADDING,
-    Struct,
-    add_to_bin,
-    count_at_most,
-    inlined,
-    kernel,
-    lowest_bit,
-    parallel_kernel,
-    signed,
-    spliced,
-)
+from reference_impl.jit import THREAD_PADDING, Struct, add_to_bin, count_at_most, lowest_bit, signed
 from reference_impl.parameters import PURITY, RELATIVE_GAIN, TreeParams
 from reference_impl.splitting import SplitBuffers, node_score, split_feature
 
@@ -86,7 +76,7 @@ class ExactBuffers(Struct):
 # Summing a node's rows by value.
 
 
-@kernel
+@jit.kernel
 def sum_rows(sums: Floats, derivatives: Floats, rows: Integers) -> None:
     """Write the sums over these rows."""
     clear_sums(sums)
@@ -94,13 +84,13 @@ def sum_rows(sums: Floats, derivatives: Floats, rows: Integers) -> None:
         add_row(sums, derivatives[row])
 
 
-@inlined
+@jit.inlined
 def set_bit(bitmap: Integers, bin_: np.uint64) -> None:
     """Mark one bin."""
     bitmap[bin_ >> np.uint64(6)] |= np.uint64(1) << (bin_ & np.uint64(63))
 
 
-@kernel
+@jit.kernel
 def add_by_value(
     by_value: Floats, is_filled: Integers, column: Integers, derivatives: Floats, rows: Integers
 ) -> None:
@@ -114,7 +104,7 @@ def add_by_value(
             add_row(by_value[bin_], derivatives[row])
 
 
-@kernel
+@jit.kernel
 def add_sparse_by_value(
     binned: BinnedMatrix, info: Record, total: Floats, exact: ExactBuffers, thread: int
 ) -> None:
@@ -134,15 +124,12 @@ def add_sparse_by_value(
         clear_sums(common)
 
 
-@kernel
+@jit.kernel
 def collect_bins(values: Floats, tolerance: float, exact: ExactBuffers, thread: int) -> int:
     """Move the marked bins to `histograms`, the missing values' last, and count those before it."""
     by_value, is_filled = exact.by_value[thread], exact.is_filled[thread]
-    histogram, lowest, highest = (
-        exact.histograms[thread],
-        exact.lowest[thread],
-        exact.highest[thread],
-    )
+    histogram = exact.histograms[thread]
+    lowest, highest = exact.lowest[thread], exact.highest[thread]
     n_bins = 0
     for word_number in range(len(values) // 64 + 1):
         word, is_filled[word_number] = is_filled[word_number], 0
@@ -167,7 +154,7 @@ def collect_bins(values: Floats, tolerance: float, exact: ExactBuffers, thread: 
 # Adaptive bins.
 
 
-@kernel
+@jit.kernel
 def adaptive_range(
     tree: "TreeBuffers",
     node: int,
@@ -198,7 +185,7 @@ def adaptive_range(
     return start, end, n_bins
 
 
-@kernel
+@jit.kernel
 def merge_equal_widths(
     tree: "TreeBuffers",
     node: int,
@@ -214,11 +201,8 @@ def merge_equal_widths(
     Afterwards `lowest` and `highest` hold the bins' edges, rounded outwards of the gap between two
     bins for an integer feature.
     """
-    histogram, lowest, highest = (
-        exact.histograms[thread],
-        exact.lowest[thread],
-        exact.highest[thread],
-    )
+    histogram = exact.histograms[thread]
+    lowest, highest = exact.lowest[thread], exact.highest[thread]
     node_range = exact.ranges[node, feature]
     clear_sums(node_range)
     if n_values == 0:
@@ -247,7 +231,7 @@ def merge_equal_widths(
 # Searching.
 
 
-@kernel
+@jit.kernel
 def threshold_between(below: float, above: float, params: TreeParams) -> float:
     """The threshold between two neighbouring values or bins, as a bound for `x <= threshold`."""
     if params.is_adaptive:  # values under the float32 midpoint go left
@@ -260,7 +244,7 @@ def threshold_between(below: float, above: float, params: TreeParams) -> float:
     return middle if below <= middle < above else below
 
 
-@kernel
+@jit.kernel
 def squared_error(derivatives: Floats, rows: Integers, total: Floats, params: TreeParams) -> float:
     """The rows' weighted squared error about their mean, over all outputs."""
     error = 0.0
@@ -273,7 +257,7 @@ def squared_error(derivatives: Floats, rows: Integers, total: Floats, params: Tr
     return error
 
 
-@kernel
+@jit.kernel
 def required_score(
     binned: BinnedMatrix,
     info: Record,
@@ -299,7 +283,7 @@ def required_score(
     return sum_squares - error * (1 - params.min_relative_gain)
 
 
-@kernel
+@jit.kernel
 def search_block(
     tree: "TreeBuffers",
     node: int,
@@ -352,7 +336,7 @@ def search_block(
         split["bin"] = count_at_most(values, split["threshold"]) - 1
 
 
-@parallel_kernel
+@jit.parallel_kernel
 def search_in_parallel(
     tree: "TreeBuffers",
     node: int,
@@ -367,7 +351,7 @@ def search_in_parallel(
         search_block(tree, node, binned, error, params, buffers, exact, signed(thread))
 
 
-@spliced
+@jit.spliced
 def search_values(
     tree: "TreeBuffers",
     node: int,

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import NARROW, SPARSE, WIDE, BinnedMatrix
 from reference_impl.exact_splits import ExactBuffers, search_values, sum_rows
@@ -27,28 +28,9 @@ from reference_impl.histograms import (
     subtract_sums,
     take_slot,
 )
-from reference_impl.jit import (
-    Struct,
-    entry,
-    index,
-    inlined,
-    kernel,
-    parallel_kernel,
-    signed,
-    spliced,
-    thread_span,
-)
+from reference_impl.jit import Struct, index, signed, thread_span
 from reference_impl.model import Tree
-from reference_impl.parameters import (
-    AS_SCANNED,
-    AS_ZERO,
-    BEST_FIRST,
-    BREADTH_FIRST,
-    DEPTH_FIRST,
-    LARGER_CHILD,
-    LOWEST,
-    TreeParams,
-)
+from reference_impl.parameters import TreeParams
 from reference_impl.sampling import FeatureDraws, sample_features
 from reference_impl.splitting import (
     SPLIT,
@@ -154,12 +136,12 @@ class Grower:
     def _new_pool(self, n_channels: int) -> HistogramPool:
         params = self.params
         n_slots = params.max_leaves
-        if params.order == DEPTH_FIRST:
+        if params.order == parameters.DEPTH_FIRST:
             n_slots = min(n_slots, params.max_depth + 1)
         return HistogramPool.allocate(self.binned, n_slots, n_channels, params.n_threads, True)
 
 
-@entry
+@jit.entry
 def grow(
     tree: TreeBuffers,
     binned: BinnedMatrix,
@@ -199,12 +181,12 @@ def grow(
             free_slot(tree, node, pool)
 
 
-@kernel
+@jit.kernel
 def take_next(tree: TreeBuffers, n_splittable: int, params: TreeParams) -> int:
     """Remove the next leaf from the splittable ones. The oldest wins ties."""
     leaves = tree.splittable
-    chosen = 0 if params.order == BREADTH_FIRST else n_splittable - 1
-    if params.order == BEST_FIRST:
+    chosen = 0 if params.order == parameters.BREADTH_FIRST else n_splittable - 1
+    if params.order == parameters.BEST_FIRST:
         for other in range(n_splittable - 2, -1, -1):
             if tree.splits[leaves[other]]["gain"] >= tree.splits[leaves[chosen]]["gain"]:
                 chosen = other
@@ -214,20 +196,20 @@ def take_next(tree: TreeBuffers, n_splittable: int, params: TreeParams) -> int:
     return node
 
 
-@spliced
+@jit.spliced
 def rows_of(tree: TreeBuffers, node: int) -> Integers:
     """The rows that reach a node."""
     return tree.rows[tree.nodes[node]["start"] : tree.nodes[node]["stop"]]
 
 
-@inlined
+@jit.inlined
 def may_split(tree: TreeBuffers, node: int, params: TreeParams) -> bool:
     """Whether a node is shallow and large enough to be worth a search."""
     n_rows = tree.nodes[node]["stop"] - tree.nodes[node]["start"]
     return tree.nodes[node]["depth"] < params.max_depth and n_rows >= params.min_samples_split
 
 
-@kernel
+@jit.kernel
 def find_split(
     tree: TreeBuffers,
     node: int,
@@ -257,7 +239,7 @@ def find_split(
     return found
 
 
-@kernel
+@jit.kernel
 def keep_best_split(
     tree: TreeBuffers, node: int, binned: BinnedMatrix, params: TreeParams, buffers: SplitBuffers
 ) -> bool:
@@ -281,7 +263,7 @@ def keep_best_split(
     return True
 
 
-@kernel
+@jit.kernel
 def split_node(tree: TreeBuffers, node: int, left: int, binned: BinnedMatrix) -> None:
     """Take a node's split. Its children become the nodes `left` and `left + 1`."""
     parent, right = tree.nodes[node], left + 1
@@ -302,7 +284,7 @@ def split_node(tree: TreeBuffers, node: int, left: int, binned: BinnedMatrix) ->
 # The nodes' histograms.
 
 
-@entry
+@jit.entry
 def build_root(tree: TreeBuffers, binned: BinnedMatrix, pool: HistogramPool) -> None:
     """The root's histogram and sums."""
     for slot in range(len(pool.is_taken)):
@@ -312,7 +294,7 @@ def build_root(tree: TreeBuffers, binned: BinnedMatrix, pool: HistogramPool) -> 
     copy_into(tree.sums[0], pool.histograms[slot, TOTAL])
 
 
-@kernel
+@jit.kernel
 def build_children(tree: TreeBuffers, node: int, binned: BinnedMatrix, pool: HistogramPool) -> None:
     """The smaller child's histogram from its rows, and the larger's by subtraction if possible."""
     smaller, parent_slot = tree.nodes[node]["left"], tree.nodes[node]["slot"]
@@ -327,7 +309,7 @@ def build_children(tree: TreeBuffers, node: int, binned: BinnedMatrix, pool: His
         build_histogram(pool, slot, parent_slot, binned, rows_of(tree, larger))
 
 
-@inlined
+@jit.inlined
 def free_slot(tree: TreeBuffers, node: int, pool: HistogramPool) -> None:
     """Give up a node's histogram, if it has one."""
     if tree.nodes[node]["slot"] != NONE:
@@ -338,7 +320,7 @@ def free_slot(tree: TreeBuffers, node: int, pool: HistogramPool) -> None:
 # Partitioning a node's rows.
 
 
-@kernel
+@jit.kernel
 def partition(tree: TreeBuffers, node: int, binned: BinnedMatrix, rows: Integers) -> int:
     """Reorder `rows` by a node's split, and return how many go left."""
     feature = tree.splits[node]["feature"]
@@ -358,7 +340,7 @@ def partition(tree: TreeBuffers, node: int, binned: BinnedMatrix, rows: Integers
     return total_left
 
 
-@kernel
+@jit.kernel
 def mark_left_bins(tree: TreeBuffers, node: int, info: Record) -> None:
     """Write to `tree.goes_left` which way a node's split sends each bin."""
     split, goes_left = tree.splits[node], tree.goes_left
@@ -371,7 +353,7 @@ def mark_left_bins(tree: TreeBuffers, node: int, info: Record) -> None:
     goes_left[info["n_bins"]] = split["missing_left"]
 
 
-@kernel
+@jit.kernel
 def make_dense(binned: BinnedMatrix, info: Record, rows: Integers, column: Integers) -> None:
     """Write a sparse feature's bin for each of these rows."""
     common_bin, starts = info["common_bin"], binned.sparse_column_starts
@@ -381,7 +363,7 @@ def make_dense(binned: BinnedMatrix, info: Record, rows: Integers, column: Integ
         column[binned.sparse_rows[stored]] = binned.sparse_bins[stored]
 
 
-@parallel_kernel
+@jit.parallel_kernel
 def partition_in_parallel(
     tree: TreeBuffers, binned: BinnedMatrix, feature: int, rows: Integers
 ) -> None:
@@ -396,7 +378,7 @@ def partition_in_parallel(
         copy_back(rows, tree.spare_rows, tree.n_left, signed(thread))
 
 
-@kernel
+@jit.kernel
 def separate_by_feature(
     tree: TreeBuffers, binned: BinnedMatrix, info: Record, rows: Integers, spare: Integers
 ) -> int:
@@ -408,7 +390,7 @@ def separate_by_feature(
     return separate(tree.dense_column, tree.goes_left, rows, spare)
 
 
-@kernel
+@jit.kernel
 def separate(column: Integers, goes_left: Integers, rows: Integers, spare: Integers) -> int:
     """Fill `spare` with left rows from its front and right rows from its back; count the left.
 
@@ -423,7 +405,7 @@ def separate(column: Integers, goes_left: Integers, rows: Integers, spare: Integ
     return int(n_left)
 
 
-@kernel
+@jit.kernel
 def copy_back(rows: Integers, spare: Integers, n_left: Integers, thread: int) -> None:
     """Copy one thread's separated share to its two places among all the rows."""
     start, stop = thread_span(len(rows), thread, len(n_left))
@@ -527,7 +509,7 @@ class GrownTree:
         )
 
 
-@entry
+@jit.entry
 def route(tree: TreeBuffers, binned: BinnedMatrix, rows: Integers, spans: Integers) -> None:
     """Partition rows at every split of a grown tree, and write each node's span of them."""
     spans[0, 0], spans[0, 1] = 0, len(rows)
@@ -539,7 +521,7 @@ def route(tree: TreeBuffers, binned: BinnedMatrix, rows: Integers, spans: Intege
             spans[left + 1, 0], spans[left + 1, 1] = middle, stop
 
 
-@entry
+@jit.entry
 def read_splits(
     tree: TreeBuffers,
     binned: BinnedMatrix,
@@ -571,22 +553,22 @@ def read_splits(
             thresholds[node] = split["threshold"]
 
 
-@inlined
+@jit.inlined
 def sends_missing_left(tree: TreeBuffers, node: int, info: Record, unseen_missing: int) -> bool:
     """As learned, or by the convention's rule for a feature that had no missing value."""
     split, left = tree.splits[node], tree.nodes[node]["left"]
-    if info["has_missing"] or unseen_missing == AS_SCANNED:
+    if info["has_missing"] or unseen_missing == parameters.AS_SCANNED:
         return split["missing_left"]
-    if unseen_missing == LARGER_CHILD:
+    if unseen_missing == parameters.LARGER_CHILD:
         return tree.sums[left, COUNT] > tree.sums[left + 1, COUNT]
     if info["is_categorical"]:
-        return split["missing_left"] and unseen_missing != AS_ZERO
-    if unseen_missing == AS_ZERO:
+        return split["missing_left"] and unseen_missing != parameters.AS_ZERO
+    if unseen_missing == parameters.AS_ZERO:
         return split["threshold"] >= 0
-    return unseen_missing == LOWEST
+    return unseen_missing == parameters.LOWEST
 
 
-@inlined
+@jit.inlined
 def list_categories(bins: Integers, category_of_bin: Floats, codes: Floats) -> None:
     """Write the categories of these bins, in ascending order."""
     for n_listed in range(len(bins)):

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from reference_impl import jit
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Records
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, SPARSE, BinnedMatrix
 from reference_impl.jit import (
@@ -25,12 +26,8 @@ from reference_impl.jit import (
     even_blocks,
     flat,
     index,
-    inlined,
-    kernel,
-    parallel_kernel,
     prefetch,
     signed,
-    spliced,
     thread_span,
 )
 
@@ -51,35 +48,35 @@ WORK_FOR_TWO_CHUNKS, WORK_GROWTH, MAX_CHUNKS = 24.0, 8.0, 16
 # Arithmetic on sums, channel by channel.
 
 
-@inlined
+@jit.inlined
 def clear_sums(sums: Floats) -> None:
     """sums = 0"""
     for channel in range(len(sums)):
         sums[channel] = 0.0
 
 
-@inlined
+@jit.inlined
 def copy_into(target: Floats | Flags, source: Floats | Flags) -> None:
     """target = source"""
     for position in range(len(target)):
         target[position] = source[position]
 
 
-@inlined
+@jit.inlined
 def add_sums(sums: Floats, other: Floats) -> None:
     """sums += other"""
     for channel in range(len(sums)):
         sums[channel] += other[channel]
 
 
-@inlined
+@jit.inlined
 def subtract_sums(difference: Floats, whole: Floats, part: Floats) -> None:
     """difference = whole - part"""
     for channel in range(len(difference)):
         difference[channel] = whole[channel] - part[channel]
 
 
-@inlined
+@jit.inlined
 def add_row(sums: Floats, row_derivatives: Floats) -> None:
     """Count one row, with any number of gradients."""
     sums[COUNT] += 1.0
@@ -161,7 +158,7 @@ def aligned_histograms(n_histograms: int, n_bins: int, n_channels: int) -> Float
     return memory[start : start + size].reshape(n_histograms, n_bins, n_channels)
 
 
-@kernel
+@jit.kernel
 def take_slot(pool: HistogramPool) -> int:
     """The first free histogram, which is the likeliest to be in the cache."""
     slot = 0
@@ -182,7 +179,7 @@ class FeatureGroup(NamedTuple):
     is_last: bool
 
 
-@kernel
+@jit.kernel
 def add_rows(
     histogram: Floats,
     binned: BinnedMatrix,
@@ -221,7 +218,7 @@ def add_rows(
         histogram[TOTAL, GRADIENT] += sum_gradients
 
 
-@kernel
+@jit.kernel
 def add_vector_rows(
     histogram: Floats,
     binned: BinnedMatrix,
@@ -246,13 +243,13 @@ def add_vector_rows(
                 add_row(histogram[binned.sparse_by_row[stored]], row_derivatives)
 
 
-@spliced
+@jit.spliced
 def flat_run(histogram: Floats, run: Integers) -> Floats:
     """The channels of a run's bins, as one flat array."""
     return flat(histogram[run[0] : run[1]])
 
 
-@kernel
+@jit.kernel
 def build_chunk(
     pool: HistogramPool,
     slot: int,
@@ -285,7 +282,7 @@ def build_chunk(
         add_vector_rows(histogram, binned, pool.derivatives64, chunk_rows, group)
 
 
-@inlined
+@jit.inlined
 def fill_common_bins(histogram: Floats, sparse_features: Integers) -> None:
     """Give each sparse feature's common bin what its other bins leave of the total."""
     for feature in range(len(sparse_features)):
@@ -302,14 +299,14 @@ def fill_common_bins(histogram: Floats, sparse_features: Integers) -> None:
             common[0], common[1], common[2], common[3] = a, b, c, d
 
 
-@inlined
+@jit.inlined
 def add_run(target: Floats, source: Floats, sign: float) -> None:
     """target += sign * source, in a form that is vectorised."""
     for position in range(len(target)):
         target[position] += sign * source[position]
 
 
-@kernel
+@jit.kernel
 def finish_runs(
     pool: HistogramPool, slot: int, parent_slot: int, runs: Integers, n_chunks: int
 ) -> None:
@@ -324,14 +321,14 @@ def finish_runs(
             add_run(flat_run(pool.histograms[parent_slot], run), channels, -1.0)
 
 
-@kernel
+@jit.kernel
 def finish_total(pool: HistogramPool, slot: int, n_chunks: int) -> None:
     """Merge the chunks' totals."""
     for chunk in range(n_chunks - 1):
         add_sums(pool.histograms[slot, TOTAL], pool.chunk_histograms[chunk, TOTAL])
 
 
-@parallel_kernel
+@jit.parallel_kernel
 def build_in_parallel(
     pool: HistogramPool,
     slot: int,
@@ -351,7 +348,7 @@ def build_in_parallel(
         finish_runs(pool, slot, parent_slot, runs, n_chunks)
 
 
-@kernel
+@jit.kernel
 def count_chunks(pool: HistogramPool, n_rows: int) -> int:
     """How many chunks a node's rows are built in."""
     work = n_rows * pool.bins_per_row / pool.n_used_bins
@@ -362,7 +359,7 @@ def count_chunks(pool: HistogramPool, n_rows: int) -> int:
     return n_chunks
 
 
-@kernel
+@jit.kernel
 def build_histogram(
     pool: HistogramPool, slot: int, parent_slot: int, binned: BinnedMatrix, rows: Integers
 ) -> None:

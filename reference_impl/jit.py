@@ -130,7 +130,7 @@ def threads(n_threads: int) -> Iterator[None]:
 
 
 class CompileNotice(event.Listener):
-    """Says once why a first fit is slow. numba raises the event only when its cache misses."""
+    """Warns once why a first fit is slow. numba raises the event only when its cache misses."""
 
     has_warned = False
 

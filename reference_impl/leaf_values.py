@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from reference_impl import jit
 from reference_impl.arrays import NONE, Floats, Integers
 from reference_impl.growing import GrownTree, NodeRows, TreeBuffers
 from reference_impl.histograms import COUNT, GRADIENT, HESSIAN
-from reference_impl.jit import entry
 from reference_impl.losses import Labels, Loss, Squared, weighted_derivatives
 from reference_impl.parameters import Settings, TreeParams
 from reference_impl.splitting import leaf_weight
@@ -72,7 +72,7 @@ def newton_values(grown: GrownTree) -> Floats:
     return values
 
 
-@entry
+@jit.entry
 def fill_newton_values(tree: TreeBuffers, params: TreeParams, values: Floats) -> None:
     """Write the steps of `newton_values`. An empty node's is zero."""
     for node in range(len(values)):

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from reference_impl.arrays import Floats, Matrix
-from reference_impl.binning import Column
+from reference_impl.arrays import Floats
+from reference_impl.binning import Column, TrainingSet
 from reference_impl.boosting import base_score_of
 from reference_impl.leaf_values import soft_threshold
-from reference_impl.losses import Labels, weighted_derivatives
+from reference_impl.losses import weighted_derivatives
 from reference_impl.model import Ensemble, FeatureView
 from reference_impl.parameters import Settings
 
@@ -26,18 +26,12 @@ class LinearBooster:
     is_finished = False
     oob_improvement: Sequence[float] = ()
 
-    def __init__(
-        self,
-        settings: Settings,
-        X: Matrix,
-        labels: Labels,
-        categorical: Sequence[int],
-        earlier: Ensemble | None = None,
-    ) -> None:
-        if categorical:
+    def __init__(self, settings: Settings, data: TrainingSet) -> None:
+        if data.categorical:
             raise ValueError("booster='linear' takes no categorical_features; one-hot encode them.")
         convention, self.settings = settings.convention, settings
-        self.dtype, labels = convention.score_dtype, labels.rounded(convention.label_dtype)
+        X, earlier = data.X, data.earlier
+        self.dtype, labels = convention.score_dtype, data.labels.rounded(convention.label_dtype)
         self.base_score = earlier.base_score if earlier else base_score_of(settings, labels)
         self.labels = labels.scaled(settings.scale_pos_weight)
         self.total_weight = float(self.labels.all_weights.sum())

@@ -11,15 +11,17 @@ commonest losses it does all that in one compiled pass.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from numba import prange
 from scipy import optimize, special
 
+from reference_impl import jit
 from reference_impl.arrays import EPSILON, Flags, Floats, Integers
 from reference_impl.conventions import Convention, Precision, QuantileMethod, SplitScore, round_to
-from reference_impl.jit import fast_exp, index, inlined, kernel, parallel_entry, signed, thread_span
+from reference_impl.jit import fast_exp, index, signed, thread_span
 from reference_impl.model import Link
 from reference_impl.quantiles import quantile
 
@@ -90,6 +92,13 @@ class Loss(ABC):
     @abstractmethod
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         """The best constant raw score, of shape (n_outputs,)."""
+
+    @cached_property
+    def outputs_by_tree(self) -> list[slice]:
+        """The raw scores that each tree of a round adds to."""
+        if self.convention.vector_leaves:
+            return [slice(0, self.n_outputs)]
+        return [slice(output, output + 1) for output in range(self.n_outputs)]
 
     @property
     def changes_by_round(self) -> bool:
@@ -458,17 +467,10 @@ def tree_derivatives(
 class Derivatives:
     """Computes each round's `tree_derivatives`, for all its trees, into one array."""
 
-    def __init__(
-        self,
-        loss: Loss,
-        labels: Labels,
-        outputs_by_tree: list[slice],
-        split_score: SplitScore,
-        n_threads: int,
-    ) -> None:
-        self.labels, self.outputs_by_tree, self.split_score = labels, outputs_by_tree, split_score
-        convention, leaf_width = loss.convention, outputs_by_tree[0].stop
-        shape = (len(outputs_by_tree), len(labels.y), 1 + leaf_width)
+    def __init__(self, loss: Loss, labels: Labels, split_score: SplitScore, n_threads: int) -> None:
+        self.labels, self.split_score = labels, split_score
+        convention, leaf_width = loss.convention, loss.outputs_by_tree[0].stop
+        shape = (len(loss.outputs_by_tree), len(labels.y), 1 + leaf_width)
         self.by_tree = self.rounded = np.empty(shape, convention.derivative_dtype)
         kernel_weights: Floats = np.empty(0)
         if _weights_come_last(convention, labels):
@@ -485,7 +487,7 @@ class Derivatives:
         labels = self.labels
         if self.kernel is None:
             gradients, hessians = weighted_derivatives(loss, labels, scores.T)
-            for position, outputs in enumerate(self.outputs_by_tree):
+            for position, outputs in enumerate(loss.outputs_by_tree):
                 self.by_tree[position] = tree_derivatives(
                     gradients[:, outputs], hessians[:, outputs], labels, self.split_score
                 )
@@ -507,7 +509,7 @@ class Derivatives:
 # 2 n_rows), with each hessian before its gradient. `weights` is empty where rows have none.
 
 
-@inlined
+@jit.inlined
 def store_row(out: Floats, row: int, hessian: Any, gradient: Any, weights: Floats) -> None:
     """Write a row's weighted derivatives. `out` is flat, so that the stores can be vectorised."""
     if len(weights):
@@ -515,14 +517,14 @@ def store_row(out: Floats, row: int, hessian: Any, gradient: Any, weights: Float
     out[index(2) * row], out[index(2) * row + index(1)] = hessian, gradient
 
 
-@kernel
+@jit.kernel
 def squared_derivatives(y: Floats, scores: Floats, weights: Floats, out: Floats) -> None:
     """g = F - y, h = 1"""
     for row in range(index(len(y))):
         store_row(out, row, scores.dtype.type(1), scores[row] - y[row], weights)
 
 
-@kernel
+@jit.kernel
 def logistic_derivatives(
     y: Floats, scores: Floats, weights: Floats, floor: float, out: Floats
 ) -> None:
@@ -533,7 +535,7 @@ def logistic_derivatives(
         store_row(out, row, max(p * (real(1) - p), real(floor)), p - y[row], weights)
 
 
-@kernel
+@jit.kernel
 def softmax_derivatives(
     y: Floats,
     scores: Floats,
@@ -566,7 +568,7 @@ def softmax_derivatives(
             store_row(block_out, row, hessian, p - real(y[row] == k), weights)
 
 
-@parallel_entry
+@jit.parallel_entry
 def fill_derivatives(
     loss: int,
     y: Floats,
@@ -583,7 +585,7 @@ def fill_derivatives(
         fill_rows(loss, y, scores, weights, floor, factor, out, scratch[thread], first, last)
 
 
-@kernel
+@jit.kernel
 def fill_rows(
     loss: int,
     y: Floats,

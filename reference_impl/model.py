@@ -229,12 +229,12 @@ class Ensemble:
             votes = self._votes(X)
             yield from (self._median_of(votes[:, :n]) for n in range(1, self.n_rounds + 1))
             return
-        scores, seen = self._base_scores(X), self.view.apply(X)
+        scores, X_viewed = self._base_scores(X), self.view.apply(X)
         for index in range(self.n_rounds):
             if self.coefficients:
-                yield scores + linear_scores(seen, self.coefficients[index])
+                yield scores + linear_scores(X_viewed, self.coefficients[index])
             else:
-                Predictor(self.round(index)).add_scores(seen, scores)
+                Predictor(self.round(index)).add_scores(X_viewed, scores)
                 yield scores.astype(np.float64)
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:

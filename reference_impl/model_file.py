@@ -112,13 +112,8 @@ def _upgraded(content: dict[str, Any]) -> dict[str, Any]:
 def _stored_ensemble(ensemble: Ensemble) -> dict[str, Any]:
     view = ensemble.view
     encodings = [
-        {
-            "feature": each.feature,
-            "levels": each.levels,
-            "values": each.values,
-            "unseen": each.unseen,
-        }
-        for each in view.encodings
+        {"feature": one.feature, "levels": one.levels, "values": one.values, "unseen": one.unseen}
+        for one in view.encodings
     ]
     return {
         "view": {

@@ -56,7 +56,7 @@ class OrderedBooster(Booster):
     def _tree_derivatives(self, position: int) -> Floats:
         """The plain derivatives, and then those of each body and each tail; zero outside them."""
         settings, plain = self.settings, super()._tree_derivatives(position)
-        outputs = settings.outputs_by_tree[position]
+        outputs = settings.loss.outputs_by_tree[position]
         groups = np.zeros((len(plain), 1 + 2 * len(self.folds), plain.shape[1]), plain.dtype)
         groups[:, 0] = plain
         for number, fold in enumerate(self.folds):

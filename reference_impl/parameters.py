@@ -454,17 +454,10 @@ class Settings:
             return losses.Huber(convention, delta=delta, delta_quantile=quantile)
         return losses.LOSSES[params.loss or default](convention, n_outputs)
 
-    @cached_property
-    def outputs_by_tree(self) -> list[slice]:
-        """The raw scores that each tree of a round adds to."""
-        if self.convention.vector_leaves:
-            return [slice(0, self.loss.n_outputs)]
-        return [slice(output, output + 1) for output in range(self.loss.n_outputs)]
-
     @property
     def leaf_width(self) -> int:
         """The number of values in a leaf."""
-        return self.outputs_by_tree[0].stop
+        return self.loss.outputs_by_tree[0].stop
 
     @property
     def max_depth(self) -> int:
@@ -585,30 +578,17 @@ def _are_two_shares(shares: Any) -> bool:
     return np.shape(shares) == (2,) and _are_finite(shares) and min(shares) > 0 and sum(shares) <= 1
 
 
-# The kernels take a choice as a number.
+# The kernels take a choice as its position among these names.
+LEAF_COUNTS = ("rows", "from_hessians", "weights")
 ROWS, FROM_HESSIANS, WEIGHTS = range(3)
+STOPPING = ("no_gain", "purity", "relative_gain")
 NO_GAIN, PURITY, RELATIVE_GAIN = range(3)
+CATEGORY_ORDERS = ("smoothed", "smoothed_with_missing", "leaf_value", "mean")
 SMOOTHED, SMOOTHED_WITH_MISSING, LEAF_VALUE, MEAN = range(4)
+UNSEEN_MISSING = ("as_scanned", "larger_child", "as_zero", "lowest", "highest")
 AS_SCANNED, LARGER_CHILD, AS_ZERO, LOWEST, HIGHEST = range(5)
+
 BEST_FIRST, DEPTH_FIRST, BREADTH_FIRST = range(3)
-CHOICE_NUMBERS = {
-    "rows": ROWS,
-    "parent_only": ROWS,
-    "from_hessians": FROM_HESSIANS,
-    "weights": WEIGHTS,
-    "no_gain": NO_GAIN,
-    "purity": PURITY,
-    "relative_gain": RELATIVE_GAIN,
-    "smoothed": SMOOTHED,
-    "smoothed_with_missing": SMOOTHED_WITH_MISSING,
-    "leaf_value": LEAF_VALUE,
-    "mean": MEAN,
-    "as_scanned": AS_SCANNED,
-    "larger_child": LARGER_CHILD,
-    "as_zero": AS_ZERO,
-    "lowest": LOWEST,
-    "highest": HIGHEST,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -634,9 +614,7 @@ class TreeParams(Struct):
     clipped_score_has_l1: bool
     cosine: bool
     has_plain_score: bool  # a leaf's score is just G² / (H + λ)
-    has_fast_scan: (
-        bool  # besides, sizes are rows, H + λ is positive, and only the best split counts
-    )
+    has_fast_scan: bool  # besides, sizes are rows, H + λ > 0, and only the best split counts
     stopping: int
     min_gain: float
     min_relative_gain: float
@@ -680,7 +658,8 @@ class TreeParams(Struct):
         l1, l2 = settings.rounded(params.reg_alpha), l2_of(settings, mean_weight)
         max_delta_step = settings.rounded(params.max_delta_step)
         is_cosine = settings.split_score == "cosine"
-        leaf_counts = CHOICE_NUMBERS[convention.leaf_counts]
+        counts = convention.leaf_counts
+        leaf_counts = ROWS if counts == "parent_only" else LEAF_COUNTS.index(counts)
         scans_down_first = convention.first_scan == "downward"
         is_plain = n_outputs == 1 and l1 == 0 and max_delta_step == 0 and not is_cosine
         is_positive = l2 + min_child_weight > 0 and min_samples_leaf >= 1
@@ -714,15 +693,15 @@ class TreeParams(Struct):
             cosine=is_cosine,
             has_plain_score=is_plain,
             has_fast_scan=is_plain and is_positive and is_usual,
-            stopping=CHOICE_NUMBERS[convention.stopping],
+            stopping=STOPPING.index(convention.stopping),
             min_gain=float(max(0.0, min_gain)),
             min_relative_gain=float(min_relative_gain),
             root_score_is_zero=convention.root_score_is_zero,
             drops_features=convention.drops_features,
             drops_redundant_level=convention.drops_redundant_level,
             scans_down_first=scans_down_first,
-            unseen_missing=CHOICE_NUMBERS[unseen_missing],
-            category_order=CHOICE_NUMBERS[convention.category_order],
+            unseen_missing=UNSEEN_MISSING.index(unseen_missing),
+            category_order=CATEGORY_ORDERS.index(convention.category_order),
             ranks_light_categories=convention.ranks_light_categories,
             ranks_missing=convention.ranks_missing,
             one_hot_joins_missing=convention.one_hot_joins_missing,

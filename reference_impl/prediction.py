@@ -17,25 +17,20 @@ import numpy as np
 from numba import prange
 from scipy import sparse
 
+from reference_impl import jit
 from reference_impl.arrays import Flags, Floats, Integers, Matrix, ZerosMissing
-from reference_impl.jit import (
-    StridedMatrix,
-    Struct,
-    entry,
-    index,
-    kernel,
-    parallel_entry,
-    signed,
-    strided,
-    thread_span,
-    threads,
-)
+from reference_impl.jit import StridedMatrix, Struct, index, signed, strided, thread_span, threads
 
 if TYPE_CHECKING:
     from reference_impl.model import Tree
 
 BLOCK_ROWS = 128
 MISSING_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = 0, 1, 2
+# The three slots that a feature can have.
+MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
+DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
+STEPS_WORTH_THREADS = 50_000
+PADDING = 2048  # numbers between two threads' scratch, so that neither prefetches the other's
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,121 +50,6 @@ class PackedTrees(Struct):
     depth: Integers
     output: Integers
     has_categories: Flags
-
-
-@entry
-def measure_depths(packed: PackedTrees, depths: Integers) -> None:
-    """Write each tree's depth. `depths` is scratch, by node, and comes as zeros."""
-    tree = 0
-    for node in range(len(depths)):
-        tree += tree + 1 < len(packed.root) and node == packed.root[tree + 1]
-        packed.depth[tree] = max(packed.depth[tree], depths[node])
-        for child in packed.children[2 * node : 2 * node + 2]:
-            if child != node:
-                depths[child] = depths[node] + 1
-
-
-@kernel
-def category_position(levels: Floats, value: float) -> int:
-    """Where a category stands in its feature's tables."""
-    if value != value:
-        return MISSING_CATEGORY
-    low, n_left = 0, len(levels)
-    while n_left > 1:
-        half = n_left // 2
-        low += half * (levels[index(low + half)] <= value)
-        n_left -= half
-    return FIRST_CATEGORY + low if len(levels) and levels[low] == value else OTHER_CATEGORY
-
-
-@kernel
-def fill_slots(
-    packed: PackedTrees, X: StridedMatrix, start: int, n_rows: int, block: Floats
-) -> None:
-    """Copy a block of rows into the slots."""
-    for slot in range(len(packed.slot_feature)):
-        values = X.flat[start * X.row_step + packed.slot_feature[slot] * X.column_step :]
-        out, step = block[slot * BLOCK_ROWS :], index(X.row_step)
-        first, last = packed.slot_levels[slot, 0], packed.slot_levels[slot, 1]
-        if last >= first:
-            for row in range(index(n_rows)):
-                out[row] = category_position(packed.levels[first:last], values[index(row) * step])
-        else:
-            missing = packed.slot_missing[slot]
-            for row in range(index(n_rows)):
-                value = values[index(row) * step]
-                out[row] = value if value == value else missing
-
-
-@kernel
-def walk(
-    packed: PackedTrees, tree: int, thresholds: Floats, block: Floats, nodes: Integers
-) -> None:
-    """Take a block's rows from a tree's root to their leaves."""
-    slot_start, children = packed.slot_start, packed.children
-    for row in range(len(nodes)):
-        nodes[row] = packed.root[tree]
-    for _ in range(packed.depth[tree]):
-        if packed.has_categories[tree]:
-            for row in range(index(len(nodes))):
-                node = index(nodes[row])
-                value, table = block[slot_start[node] + index(row)], packed.table_start[node]
-                listed = packed.goes_right[table + index(np.int32(value if table else 0))]
-                right = listed | (not value <= thresholds[node])
-                nodes[row] = children[index(2) * node + index(right)]
-        else:
-            for row in range(index(len(nodes))):
-                node = index(nodes[row])
-                right = not block[slot_start[node] + index(row)] <= thresholds[node]
-                nodes[row] = children[index(2) * node + index(right)]
-
-
-@kernel
-def predict_rows(
-    packed: PackedTrees,
-    thresholds: Floats,
-    X: StridedMatrix,
-    scores: Floats,
-    first: int,
-    last: int,
-    block: Floats,
-    nodes: Integers,
-) -> None:
-    """Add every tree, in order, to the scores of the rows from `first` up to `last`."""
-    for start in range(first, last, BLOCK_ROWS):
-        block_scores = scores[start : min(start + BLOCK_ROWS, last)]
-        leaves = nodes[: len(block_scores)]
-        fill_slots(packed, X, start, len(leaves), block)
-        for tree in range(len(packed.root)):
-            walk(packed, tree, thresholds, block, leaves)
-            for column in range(index(packed.value.shape[1])):
-                output = index(packed.output[tree]) + index(column)
-                for row in range(index(len(leaves))):
-                    block_scores[row, output] += packed.value[leaves[row], column]
-
-
-@parallel_entry
-def predict(
-    packed: PackedTrees,
-    thresholds: Floats,
-    X: StridedMatrix,
-    scores: Floats,
-    blocks: Floats,
-    nodes: Integers,
-) -> None:
-    """Each thread takes a share of the rows, and one row of `blocks` and of `nodes` as scratch."""
-    for thread in prange(len(blocks)):
-        first, last = thread_span(len(scores), signed(thread), len(blocks))
-        predict_rows(packed, thresholds, X, scores, first, last, blocks[thread], nodes[thread])
-
-
-# The three slots that a feature can have.
-MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
-DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
-STEPS_WORTH_THREADS = 50_000
-SCRATCH_PADDING = (
-    2048  # numbers between two threads' scratch, so that neither prefetches the other's
-)
 
 
 class Predictor:
@@ -240,10 +120,8 @@ class Predictor:
     def _add_dense(self, packed: PackedTrees, X: Floats, scores: Floats, n_threads: int) -> None:
         if len(X) * self.n_steps < STEPS_WORTH_THREADS:
             n_threads = 1
-        blocks = np.empty(
-            (n_threads, len(packed.slot_feature) * BLOCK_ROWS + SCRATCH_PADDING), X.dtype
-        )
-        nodes = np.empty((n_threads, BLOCK_ROWS + SCRATCH_PADDING), np.uint32)
+        blocks = np.empty((n_threads, len(packed.slot_feature) * BLOCK_ROWS + PADDING), X.dtype)
+        nodes = np.empty((n_threads, BLOCK_ROWS + PADDING), np.uint32)
         with threads(n_threads):
             predict(packed, self.thresholds[X.dtype.name], strided(X), scores, blocks, nodes)
 
@@ -296,3 +174,109 @@ def _rounded_down(thresholds: Floats) -> Floats:
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+@jit.entry
+def measure_depths(packed: PackedTrees, depths: Integers) -> None:
+    """Write each tree's depth. `depths` is scratch, by node, and comes as zeros."""
+    tree = 0
+    for node in range(len(depths)):
+        tree += tree + 1 < len(packed.root) and node == packed.root[tree + 1]
+        packed.depth[tree] = max(packed.depth[tree], depths[node])
+        for child in packed.children[2 * node : 2 * node + 2]:
+            if child != node:
+                depths[child] = depths[node] + 1
+
+
+@jit.kernel
+def category_position(levels: Floats, value: float) -> int:
+    """Where a category stands in its feature's tables."""
+    if value != value:
+        return MISSING_CATEGORY
+    low, n_left = 0, len(levels)
+    while n_left > 1:
+        half = n_left // 2
+        low += half * (levels[index(low + half)] <= value)
+        n_left -= half
+    return FIRST_CATEGORY + low if len(levels) and levels[low] == value else OTHER_CATEGORY
+
+
+@jit.kernel
+def fill_slots(
+    packed: PackedTrees, X: StridedMatrix, start: int, n_rows: int, block: Floats
+) -> None:
+    """Copy a block of rows into the slots."""
+    for slot in range(len(packed.slot_feature)):
+        values = X.flat[start * X.row_step + packed.slot_feature[slot] * X.column_step :]
+        out, step = block[slot * BLOCK_ROWS :], index(X.row_step)
+        first, last = packed.slot_levels[slot, 0], packed.slot_levels[slot, 1]
+        if last >= first:
+            for row in range(index(n_rows)):
+                out[row] = category_position(packed.levels[first:last], values[index(row) * step])
+        else:
+            missing = packed.slot_missing[slot]
+            for row in range(index(n_rows)):
+                value = values[index(row) * step]
+                out[row] = value if value == value else missing
+
+
+@jit.kernel
+def walk(
+    packed: PackedTrees, tree: int, thresholds: Floats, block: Floats, nodes: Integers
+) -> None:
+    """Take a block's rows from a tree's root to their leaves."""
+    slot_start, children = packed.slot_start, packed.children
+    for row in range(len(nodes)):
+        nodes[row] = packed.root[tree]
+    for _ in range(packed.depth[tree]):
+        if packed.has_categories[tree]:
+            for row in range(index(len(nodes))):
+                node = index(nodes[row])
+                value, table = block[slot_start[node] + index(row)], packed.table_start[node]
+                listed = packed.goes_right[table + index(np.int32(value if table else 0))]
+                right = listed | (not value <= thresholds[node])
+                nodes[row] = children[index(2) * node + index(right)]
+        else:
+            for row in range(index(len(nodes))):
+                node = index(nodes[row])
+                right = not block[slot_start[node] + index(row)] <= thresholds[node]
+                nodes[row] = children[index(2) * node + index(right)]
+
+
+@jit.kernel
+def predict_rows(
+    packed: PackedTrees,
+    thresholds: Floats,
+    X: StridedMatrix,
+    scores: Floats,
+    first: int,
+    last: int,
+    block: Floats,
+    nodes: Integers,
+) -> None:
+    """Add every tree, in order, to the scores of the rows from `first` up to `last`."""
+    for start in range(first, last, BLOCK_ROWS):
+        block_scores = scores[start : min(start + BLOCK_ROWS, last)]
+        leaves = nodes[: len(block_scores)]
+        fill_slots(packed, X, start, len(leaves), block)
+        for tree in range(len(packed.root)):
+            walk(packed, tree, thresholds, block, leaves)
+            for column in range(index(packed.value.shape[1])):
+                output = index(packed.output[tree]) + index(column)
+                for row in range(index(len(leaves))):
+                    block_scores[row, output] += packed.value[leaves[row], column]
+
+
+@jit.parallel_entry
+def predict(
+    packed: PackedTrees,
+    thresholds: Floats,
+    X: StridedMatrix,
+    scores: Floats,
+    blocks: Floats,
+    nodes: Integers,
+) -> None:
+    """Each thread takes a share of the rows, and one row of `blocks` and of `nodes` as scratch."""
+    for thread in prange(len(blocks)):
+        first, last = thread_span(len(scores), signed(thread), len(blocks))
+        predict_rows(packed, thresholds, X, scores, first, last, blocks[thread], nodes[thread])

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reference_impl import jit
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.conventions import Convention
-from reference_impl.jit import Struct, entry
+from reference_impl.jit import Struct
 from reference_impl.losses import Labels
 from reference_impl.parameters import Settings, TreeParams
 
@@ -110,7 +111,7 @@ class FeatureDraws(Struct):
 NO_DRAWS = FeatureDraws(np.empty((0, 0)), np.empty((0, 0)))
 
 
-@entry
+@jit.entry
 def sample_features(
     is_tried: Flags, usable: Flags, depth: int, node: int, params: TreeParams, draws: FeatureDraws
 ) -> None:
@@ -127,7 +128,7 @@ def sample_features(
         keep_randomly(is_tried, n_tried, draws.by_node[node])
 
 
-@entry
+@jit.entry
 def keep_randomly(kept: Flags, needed: int, uniforms: Floats) -> None:
     """Keep `needed` of the kept items, each with chance needed / remaining."""
     remaining = 0
@@ -140,7 +141,7 @@ def keep_randomly(kept: Flags, needed: int, uniforms: Floats) -> None:
             remaining -= 1
 
 
-@entry
+@jit.entry
 def draw_small_gradients(factors: Floats, n_top: int, n_other: int, uniforms: Floats) -> None:
     """Draw from the rows whose factor is 0, and give those drawn the weight of them all."""
     needed, remaining, n_drawn = n_other, len(factors) - n_top, 0

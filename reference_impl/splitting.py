@@ -21,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import prange
 
+from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import BinnedMatrix
 from reference_impl.histograms import (
@@ -33,28 +34,8 @@ from reference_impl.histograms import (
     copy_into,
     subtract_sums,
 )
-from reference_impl.jit import (
-    THREAD_PADDING,
-    Struct,
-    even_blocks,
-    index,
-    inlined,
-    kernel,
-    parallel_kernel,
-    signed,
-    spliced,
-)
-from reference_impl.parameters import (
-    FROM_HESSIANS,
-    LEAF_VALUE,
-    MEAN,
-    PURITY,
-    ROWS,
-    SMOOTHED,
-    SMOOTHED_WITH_MISSING,
-    WEIGHTS,
-    TreeParams,
-)
+from reference_impl.jit import THREAD_PADDING, Struct, even_blocks, index, signed
+from reference_impl.parameters import FROM_HESSIANS, ROWS, WEIGHTS, TreeParams
 
 # Scores this close differ by the order of their additions alone, so the first of them wins.
 TIE_TOLERANCE = 1e-13
@@ -115,19 +96,19 @@ class SplitBuffers(Struct):
 # Scoring a split. A `denominator` is H + λ.
 
 
-@inlined
+@jit.inlined
 def beats(score: float, best_score: float) -> bool:
     """Whether a score, which is never negative, exceeds the best so far by more than rounding."""
     return score > best_score * (1 + TIE_TOLERANCE)
 
 
-@inlined
+@jit.inlined
 def soft_threshold(sum_gradients: float, l1: float) -> float:
     """The gradient that is left once the L1 penalty has taken its part."""
     return math.copysign(max(abs(sum_gradients) - l1, 0.0), sum_gradients)
 
 
-@inlined
+@jit.inlined
 def leaf_weight(sum_gradients: float, denominator: float, params: TreeParams) -> float:
     """The Newton step of a leaf: Chen & Guestrin (2016), eq. 5."""
     if denominator <= 0:
@@ -138,7 +119,7 @@ def leaf_weight(sum_gradients: float, denominator: float, params: TreeParams) ->
     return weight
 
 
-@inlined
+@jit.inlined
 def leaf_score(sum_gradients: float, denominator: float, params: TreeParams) -> float:
     """What that step achieves: Chen & Guestrin (2016), eq. 6."""
     weight = leaf_weight(sum_gradients, denominator, params)
@@ -147,13 +128,13 @@ def leaf_score(sum_gradients: float, denominator: float, params: TreeParams) -> 
     return -weight * (2 * sum_gradients + denominator * weight)
 
 
-@inlined
+@jit.inlined
 def cosine(score: float, squared_norm: float) -> float:
     """CatBoost's score: the leaf values' agreement with the gradients, over those values' norm."""
     return score / math.sqrt(squared_norm) if squared_norm > 0 else 0.0
 
 
-@kernel
+@jit.kernel
 def split_score(side: Floats, total: Floats, l2: float, params: TreeParams) -> float:
     """The score of the two leaves `side` and `total - side`, over all outputs.
 
@@ -174,7 +155,7 @@ def split_score(side: Floats, total: Floats, l2: float, params: TreeParams) -> f
     return cosine(score, squared_norm) if params.cosine else score
 
 
-@inlined
+@jit.inlined
 def plain_score(
     sum_gradients: float, denominator: float, other_gradients: float, other_denominator: float
 ) -> float:
@@ -182,19 +163,19 @@ def plain_score(
     return sum_gradients**2 / denominator + other_gradients**2 / other_denominator
 
 
-@inlined
+@jit.inlined
 def node_score(total: Floats, params: TreeParams) -> float:
     """The score of a node left whole."""
     return split_score(total, total, params.l2, params)
 
 
-@inlined
+@jit.inlined
 def size_of(sums: Floats, params: TreeParams) -> float:
     """A node's size, as `min_samples_leaf` measures it."""
     return sums[HESSIAN] if params.leaf_counts == WEIGHTS else sums[COUNT]
 
 
-@inlined
+@jit.inlined
 def is_allowed(size: float, sum_hessians: float, total: Floats, params: TreeParams) -> bool:
     """Whether both children of a split are large enough, given one of them."""
     return (
@@ -203,7 +184,7 @@ def is_allowed(size: float, sum_hessians: float, total: Floats, params: TreePara
     )
 
 
-@inlined
+@jit.inlined
 def estimated_count(sums: Floats, total: Floats) -> float:
     """The rows that a bin would hold if all the node's rows had the same hessian."""
     if total[HESSIAN] <= 0:
@@ -211,13 +192,13 @@ def estimated_count(sums: Floats, total: Floats) -> float:
     return float(math.floor(sums[HESSIAN] * (total[COUNT] / total[HESSIAN]) + 0.5))
 
 
-@inlined
+@jit.inlined
 def count_of(sums: Floats, total: Floats, params: TreeParams) -> float:
     """A bin's rows, as the convention counts them."""
     return estimated_count(sums, total) if params.leaf_counts == FROM_HESSIANS else sums[COUNT]
 
 
-@kernel
+@jit.kernel
 def best_candidate(
     candidate_sums: Floats, total: Floats, l2: float, params: TreeParams
 ) -> tuple[int, float]:
@@ -242,7 +223,7 @@ def best_candidate(
 # Numeric features.
 
 
-@kernel
+@jit.kernel
 def scan_bins(
     histogram: Floats,
     info: Record,
@@ -281,7 +262,7 @@ def scan_bins(
     return n_candidates
 
 
-@kernel
+@jit.kernel
 def split_numeric(
     histogram: Floats,
     info: Record,
@@ -313,7 +294,7 @@ def split_numeric(
     return best_score
 
 
-@inlined
+@jit.inlined
 def scan_fast(
     histogram: Floats,
     info: Record,
@@ -366,7 +347,7 @@ def scan_fast(
     return best_score if any_allowed else -math.inf
 
 
-@inlined
+@jit.inlined
 def split_numeric_fast(
     histogram: Floats,
     info: Record,
@@ -388,7 +369,7 @@ def split_numeric_fast(
 # Categorical features.
 
 
-@kernel
+@jit.kernel
 def split_one_hot(
     histogram: Floats,
     info: Record,
@@ -423,19 +404,19 @@ def split_one_hot(
     return score
 
 
-@inlined
+@jit.inlined
 def ranking_key(sums: Floats, total: Floats, params: TreeParams) -> float:
     """What a category is ranked by; NaN leaves it out of the ranking, and so on the right."""
-    if params.category_order == LEAF_VALUE:
+    if params.category_order == parameters.LEAF_VALUE:
         is_light = sums[HESSIAN] < params.min_child_weight
         if sums[COUNT] == 0 or (is_light and not params.ranks_light_categories):
             return 0.0
         return leaf_weight(sums[GRADIENT], sums[HESSIAN] + params.l2, params)
     if sums[COUNT] == 0:
         return math.nan
-    if params.category_order == MEAN:
+    if params.category_order == parameters.MEAN:
         return -sums[GRADIENT] / sums[HESSIAN]
-    if params.category_order == SMOOTHED:
+    if params.category_order == parameters.SMOOTHED:
         support = estimated_count(sums, total)
     else:
         support = sums[HESSIAN] * (total[COUNT] / total[HESSIAN])
@@ -444,15 +425,15 @@ def ranking_key(sums: Floats, total: Floats, params: TreeParams) -> float:
     return sums[GRADIENT] / (sums[HESSIAN] + params.category_smoothing)
 
 
-@inlined
+@jit.inlined
 def largest_set(n_ranked: int, from_low_end: bool, params: TreeParams) -> int:
     """How many categories may be taken from one end of the ranking."""
-    if params.category_order == LEAF_VALUE:
+    if params.category_order == parameters.LEAF_VALUE:
         return min(params.max_category_set, n_ranked - 1)
-    if params.category_order == MEAN:
+    if params.category_order == parameters.MEAN:
         return n_ranked if from_low_end else 0
     half = (n_ranked + 1) // 2
-    if params.category_order == SMOOTHED_WITH_MISSING:
+    if params.category_order == parameters.SMOOTHED_WITH_MISSING:
         if n_ranked < 2:
             return 0
         if not from_low_end:
@@ -460,7 +441,7 @@ def largest_set(n_ranked: int, from_low_end: bool, params: TreeParams) -> int:
     return min(params.max_category_set, half)
 
 
-@inlined
+@jit.inlined
 def rank_all(keys: Floats, ranking: Integers) -> None:
     """Fill `ranking` with the keys' stable order. Counting leaves no branch to mispredict."""
     for bin_ in range(index(len(keys))):
@@ -470,7 +451,7 @@ def rank_all(keys: Floats, ranking: Integers) -> None:
         ranking[index(len(keys)) if math.isnan(key) else rank] = bin_
 
 
-@kernel
+@jit.kernel
 def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
     """Fill `ranking` from one end of the keys' stable order, without sorting the middle."""
     if len(ranking) == 0:
@@ -490,14 +471,14 @@ def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
         ranking[rank] = bin_
 
 
-@inlined
+@jit.inlined
 def reverse(ranking: Integers) -> None:
     """Turn a ranking round, in place."""
     for rank in range(len(ranking) // 2):
         ranking[rank], ranking[-1 - rank] = ranking[-1 - rank], ranking[rank]
 
 
-@inlined
+@jit.inlined
 def scan_ranking(
     histogram: Floats,
     ranking: Integers,
@@ -527,7 +508,7 @@ def scan_ranking(
     return n_candidates
 
 
-@kernel
+@jit.kernel
 def split_sorted(
     histogram: Floats,
     info: Record,
@@ -575,7 +556,7 @@ def split_sorted(
 # All of a node's features.
 
 
-@kernel
+@jit.kernel
 def split_feature(
     histogram: Floats,
     info: Record,
@@ -593,7 +574,7 @@ def split_feature(
     return split_sorted(histogram, info, feature, total, params, buffers, thread)
 
 
-@kernel
+@jit.kernel
 def search_block(
     node_histogram: Floats,
     binned: BinnedMatrix,
@@ -618,7 +599,7 @@ def search_block(
         floor = max(floor, SKIP_BELOW * score)
 
 
-@parallel_kernel
+@jit.parallel_kernel
 def search_in_parallel(
     node_histogram: Floats,
     binned: BinnedMatrix,
@@ -631,7 +612,7 @@ def search_in_parallel(
         search_block(node_histogram, binned, total, params, buffers, signed(thread))
 
 
-@spliced
+@jit.spliced
 def search_histogram(
     node_histogram: Floats,
     binned: BinnedMatrix,
@@ -647,7 +628,7 @@ def search_histogram(
             search_block(node_histogram, binned, total, params, buffers, thread)
 
 
-@kernel
+@jit.kernel
 def choose_feature(
     binned: BinnedMatrix,
     unsplit_score: float,
@@ -660,7 +641,7 @@ def choose_feature(
     Features that the nodes below need not try are taken out of `usable`.
     """
     min_gain = max(params.min_gain, GAIN_TOLERANCE * unsplit_score)
-    if params.stopping == PURITY and params.min_gain == 0:
+    if params.stopping == parameters.PURITY and params.min_gain == 0:
         min_gain = -math.inf
     # Where a numeric feature has no allowed split, it has none in any node below either. Leaving
     # it out changes nothing, unless features are drawn from those that are left.

@@ -14,17 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
+from reference_impl import growing, jit
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record
 from reference_impl.binning import BinnedMatrix, TrainingFeatures
-from reference_impl.growing import (
-    Grower,
-    GrownTree,
-    TreeBuffers,
-    build_children,
-    build_root,
-    mark_left_bins,
-    split_node,
-)
+from reference_impl.growing import Grower, GrownTree, TreeBuffers
 from reference_impl.histograms import (
     COUNT,
     GRADIENT,
@@ -34,7 +27,7 @@ from reference_impl.histograms import (
     clear_sums,
     copy_into,
 )
-from reference_impl.jit import entry, inlined, kernel, parallel_entry, signed
+from reference_impl.jit import signed
 from reference_impl.parameters import TreeParams
 from reference_impl.sampling import FeatureDraws, sample_features
 from reference_impl.splitting import (
@@ -105,7 +98,7 @@ class SymmetricGrower(Grower):
 
     def start_tree(self, derivatives: Floats, rows: Integers, usable: Flags) -> None:
         super().start_tree(derivatives, rows, usable)
-        build_root(self.tree, self.binned, self.pool)
+        growing.build_root(self.tree, self.binned, self.pool)
         self.n_nodes = 1
         self.leaves: Integers = np.zeros(1, np.int64)
 
@@ -144,7 +137,7 @@ class SymmetricGrower(Grower):
         return next((level for level in range(depth) if not has_rows.all(axis=level).any()), None)
 
 
-@kernel
+@jit.kernel
 def fold_scores(
     left: Floats, total: Floats, level: Level, params: TreeParams
 ) -> tuple[float, float]:
@@ -171,14 +164,14 @@ def fold_scores(
     return score, squared_norm
 
 
-@inlined
+@jit.inlined
 def takes_split(left: Floats, total: Floats, params: TreeParams) -> bool:
     """Whether a leaf takes its level's split. One that it would leave too small stays whole."""
     is_large = total[COUNT] >= params.min_samples_split
     return is_large and is_allowed(left[COUNT], left[HESSIAN], total, params)
 
 
-@kernel
+@jit.kernel
 def add_leaf_scores(
     histogram: Floats,
     total: Floats,
@@ -214,7 +207,7 @@ def add_leaf_scores(
         scores[bin_, 1] += squared_norm
 
 
-@kernel
+@jit.kernel
 def score_block(
     tree: TreeBuffers,
     binned: BinnedMatrix,
@@ -254,7 +247,7 @@ def score_block(
                     split["threshold"] = binned.edges[info["first_edge"] + bin_]
 
 
-@parallel_entry
+@jit.parallel_entry
 def score_level(
     tree: TreeBuffers,
     binned: BinnedMatrix,
@@ -268,7 +261,7 @@ def score_level(
         score_block(tree, binned, pool, level, params, buffers, signed(thread))
 
 
-@entry
+@jit.entry
 def unsplit_score(tree: TreeBuffers, level: Level, params: TreeParams) -> float:
     """The score of a level whose leaves all stay whole."""
     score = squared_norm = 0.0
@@ -279,7 +272,7 @@ def unsplit_score(tree: TreeBuffers, level: Level, params: TreeParams) -> float:
     return cosine(score, squared_norm) if params.cosine else score
 
 
-@entry
+@jit.entry
 def split_level(
     tree: TreeBuffers,
     leaves: Integers,
@@ -297,7 +290,7 @@ def split_level(
         split, left, total = tree.splits[leaf], tree.left_sums[leaf], tree.sums[leaf]
         if info["is_categorical"]:
             tree.left_bins[leaf, 0], split["bin"] = chosen["bin"], 1
-        mark_left_bins(tree, leaf, info)
+        growing.mark_left_bins(tree, leaf, info)
         histogram = pool.histograms[tree.nodes[leaf]["slot"], info["offset"] :]
         clear_sums(left)
         for bin_ in range(info["n_bins"] + 1):
@@ -307,8 +300,8 @@ def split_level(
             copy_into(left, total)  # so that the empty side is exactly zero
         if takes_split(left, total, params):
             split["gain"] = split_score(left, total, params.l2, params) - node_score(total, params)
-            split_node(tree, leaf, n_nodes, binned)
+            growing.split_node(tree, leaf, n_nodes, binned)
             n_nodes += 2
             if not is_last:
-                build_children(tree, leaf, binned, pool)
+                growing.build_children(tree, leaf, binned, pool)
     return n_nodes

@@ -116,7 +116,7 @@ def test_derivatives(n_classes, seed):
     y = rng.integers(n_classes, size=n_rows) * 1.0 if n_classes else rng.normal(size=n_rows)
     labels = Labels(y, rng.uniform(0, 3, n_rows) if seed % 2 else None)
     scores = rng.normal(0, 8, (fit.loss.n_outputs, n_rows))
-    derivatives = Derivatives(fit.loss, labels, fit.outputs_by_tree, "newton", fit.n_threads)
+    derivatives = Derivatives(fit.loss, labels, "newton", fit.n_threads)
     assert derivatives.kernel is not None
     assert isinstance(fit.loss, losses.Squared | losses.Logistic | losses.Softmax)
     gradients, hessians = weighted_derivatives(fit.loss, labels, scores.T)
