@@ -20,7 +20,7 @@ _READING_FLAGS = {
     "encoding": _flag(str, "NAME", "The text's encoding, if it is not UTF-8.", _READING),
     "separator": _flag(str, "CHAR", "What parts the cells: a character, tab or space.", _READING),
     "decimal": _flag(str, ".|,", "The decimal mark, where 1,234 is ambiguous.", _READING),
-    "dates": _flag(str, "dmy|mdy", "The order of dates, where 01/02 is ambiguous.", _READING),
+    "dates": _flag(str, "dmy|mdy|ymd", "The order of dates, where it is ambiguous.", _READING),
     "header": Annotated[
         bool | None,
         typer.Option(

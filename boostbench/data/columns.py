@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,6 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from boostbench.data.scaling import needs_ranks
-
-# How a column's text was read, where that took more than a cast: the decimal mark ("." or ","), the
-# order of dates ("date" if there is no doubt, "dmy", "mdy"), "time_of_day", or for levels the texts
-# that stand for another level or for a missing value.
-Spelling = str | dict[str, str | None]
 
 _CALENDAR_UNITS = (
     "year|yr|yy|yyyy|jahr|año|ano|annee|année",
@@ -26,6 +22,27 @@ _CALENDAR_UNITS = (
     "minute",
     "second",
 )
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column's text was read, where that took more than a cast."""
+
+    kind: str  # levels, numbers, dates or durations
+    arguments: tuple[Any, ...] = ()  # the decimal mark and the unit, or the order of dates
+    replaced: dict[str, str | None] = field(default_factory=dict)  # by a level, or as missing
+    needs_text: bool = False  # whether pandas.read_csv would misread it beyond repair
+
+
+@dataclass(frozen=True)
+class Parsing:
+    """How a table was read, so that a snippet can read it and new rows alike."""
+
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    missing_codes: tuple[str | float, ...] = ()  # the user's, as text and as numbers
+    path: str | None = None  # of a delimited file that a plain pandas.read_csv would misread
+    read_csv: dict[str, Any] = field(default_factory=dict)  # the arguments that it needs
+    total: str | None = None  # the first cell of a row of totals
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import Column, Spelling, code_feature, matrix_dtype
+from boostbench.data.columns import Column, Parsing, Spelling, code_feature, matrix_dtype
 from boostbench.data.findings import Finding
 from boostbench.data.limits import check_size
 from boostbench.data.options import find_column
@@ -39,9 +39,7 @@ class Dataset:
     roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
     target_scale: TargetScale = field(default_factory=TargetScale)
     stated_task: Task | None = None  # where it is not the usual one for such a target
-    # How the table's text was read, so that a snippet can read new rows alike.
-    spellings: dict[str, Spelling] = field(default_factory=dict)
-    missing_codes: tuple[str | float, ...] = ()
+    parsing: Parsing = field(default_factory=Parsing)
 
     @classmethod
     def from_frame(
@@ -69,13 +67,20 @@ class Dataset:
             X[:, index], column = code_feature(column_name, values if rows.all() else values[rows])
             columns.append(column)
         scale = TargetScale() if classes else choose_target_scale(y)
-        spellings: dict[str, Spelling] = {
-            str(column_name): "date" if dtype.kind == "M" else "time_of_day"
+        spellings = {
+            str(column_name): Spelling("dates" if dtype.kind == "M" else "durations")
             for column_name, dtype in frame.dtypes.items()
             if dtype.kind in "mM"
         }
         return cls(
-            name, X, y, tuple(columns), target, classes, target_scale=scale, spellings=spellings
+            name,
+            X,
+            y,
+            tuple(columns),
+            target,
+            classes,
+            target_scale=scale,
+            parsing=Parsing(spellings),
         )
 
     @property
@@ -110,7 +115,7 @@ class Dataset:
     def naming(self) -> list[Any]:
         """What the fingerprint leaves out, but a snippet shows."""
         names = [self.target, *(each.name for each in self.columns)]
-        return [names, self.roles, self.spellings, self.missing_codes]
+        return [names, self.roles, repr(self.parsing)]
 
     def describe(self) -> dict[str, Any]:
         """The data set as a run's summary shows it."""

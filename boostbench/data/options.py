@@ -36,7 +36,7 @@ _CHOICES = {
     "task": ("classification", "binary", "multiclass", "regression"),
     "duplicates": ("drop", "keep"),
     "decimal": (".", ","),
-    "dates": ("dmy", "mdy"),
+    "dates": ("dmy", "mdy", "ymd"),
 }
 
 

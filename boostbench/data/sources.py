@@ -63,7 +63,7 @@ def vet_source(
     if target is None and needs_target:
         names = listed(filter(None, raw.names)) or f"a number from 1 to {len(raw.names)}, or last"
         raise InputError(f"name the column to predict with --target: {names}")
-    vetted = vet(_read(source, raw, options), target, options)
+    vetted = vet(_read(source, raw, options, target), target, options)
     if vetted.dataset is None:
         return vetted
     is_usual = _is_built_in(source) and vetted.dataset.target == raw.target
@@ -97,10 +97,10 @@ def _open(source: Source, options: TableOptions) -> Raw:
     return open_file(path, options)
 
 
-def _read(source: Source, raw: Raw, options: TableOptions) -> Table:
+def _read(source: Source, raw: Raw, options: TableOptions, target: str | None = None) -> Table:
     test = options.get("test")
     try:
-        return read_raw(raw, options, None if test is None else _open(test, options))
+        return read_raw(raw, options, None if test is None else _open(test, options), target)
     except READ_ERRORS as error:  # a file is read as its columns are asked for
         names = [source_name(each) for each in (source, test) if each is not None]
         raise unreadable(" or ".join(names), error) from error

@@ -1,39 +1,61 @@
 """A snippet is Python that builds a trial's model in its own library, without boostbench.
 
-It expects the table as a pandas DataFrame named `frame`, and leaves `model` fitted and `features`
-ready for new rows. A user's names enter it through `repr` alone, so they stay text.
+It takes the table as a pandas DataFrame named `frame`, or reads a file that a plain `read_csv`
+would misread. It leaves `model` fitted and `features` ready for new rows. A user's names enter it
+through `repr` alone, so they stay text.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from textwrap import indent
 from typing import Any
 
 import numpy as np
 
 from boostbench.data import Dataset
+from boostbench.data.reading.spellings import DIGITS
 from boostbench.data.scaling import TargetScale
 from boostbench.libraries.adapter import Construction
 
 _LINE_WIDTH = 80
 
-# What reads a column whose text takes more than a cast to float, and the call for each spelling.
+# What reads a column whose text takes more than a cast to float, by the kind of its spelling.
 _READERS = {
-    "numbers": r'''
-def numbers(column, decimal):
-    """Without grouping marks, currencies and units. Words are missing."""
+    "levels": """
+def as_levels(column, replaced):
+    text = column.astype("string").str.strip().str.replace(r'^"([^"]*)"$', r"\\1", regex=True)
+    if column.dtype.kind == "f":
+        text = text.str.removesuffix(".0")
+    return text.replace("", None).replace(replaced)""",
+    "numbers": rf'''
+def as_numbers(column, decimal, unit="", bare=1):
+    """Words are missing. A number without the unit is multiplied by `bare`."""
     if column.dtype.kind in "iuf":
-        return column
-    text = column.astype("string").str.strip()
-    digits = text.str.replace(rf"[^\w{decimal}+-]", "", regex=True).str.replace(decimal, ".")
-    sizes = pd.to_numeric(digits.str.extract(r"^[-+]*(\d*\.?\d+(?:[eE][-+]?\d+)?)")[0])
-    return sizes.mask(text.str.contains(r"^\D*[-−(]|-$", na=False), -sizes).astype(float)''',
-    "seconds": '''
-def seconds(column, dayfirst=False):
-    """Since 1970, so that new rows are on the same scale."""
-    dates = pd.to_datetime(column, dayfirst=dayfirst, format="mixed", errors="coerce", utc=True)
+        return column * bare
+    digits = {{
+        ".": r"{DIGITS["."]}",
+        ",": r"{DIGITS[","]}",
+    }}[decimal]
+    text = column.astype("string").fillna("").str.normalize("NFKC").str.lower().str.strip(' \t"')
+    text = text.str.replace("−", "-").str.replace("∞", "inf")
+    number = text.str.replace(unit, "").str.lstrip(" (+-").str.rstrip(" )-")
+    number = number.where(number.str.fullmatch(f"(?:{{digits}})"), "").replace("", "nan")
+    sizes = number.str.replace(rf"[^\w{{decimal}}+-]", "", regex=True).str.replace(",", ".")
+    sizes = sizes.astype(object).astype(float)
+    sizes = sizes.where(text.str.contains(unit, regex=False), sizes * bare)
+    return sizes.mask(text.str.contains(r"^\D*[-(]|-$"), -sizes)''',
+    "dates": r'''
+def as_dates(column, order="mdy"):
+    """In seconds since 1970, so that new rows are on the same scale."""
+    if column.dtype.kind != "M":
+        fields = "-".join(rf"\{order.index(field) + 1}" for field in "ymd")
+        text = column.astype("string").str.strip(' \t"')
+        column = text.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)", fields, regex=True)
+        column = column.str.replace(r"^([0-6]\d-\d+-)", r"20\1", regex=True)
+        column = column.str.replace(r"^(\d\d-\d+-)", r"19\1", regex=True)
+    dates = pd.to_datetime(column, format="mixed", errors="coerce", utc=True)
     return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()''',
     "durations": r'''
-def durations(column):
+def as_durations(column):
     """In seconds; of a time of day, since midnight."""
     if column.dtype.kind == "m":
         return column.dt.total_seconds()
@@ -43,14 +65,14 @@ def durations(column):
     hours = hours.mask(parts[3].notna(), hours % 12 + 12 * parts[3].isin(["pm"]))
     return 3600 * hours + 60 * minutes + rest.fillna(0)''',
 }
-_CALLS = {
-    ".": ("numbers", ', "."'),
-    ",": ("numbers", ', ","'),
-    "date": ("seconds", ""),
-    "mdy": ("seconds", ""),
-    "dmy": ("seconds", ", dayfirst=True"),
-    "time_of_day": ("durations", ""),
-}
+_READ_TEXT = """\
+text = pd.read_csv(path, dtype=str, keep_default_na=False, **options)
+for name in text.columns.intersection(text_columns):
+    rows[name] = text[name]"""
+_CHECK_TEXT = """\
+for name in rows.columns.intersection(text_columns):
+    if rows[name].dtype.kind in "iuf" or rows[name].isna().any():
+        raise ValueError(f"pandas has changed the text of {name!r}; use read_table(path)")"""
 
 _LEVELS = "levels = {name: pd.factorize(train[name], sort=True)[1] for name in categorical}"
 _COMMONEST_LEVELS = """\
@@ -92,26 +114,38 @@ def write_snippet(construction: Construction, dataset: Dataset, scale: TargetSca
 
 def _reading(dataset: Dataset) -> Iterator[str]:
     """`typed`, which makes of pandas' columns what boostbench made of them, if that differs."""
-    lines, readers = [], set()
-    if any(column.name.isdecimal() for column in dataset.columns) or dataset.target.isdecimal():
-        lines.append("rows = rows.rename(columns=str)")
-    for name, spelling in dataset.spellings.items():
-        column = f"rows[{name!r}]"
-        if isinstance(spelling, Mapping):
-            value = f'{column}.astype("string").str.strip().replace({dict(spelling)!r})'
-        else:
-            reader, arguments = _CALLS[spelling]
-            readers.add(reader)
-            value = f"{reader}({column}{arguments})"
+    parsing, lines = dataset.parsing, []
+    if parsing.path:
+        texts = [name for name, spelling in parsing.spellings.items() if spelling.needs_text]
+        settings = [_setting(name, value) for name, value in parsing.read_csv.items()]
+        reading = ["options = dict(", *settings, ")"] if settings else ["options = {}"]
+        reading.append("rows = pd.read_csv(path, **options)")
+        if texts:
+            note = "# pandas would take these columns' text for numbers, or for missing values."
+            yield f"{note}\n{_listing('text_columns', texts)}"
+            reading.append(_READ_TEXT)
+        yield _function("read_table", *reading, "return rows", argument="path")
+        lines += [_CHECK_TEXT] * bool(texts)
+    names = [dataset.target, *(column.name for column in dataset.columns)]
+    if "names" in parsing.read_csv or any(map(str.isdecimal, names)):
+        lines.insert(0, "rows = rows.rename(columns=lambda name: str(name).strip())")
+    for name, spelling in parsing.spellings.items():
+        column = value = f"rows[{name!r}]"
+        if spelling.kind == "levels" or spelling.replaced:
+            value = f"as_levels({column}, {spelling.replaced!r})"
+        if spelling.kind != "levels":
+            value = f"as_{spelling.kind}({', '.join([value, *map(repr, spelling.arguments)])})"
         is_feature = name not in (dataset.target, dataset.roles.get("weight"))
         lines.append(f"if {name!r} in rows:\n    " * (not is_feature) + f"{column} = {value}")
-    if dataset.missing_codes:
+    if parsing.missing_codes:
         codes = ", ".join(
             repr(code) if isinstance(code, str) or np.isfinite(code) else f"float('{code}')"
-            for code in dataset.missing_codes
+            for code in parsing.missing_codes
         )
         lines.append(f"rows = rows.mask(rows.isin([{codes}]))")
-    yield from (source for name, source in _READERS.items() if name in readers)
+    kinds = {each.kind for each in parsing.spellings.values()}
+    kinds |= {"levels" for each in parsing.spellings.values() if each.replaced}
+    yield from (source for kind, source in _READERS.items() if kind in kinds)
     if lines:
         yield _function("typed", "rows = rows.copy()", *lines, "return rows")
 
@@ -121,17 +155,21 @@ def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
     columns, most = dataset.columns, construction.most_levels
     categorical = [each.name for each in columns if each.levels is not None]
     ranked = [each.name for each in columns if each.is_ranked]
-    typed = "typed({})" if any(_reading(dataset)) else "{}"
+    typed = "typed({})" if any(each.startswith("def typed") for each in _reading(dataset)) else "{}"
 
     is_used = f"table[{dataset.target!r}].notna()"
     if weight := dataset.roles.get("weight"):
         is_used += f" & table[{weight!r}].gt(0)"
+    if total := dataset.parsing.total:
+        is_used += f" & frame.iloc[:, 0].astype(str).str.strip().ne({total!r})"
     learnt = [
         f"table = {typed.format('frame')}  # frame: your table, as a pandas DataFrame",
         f"is_used = np.asarray({is_used})",
         "train = table[is_used]",
         _listing("columns", [each.name for each in columns]),
     ]
+    if path := dataset.parsing.path:
+        learnt.insert(0, f'if "frame" not in globals():\n    frame = read_table({path!r})')
     coding = [f"X = {typed.format('rows')}[columns].copy()"]
     if categorical:
         learnt += [_listing("categorical", categorical), _LEVELS]
@@ -148,7 +186,7 @@ def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
 
 def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -> str:
     target = f"train[{dataset.target!r}]"
-    lines = ["X = features(frame)[is_used]"]
+    lines = ["X = features(frame[is_used])"]
     if dataset.classes:
         lines.append(f"y, classes = pd.factorize({target}, sort=True)")
     else:
@@ -174,8 +212,8 @@ def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -
     )
 
 
-def _function(name: str, *lines: str) -> str:
-    return f"def {name}(rows):\n" + indent("\n".join(lines), "    ")
+def _function(name: str, *lines: str, argument: str = "rows") -> str:
+    return f"def {name}({argument}):\n" + indent("\n".join(lines), "    ")
 
 
 def _setting(name: str, value: Any) -> str:

@@ -259,7 +259,62 @@ def test_a_table_says_how_each_columns_text_was_read(read):
         "1;$4;1,5;2024-01-31;31/01/1990;01.02.2020;10:30\n"
         "2;$5;2,25;2024-02-01;01/02/1991;03.04.2020;11:45\n"
     )
-    assert read(text).spellings == {
-        "price": ".", "share": ",", "day": "date",
-        "born": "dmy", "seen": "dmy", "at": "time_of_day",
+    found = {n: (how.kind, *how.arguments) for n, how in read(text).parsing.spellings.items()}
+    assert found == {
+        "price": ("numbers", ".", "$"), "share": ("numbers", ","), "day": ("dates",),
+        "born": ("dates", "dmy"), "seen": ("dates", "dmy"), "at": ("durations",),
     }  # fmt: skip
+
+
+@pytest.mark.parametrize("spelling", ["%y-%m-%d", "%y/%m/%d %H:%M", "%y.%m.%d"])
+def test_a_short_year_may_come_first(spelling):
+    days = pd.date_range("2012-03-01", periods=300, freq="3D")
+    with pytest.raises(InputError, match=r"year may come first; give --dates dmy .*--dates ymd"):
+        column(days.strftime(spelling))
+    assert column(days.strftime(spelling), dates="ymd")[0].tolist() == days.tolist()
+    assert column(days.strftime("%d/%m/%y"))[0].tolist() == days.tolist()
+    assert column(days.strftime("%d/%m/%Y"), dates="ymd")[0].tolist() == days.tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers", "is_said"),
+    [
+        (["45%", "0.07", "7%", "1", "0"], [45, 7, 7, 100, 0], True),
+        (["45%", "12", "0.5"], [45, 12, 0.5], True),
+        (["45%", "0", "7%"], [45, 0, 7], False),
+        (["EUR 1,250", "EUR 7.5", "-EUR 3"], [1250, 7.5, -3], False),
+        (["zł 12,50", "zł 3,05"], [12.5, 3.05], False),
+        (["R$4.25", "R$ 19"], [4.25, 19], False),
+        (["1E3", "1E5", "250"], [1e3, 1e5, 250], False),
+        (["2.5E3", "4E-2"], [2500, 0.04], False),
+        (["4.5", "4.50", "3.25"], [4.5, 4.5, 3.25], True),
+        (["4.50", "3.10", "3.25"], [4.5, 3.1, 3.25], False),
+    ],
+)
+def test_numbers_keep_their_meaning(cells, numbers, is_said):
+    values, said = column(cells * 3)
+    assert (values.tolist(), bool(said)) == (numbers * 3, is_said)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["7E2", "3E1", "12E4"],
+        ["1.1", "1.2", "1.9", "1.10", "2.0"],
+        ["Room 12", "Room 7"],
+        ["bb", "Bb", "BB"],
+        ["RRyy", "Rryy", "rrYY"],
+        ["p", "P", "q", "Q"],
+    ],
+)
+def test_codes_stay_as_they_are_written(levels):
+    assert column(levels * 5)[0].tolist() == levels * 5
+
+
+def test_a_word_among_a_targets_labels_loses_no_row():
+    labels = [str(n % 8) if n % 25 else "K" for n in range(200)]
+    frame = pd.DataFrame({"x": np.sin(np.arange(200)), "y": labels})
+    with pytest.raises(InputError, match=r"--categorical y if .* --missing K if"):
+        load_dataset(frame, "y")
+    assert load_dataset(frame, "y", categorical="y").n_rows == 200
+    assert load_dataset(frame, "y", missing="K").n_rows == 192

@@ -21,7 +21,8 @@ MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null",
 MISSING_AMONG_NUMBERS = MISSING | {"none", "nil", "-", "--", "–", "—", ".", "..", "n.a.", "missing"}
 
 _LIKE_THOUSANDS = r"^[-+]?([1-9]\d{0,2}(\.\d{3})?|0)$"  # 1.234 may be 1,234
-_LIKE_A_LABEL = r'^[\s"]*(0\d+|\d{16,})[\s"]*$'  # digits that a float does not keep
+_LIKE_A_LABEL = r'^[\s"]*(0\d+|\d{16,}|\d+E\d+)[\s"]*$'  # what a float does not keep
+_LIKE_A_VERSION = r'\.[1-9]0[\s"]*$'
 _GAPS = pa.array(["", "?", "NA"], pa.large_string())
 _ANSWERS = dict.fromkeys(["yes", "y", "true", "t", "1"], "yes")
 _ANSWERS |= dict.fromkeys(["no", "n", "false", "f", "0"], "no")
@@ -39,54 +40,75 @@ class Cells:
     findings: list[Finding] = field(default_factory=list)
     doubt: str = ""  # a text that two readings disagree on
     spellings: dict[str, Spelling] = field(default_factory=dict)  # by convention
+    strays: list[str] = field(default_factory=list)  # texts that no reading could read
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """A column as its distinct texts, without the spaces and quotes around them."""
+
+    codes: NDArray[np.intp]  # (rows,): -1 for none
+    texts: pd.Series
+    counts: NDArray[np.intp]
+    is_padded: bool
 
 
 def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[str]) -> Cells:
     """`missing` has the user's codes, and `given` the conventions that the user named."""
     cells = pa.array(text, pa.large_string())
-    may_be_labels = compute.any(compute.match_substring_regex(cells, _LIKE_A_LABEL)).as_py()
+    is_coarse = len(compute.unique(cells[: 4 * _GLANCE])) < _GLANCE
+    like_a_label = _LIKE_A_LABEL + f"|{_LIKE_A_VERSION}" * is_coarse
+    may_be_labels = compute.any(compute.match_substring_regex(cells, like_a_label)).as_py()
     if not may_be_labels and "," not in given and (plain := _plain_numbers(cells)) is not None:
         return plain
-    codes, texts, counts = _distinct(cells)
-    keys = _folded(texts)
+    column = _distinct(cells)
+    keys = _folded(column.texts)
     is_value = ~keys.isin(MISSING_AMONG_NUMBERS | _folded_set(missing)).to_numpy()
-    values, counts = keys[is_value].reset_index(drop=True), counts[is_value]
+    values, counts = keys[is_value].reset_index(drop=True), column.counts[is_value]
+    texts = column.texts[is_value].reset_index(drop=True)
 
     findings = []
-    if may_be_labels and len(twins := _twin_labels(values)):
-        message = f"Some of its labels are equal as numbers: {examples(twins, 4)}."
-        if len(twins) >= 0.1 * values.nunique():
-            action = "Each is a level of its own."
-            return _levels(
-                name, codes, texts, texts, missing, Finding("as_levels", name, message, action)
-            )
+    if may_be_labels and (found := _labels_like_numbers(texts.drop_duplicates())):
+        message, are_levels = found
+        if are_levels:
+            finding = Finding("as_levels", name, message, "Each is a level of its own.")
+            return _levels(name, column, column.texts, missing, finding)
         action = "Read as numbers; --categorical keeps them apart."
         findings.append(Finding("spelling", name, message, action))
 
-    level_keys = _level_keys(keys, is_value)
+    level_keys = _level_keys(column, keys, is_value)
     is_answer = is_value.any() and level_keys[is_value].isin(["yes", "no"]).all()
     for parse in [] if is_answer else _likely_parsers(values, counts):
         readings = parse(values)
-        found = _choose(name, readings, values, counts, given)
-        if found is None:
+        if "ymd" in readings and "ymd" not in given and spellings.starts_with_day(readings):
+            del readings["ymd"]
+        chosen = _choose(name, readings, values, counts, given)
+        if chosen is None:
             findings += _mostly_values(name, readings, values, counts)
             continue
-        positions = np.append(np.where(is_value, np.cumsum(is_value) - 1, -1), -1)[codes]
+        is_stray = next(iter(chosen.readings.values())).isna()
+        strays = sorted(set(texts[is_stray]))
+        unit: tuple[str | int, ...] = ()
+        if parse is spellings.numbers:
+            unit = _shared_unit(name, values.mask(is_stray), chosen.readings, findings)
+        positions = np.append(np.where(is_value, np.cumsum(is_value) - 1, -1), -1)[column.codes]
         by_row = {
             convention: pd.Series(reading.array.take(positions, allow_fill=True))
-            for convention, reading in found.readings.items()
+            for convention, reading in chosen.readings.items()
         }
-        spelt: dict[str, Spelling] = {
-            key: how for key in by_row if (how := _spelling(parse, key, texts, values))
+        spelt = {
+            key: how
+            for key in by_row
+            if (how := _spelling(parse, key, column, values, unit, strays))
         }
-        return Cells(by_row, findings + found.findings, found.doubt, spelt)
-    return _levels(name, codes, texts, level_keys, missing, *findings)
+        return Cells(by_row, findings + chosen.findings, chosen.doubt, spelt, strays)
+    return _levels(name, column, level_keys, missing, *findings)
 
 
 def read_levels(name: str, text: pd.Series, missing: Collection[str]) -> Cells:
     """Every distinct text is a level, whatever it looks like."""
-    codes, texts, _ = _distinct(pa.array(text, pa.large_string()))
-    return _levels(name, codes, texts, texts, missing)
+    column = _distinct(pa.array(text, pa.large_string()))
+    return _levels(name, column, column.texts, missing)
 
 
 def _plain_numbers(cells: pa.Array) -> Cells | None:
@@ -96,7 +118,7 @@ def _plain_numbers(cells: pa.Array) -> Cells | None:
     with suppress(pa.ArrowInvalid):
         values = pd.Series(np.array(compute.cast(present, pa.float64())))
         has_marks = compute.any(compute.equal(cells, "?")).as_py()
-        spelt: dict[str, Spelling] = {"": ".", ".": "."} if has_marks else {}
+        spelt = dict.fromkeys(["", "."], Spelling("numbers", (".",))) if has_marks else {}
         if not compute.any(compute.match_substring(present, ".")).as_py():
             return Cells({"": values}, spellings=spelt)
         for part in (present[:_GLANCE], present):
@@ -105,15 +127,56 @@ def _plain_numbers(cells: pa.Array) -> Cells | None:
     return None
 
 
-def _twin_labels(values: pd.Series) -> pd.Series:
-    """In a column of digits, the texts that would become one number: 01 and 1, or long codes."""
-    labels = values[values.str.fullmatch("[0-9]+")].drop_duplicates()
-    if 2 * len(labels) < values.nunique():
-        return labels[:0]
-    if labels.str.len().max() > 15 and len(labels) > _GLANCE:  # times in nanoseconds, or the like
-        return labels[:0]
-    numbers = labels.astype(object).map(float).sort_values(kind="stable")
-    return labels[numbers.index[numbers.duplicated(keep=False)]]
+def _labels_like_numbers(texts: pd.Series) -> tuple[str, bool] | None:
+    """What these distinct texts would lose as numbers, and whether that makes them levels."""
+    codes = texts[texts.str.fullmatch("[0-9]+E[0-9]+")]
+    if not codes.str.startswith("1E").all():
+        return f"Some of it looks like codes: {examples(codes)}.", len(codes) >= 0.1 * len(texts)
+    for pattern in "[0-9]+", r"[0-9]+\.[0-9]+":
+        labels = texts[texts.str.fullmatch(pattern)]
+        # Many long ones are times in nanoseconds, or the like.
+        if 2 * len(labels) < len(texts) or (len(labels) > _GLANCE and labels.str.len().max() > 15):
+            continue
+        numbers = labels.astype(object).map(float).sort_values(kind="stable")
+        if len(equal := labels[numbers.index[numbers.duplicated(keep=False)]]):
+            message = f"Some of its labels are equal as numbers: {examples(equal, 4)}."
+            is_whole = pattern == "[0-9]+"
+            return message, len(equal) >= 0.1 * len(texts) if is_whole else _are_versions(labels)
+    return None
+
+
+def _are_versions(labels: pd.Series) -> bool:
+    """The part after the point counts on from 3.9 to 3.10, and is never written as in 3.05."""
+    known = {tuple(label.split(".")) for label in labels}
+    tens = [(major, minor) for major, minor in known if len(minor) > 1 and minor.endswith("0")]
+    counts_on = all((major, str(int(minor) - 1)) in known for major, minor in tens)
+    return counts_on and not labels.str.contains(r"\.0\d").any()
+
+
+def _shared_unit(
+    name: str, texts: pd.Series, readings: spellings.Readings, findings: list[Finding]
+) -> tuple[str | int, ...]:
+    """The numbers' unit, if any; and 100 if some are fractions, which are made percentages."""
+    units = spellings.units(texts)
+    if units.isna().all():
+        return ()
+    unit, sizes = units.dropna().iloc[0], next(iter(readings.values())).abs()
+    is_bare = units.isna() & (sizes > 0)
+    are_fractions = unit == "%" and is_bare.any() and sizes[is_bare].max() <= 1
+    if is_bare.any():
+        message = (
+            f"Only some of its numbers have the unit {unit!r}, unlike {examples(texts[is_bare])}."
+        )
+        action = (
+            "Those are read as fractions, so 0.5 is 50%."
+            if are_fractions
+            else "All are read in it."
+        )
+        findings.append(Finding("spelling", name, message, action))
+    for convention, values in readings.items() if are_fractions else ():
+        # Rounded, since 0.07 × 100 is not 7 in binary.
+        readings[convention] = values.mask(is_bare, (100 * values).round(12))
+    return (unit, 100) if are_fractions else (unit,)
 
 
 def _likely_parsers(values: pd.Series, counts: NDArray[np.intp]) -> Iterator[_Parser]:
@@ -130,21 +193,33 @@ def _likely_parsers(values: pd.Series, counts: NDArray[np.intp]) -> Iterator[_Pa
             yield parse
 
 
-def _spelling(parse: _Parser, convention: str, texts: pd.Series, values: pd.Series) -> str | None:
+def _spelling(
+    parse: _Parser,
+    convention: str,
+    column: _Distinct,
+    values: pd.Series,
+    unit: tuple[str | int, ...],
+    strays: list[str],
+) -> Spelling | None:
     if parse is spellings.dates:
-        return spellings.date_order(values, convention)
+        order = spellings.date_order(values, convention)
+        return Spelling("dates", (order,) if order else (), dict.fromkeys(strays))
     if parse is spellings.times_of_day:
-        return "time_of_day"
-    is_plain = texts.str.fullmatch(r"-?[0-9]+(\.[0-9]+)?|NA|").all()
-    return None if is_plain and convention != "," else convention or "."
+        return Spelling("durations", (), dict.fromkeys(strays))
+    if convention == ",":  # to pandas, 19.085 is about 19
+        has_points = bool(values.str.fullmatch(r"[-+]?\d+\.\d+").any())
+        return Spelling("numbers", (",", *unit), needs_text=has_points)
+    is_plain = column.texts.str.fullmatch(r"-?[0-9]+(\.[0-9]+)?|NA|").all() and not column.is_padded
+    return None if is_plain else Spelling("numbers", (".", *unit))
 
 
-def _distinct(cells: pa.Array) -> tuple[NDArray[np.intp], pd.Series, NDArray[np.intp]]:
-    """Each row's code (-1 for none), the distinct texts, and their counts."""
-    codes, texts = pd.factorize(pd.arrays.ArrowExtensionArray(compute.utf8_trim_whitespace(cells)))
+def _distinct(cells: pa.Array) -> _Distinct:
+    trimmed = compute.utf8_trim_whitespace(cells)
+    codes, texts = pd.factorize(pd.arrays.ArrowExtensionArray(trimmed))
     # After a comma and a space, a parser leaves the quotes on.
     unquoted = pd.Series(texts).astype("string").str.replace(r'^"([^"]*)"$', r"\1", regex=True)
-    return codes, unquoted, np.bincount(codes[codes >= 0], minlength=len(texts))
+    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+    return _Distinct(codes, unquoted, counts, not trimmed.equals(cells))
 
 
 def _folded(texts: pd.Series) -> pd.Series:
@@ -186,8 +261,9 @@ def _choose(
         what = "numbers" if first.dtype.kind == "f" else "dates or times"
         action = "Read as missing; --categorical reads the whole column as levels."
         findings.append(Finding("stray_text", name, f"{cells} among {what}: {strays}.", action))
-    if others and not first.equals(others[0]):
-        return Cells(best, findings, texts[(first != others[0]) & ~is_stray].iloc[0])
+    for other in others:
+        if not first.equals(other):
+            return Cells(best, findings, texts[(first != other) & ~is_stray].iloc[0])
     return Cells({"": first} if others else best, findings)
 
 
@@ -220,12 +296,18 @@ def _mostly_values(
         )
 
 
-def _level_keys(folded: pd.Series, is_value: NDArray[np.bool_]) -> pd.Series:
+def _level_keys(column: _Distinct, folded: pd.Series, is_value: NDArray[np.bool_]) -> pd.Series:
     """What the spellings of one level share: Yes, yes., Y and, beside them, 1 or TRUE."""
     keys = folded.str.replace(r"(\w)\.$", r"\1", regex=True)
     levels = set(keys[is_value])
     if levels <= _ANSWERS.keys() and any(len(level) > 1 for level in levels):
         return keys.replace(_ANSWERS)
+    # Letter case is all that tells the genotypes aa, Aa and AA apart. A slip is rarer.
+    counts = pd.Series(column.counts[is_value], keys[is_value])
+    are_codes = all(len(level) <= 2 for level in levels) and not levels <= {"m", "f", *_ANSWERS}
+    is_common = counts.groupby(level=0).max().sum() < 0.8 * counts.sum()
+    if (are_codes and is_common) or len(levels) == 1:
+        return column.texts
     # M and F beside male and female. One initial alone may be chance: grades A, B and Absent.
     words = {
         initial: [level for level in levels if len(level) > 1 and level.startswith(initial)]
@@ -251,14 +333,13 @@ def _levels_among_markers(texts: pd.Series, is_marker: pd.Series) -> pd.Series:
 
 def _levels(
     name: str,
-    codes: NDArray[np.intp],
-    texts: pd.Series,
+    column: _Distinct,
     keys: pd.Series,
     missing: Collection[str],
     *earlier: Finding,
 ) -> Cells:
     """Texts with one key are one level, under its commonest spelling, in alphabetical order."""
-    folded, findings = _folded(keys), list(earlier)
+    texts, folded, findings = column.texts, _folded(keys), list(earlier)
     is_coded = _folded(texts).isin(_folded_set(missing)) | folded.isin(_folded_set(missing))
     is_missing = folded.isin(MISSING) | is_coded
     if (is_kept := _levels_among_markers(texts, is_missing) & ~is_coded).any():
@@ -266,25 +347,32 @@ def _levels(
         message = f"{kept!r} is spelt like its other levels: {examples(texts[~is_missing])}."
         action = f"Read as a level; --missing {kept} reads it as missing."
         findings.append(Finding("as_levels", name, message, action))
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    table = pd.DataFrame({"text": texts, "key": keys, "folded": folded, "count": counts})
+    table = pd.DataFrame({"text": texts, "key": keys, "folded": folded, "count": column.counts})
     table = table[~is_missing | is_kept]
     table = table.sort_values(["folded", "key", "count", "text"], ascending=[1, 1, 0, 1])
     is_level = ~table["key"].duplicated()
 
     new_codes = np.full(len(texts) + 1, -1)
     new_codes[table.index] = is_level.cumsum() - 1
-    values = pd.Series(pd.Categorical.from_codes(new_codes[codes], table["text"][is_level].array))
+    values = pd.Series(
+        pd.Categorical.from_codes(new_codes[column.codes], table["text"][is_level].array)
+    )
     variants = table.drop_duplicates("text")
     variants = variants[variants["key"].duplicated(keep=False)]
     if not variants.empty:
         message = f"Some levels are spelt in several ways: {examples(variants['text'], 4)}."
         action = "Each counts as one level; --categorical keeps them apart."
         findings.append(Finding("spelling", name, message, action))
-    # pandas reads the usual markers as missing by itself.
-    respelt = dict.fromkeys(texts[is_missing & ~is_kept & ~texts.isin(STR_NA_VALUES)])
     level_of = variants.groupby("key")["text"].transform("first")
-    respelt |= {
+    replaced: dict[str, str | None] = {
         text: level for text, level in zip(variants["text"], level_of, strict=True) if text != level
     }
-    return Cells({"": values}, findings, spellings={"": respelt} if respelt else {})
+    replaced |= dict.fromkeys(texts[is_missing & ~is_kept])
+    # pandas reads the usual markers as missing, and makes numbers of whatever it can.
+    is_number = table["text"].str.fullmatch(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+    is_lost = table["text"].isin(STR_NA_VALUES)
+    is_lost |= is_number & ~table["text"].str.fullmatch("0|-?[1-9][0-9]{0,14}")
+    if is_lost.any() or is_number.any() or column.is_padded or replaced.keys() - STR_NA_VALUES:
+        spelling = Spelling("levels", (), replaced, needs_text=bool(is_lost.any()))
+        return Cells({"": values}, findings, spellings={"": spelling})
+    return Cells({"": values}, findings)

@@ -5,6 +5,7 @@ file, with no error. Its sniffer is off, since it takes decimal commas for separ
 apostrophes for quotes, and loses the rows between them.
 """
 
+import csv
 import re
 import tempfile
 from collections import Counter
@@ -13,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.limits import check_size
 from boostbench.data.options import TableOptions
 from boostbench.data.reading.header import TOP_ROWS, Layout, find_layout
-from boostbench.data.reading.raw import Raw, in_memory, open_text
+from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text
 from boostbench.errors import InputError
 
 _SEPARATORS = "\t;|,"  # the comma last, since it may be a decimal mark
@@ -167,7 +169,38 @@ def _read(path: Path, top: Sequence[str], dialect: _Dialect, options: TableOptio
         body = body.filter(is_row)
     columns = [pd.Series(pd.arrays.ArrowExtensionArray(column)) for column in body.columns]
     usual_decimal = None if dialect.separator == ";" else "."
-    return Raw(layout.names, in_memory(columns), findings=findings, usual_decimal=usual_decimal)
+    return Raw(
+        layout.names,
+        in_memory(columns),
+        findings=findings,
+        usual_decimal=usual_decimal,
+        path=str(path),
+        read_csv=_pandas_arguments(grid, layout, dialect, options.get("encoding")),
+    )
+
+
+def _pandas_arguments(
+    grid: _Grid, layout: Layout, dialect: _Dialect, encoding: str | None
+) -> dict[str, Any]:
+    """Those that differ from pandas.read_csv's defaults."""
+    ragged = np.flatnonzero(grid.n_cells != len(layout.names))
+    remarks = [
+        at for at, row in zip(ragged, grid.rows(ragged), strict=True) if "".join(row).strip()
+    ]
+    skipped = sorted({*range(layout.first_row), *map(int, remarks)})
+    header = grid.rows(np.arange(1))[0]
+    is_plain = skipped == [0] and header == layout.names and len({"", *header}) > len(header)
+    arguments = {
+        "sep": r"\s+" if dialect.is_aligned else dialect.separator.strip(","),
+        "quotechar": dialect.quote.strip('"'),
+        "quoting": None if dialect.quote else csv.QUOTE_NONE,
+        "escapechar": "\\" * dialect.has_escapes,
+        "encoding": encoding,
+        "compression": "gzip" * (is_gzipped(grid.path) and grid.path.suffix != ".gz"),
+        "skiprows": None if is_plain else skipped,
+        "names": None if is_plain else layout.names,
+    }
+    return {name: value for name, value in arguments.items() if value}
 
 
 def _read_grid(path: Path, encoding: str | None, dialect: _Dialect, n_columns: int) -> _Grid:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from gzip import open as open_gzip
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import pandas as pd
 
@@ -23,6 +23,9 @@ class Raw:
     usual_decimal: str | None = "."  # what 1.234 is read by, where nothing else settles it
     is_sparse: bool = False  # if so, a column that is absent is all zeros
     credit: str = ""
+    path: str | None = None  # of a delimited file
+    read_csv: dict[str, Any] = field(default_factory=dict)  # what pandas needs to find its rows
+    totals: list[str] = field(default_factory=list)  # the label of such a row, once it is met
 
 
 def in_memory(columns: Sequence[pd.Series]) -> Callable[[Sequence[int]], Iterator[pd.Series]]:

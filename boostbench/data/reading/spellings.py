@@ -12,12 +12,17 @@ import pandas as pd
 Readings = dict[str, pd.Series]
 
 _CURRENCY = "[$€£¥₹₩]"
+# Letters before a number make a code, as in "PC 17599", unless they are known or it has cents.
+_CURRENCY_FIRST = (
+    rf"[a-z]{{0,3}}{_CURRENCY}|usd|eur|gbp|jpy|cny|chf|cad|aud|inr|brl|sek|nok|dkk|pln|(?:kr|rs)\.?"
+    r"|[^\W\d]{1,3}\.?(?= -?[\d.,' ]+[.,]\d\d\)?$)"
+)
 _AMOUNT = re.compile(
-    rf"(?P<sign>[-+(]?)(?:(?P<before>{_CURRENCY}) ?)?(?P<inner_sign>-?)"
+    rf"(?P<sign>[-+(]?)(?:(?P<before>{_CURRENCY_FIRST}) ?)?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:e[-+]?[0-9]+)?|inf|infinity|∞)"
     rf"(?P<end>[-)]?)(?: ?(?P<after>%|{_CURRENCY}|°[cf]?)| (?P<unit>[^\W\d][\w/]*))?"
 )
-_DIGITS = {
+DIGITS = {
     ".": r"([1-9]\d{0,2}((,\d\d)*([,'’ ]\d{3})+)|\d*)(\.\d*)?(e[-+]?\d+)?|inf|infinity",
     ",": r"([1-9]\d{0,2}([.'’ ]\d{3})+|\d*)(,\d+)?(e[-+]?\d+)?|inf|infinity",
 }
@@ -37,15 +42,14 @@ _TIME_OF_DAY = (
 
 def numbers(texts: pd.Series) -> Readings:
     """By the decimal mark. Signs, brackets, grouped digits and a unit that all share are read."""
-    parts = texts.str.replace("−", "-").str.extract(f"^{_AMOUNT.pattern}$")
-    units = parts["before"].fillna(parts["after"]).fillna(parts["unit"])
+    parts, units = _parts(texts)
     digits = parts["digits"].fillna("?").str.replace("∞", "inf")
     # Amounts in different units do not compare.
     digits = digits.mask(units.notna() & (units.nunique() > 1), "?")
     is_negative = parts[["sign", "inner_sign", "end"]].isin(["-", "("]).any(axis=1)
 
     readings = {}
-    for mark, pattern in _DIGITS.items():
+    for mark, pattern in DIGITS.items():
         grouping = "[,'’ ]" if mark == "." else "[.'’ ]"
         plain = digits.str.replace(grouping, "", regex=True).str.replace(",", ".")
         values = plain.where(digits.str.fullmatch(f"(?:{pattern})"), "nan").to_numpy(object)
@@ -53,25 +57,43 @@ def numbers(texts: pd.Series) -> Readings:
     return readings
 
 
-def dates(texts: pd.Series) -> Readings:
-    """By the order of day and month. A time with an offset becomes UTC."""
-    plain = _timestamps(texts.where(texts.str.fullmatch(f"(?:{_YEAR_FIRST}|{_NAMED_MONTH})")))
-    first, second, year, clock = (part for _, part in texts.str.extract(_YEAR_LAST).items())
-    is_dotted = texts.str.match(r"\d+\.")
-    # 1.2.10 is a version.
-    year = year.mask(texts.str.fullmatch(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d"))
-    year = year.str.replace(r"^([0-6]\d)$", r"20\1", regex=True)
-    year = year.str.replace(r"^(\d\d)$", r"19\1", regex=True)
+def units(texts: pd.Series) -> pd.Series:
+    """Each number's currency or unit, if it has one."""
+    return _parts(texts)[1]
 
-    def read(day: pd.Series, month: pd.Series) -> pd.Series:
+
+def _parts(texts: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    parts = texts.str.replace("−", "-").str.extract(f"^{_AMOUNT.pattern}$")
+    return parts, parts["before"].fillna(parts["after"]).fillna(parts["unit"])
+
+
+def dates(texts: pd.Series) -> Readings:
+    """By the order of day, month and year. A time with an offset becomes UTC."""
+    plain = _timestamps(texts.where(texts.str.fullmatch(f"(?:{_YEAR_FIRST}|{_NAMED_MONTH})")))
+    first, second, third, clock = (part for _, part in texts.str.extract(_YEAR_LAST).items())
+    # 1.2.10 is a version.
+    third = third.mask(texts.str.fullmatch(r"(?:\d\.\d\d?|\d\d\.\d)\.\d\d"))
+
+    def read(day: pd.Series, month: pd.Series, year: pd.Series) -> pd.Series:
+        year = year.str.replace(r"^([0-6]\d)$", r"20\1", regex=True)
+        year = year.str.replace(r"^(\d\d)$", r"19\1", regex=True)
         text = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + clock
         return plain.fillna(_timestamps(text.where(month.str.fullmatch(r"0?\d|1[0-2]", na=False))))
 
-    day_first = read(first, second)
-    # With dots the day comes first, unless that cannot be.
-    if is_dotted.all() and day_first.notna().all():
-        return {"dmy": day_first, "mdy": day_first}
-    return {"dmy": day_first, "mdy": read(second, first)}
+    readings = {"dmy": read(first, second, third)}
+    # With dots the day comes before the month, unless that cannot be.
+    is_dotted = texts.str.match(r"\d+\.").all() and readings["dmy"].notna().all()
+    readings["mdy"] = readings["dmy"] if is_dotted else read(second, first, third)
+    if (is_short := texts.str.match(r"(\d\d[-/.]){2}\d\d(\D|$)")).any():
+        readings["ymd"] = read(third, second, first.where(is_short))
+    return readings
+
+
+def starts_with_day(readings: Readings) -> bool:
+    """Whether the first field runs through a month's days, and the last through a few years."""
+    days = readings["dmy"].dt
+    is_whole = readings["dmy"].count() >= readings["ymd"].count()
+    return bool(is_whole and days.day.nunique() >= max(28, 2 * days.year.nunique()))
 
 
 def times_of_day(texts: pd.Series) -> Readings:
@@ -85,9 +107,9 @@ def times_of_day(texts: pd.Series) -> Readings:
 
 
 def date_order(texts: pd.Series, convention: str) -> str:
-    """How `dates` read these texts under a convention: "date" if no order was needed."""
+    """How `dates` read these texts under a convention: "" if no order was needed."""
     if not texts.str.fullmatch(_YEAR_LAST).any():
-        return "date"
+        return ""
     if convention == "mdy" and texts.str.match(r"\d+\.").all():
         readings = dates(texts)
         return "dmy" if readings["mdy"] is readings["dmy"] else "mdy"

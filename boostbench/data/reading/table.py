@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from boostbench.data.columns import Spelling
-from boostbench.data.findings import Finding, counted, examples
-from boostbench.data.options import TableOptions, as_list, find_columns, loosely
+from boostbench.data.columns import Parsing
+from boostbench.data.findings import Finding, counted, examples, flag
+from boostbench.data.options import TableOptions, as_list, find_column, find_columns, loosely
 from boostbench.data.reading.cells import Cells, read_cells, read_levels
 from boostbench.data.reading.raw import Raw
+from boostbench.data.target import MOST_INTEGER_CLASSES
 from boostbench.errors import InputError, listed
 
 _PADDING = ",; \t"  # what a spreadsheet leaves in the columns beside a table
@@ -25,11 +26,12 @@ class Table:
     frame: pd.DataFrame
     findings: list[Finding]
     n_test: int = 0  # so many rows at the end came from --test
-    spellings: dict[str, Spelling] = field(default_factory=dict)
-    missing_codes: tuple[str | float, ...] = ()  # the user's, as text and as numbers
+    parsing: Parsing = field(default_factory=Parsing)
 
 
-def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
+def read_raw(
+    raw: Raw, options: TableOptions, test: Raw | None = None, target: str | None = None
+) -> Table:
     """The test rows are read with the others, so that one text has one meaning in both."""
     names, findings = _unique_names(raw.names)
     dropped = set(find_columns("--drop", options.get("drop"), names))
@@ -63,6 +65,9 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
         for name, cells in columns.items()
         if chosen[name] in cells.spellings
     }
+    if target is not None and options.get("task") != "regression":
+        name = find_column("target", target, list(columns))
+        _check_no_class_is_lost(name, typed[name], columns[name].strays, options.get("task"))
     columns.clear()
     is_used = np.logical_or.reduce([values.notna().to_numpy() for values in typed.values()])
     if not typed or not is_used[:n_train].any():
@@ -75,7 +80,26 @@ def read_raw(raw: Raw, options: TableOptions, test: Raw | None = None) -> Table:
         for name, values in typed.items():
             typed[name] = values[is_used].reset_index(drop=True)
     frame, n_test = pd.DataFrame(typed, copy=False), int(is_used[n_train:].sum())
-    return Table(frame, findings, n_test, spellings, (*missing, *_numbers_among(missing)))
+    is_misread = raw.read_csv or any(each.needs_text for each in spellings.values())
+    parsing = Parsing(
+        spellings,
+        missing_codes=(*missing, *_numbers_among(missing)),
+        path=raw.path if is_misread else None,
+        read_csv=raw.read_csv | ({"names": names} if "names" in raw.read_csv else {}),
+        total=next(iter(raw.totals), None),
+    )
+    return Table(frame, findings, n_test, parsing)
+
+
+def _check_no_class_is_lost(
+    name: str, values: pd.Series, strays: Sequence[str], task: str | None
+) -> None:
+    if strays and (task or values.nunique() <= MOST_INTEGER_CLASSES):
+        codes = " ".join(flag("missing", text) for text in strays[:5])
+        raise InputError(
+            f"the target {name!r} holds {examples(strays)} among its numbers; give "
+            f"{flag('categorical', name)} if that is a class, or {codes} if it means missing"
+        )
 
 
 def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[Finding]]:
@@ -210,8 +234,10 @@ def _settle(columns: dict[str, Cells], usual_decimal: str | None) -> dict[str, s
 
 
 def _ambiguous(name: str, cells: Cells) -> InputError:
-    if "dmy" in cells.readings:
-        question, flags = "the day or the month may come first", "--dates dmy or --dates mdy"
+    if "." not in cells.readings:
+        firsts = [{"d": "day", "m": "month", "y": "year"}[order[0]] for order in cells.readings]
+        question = f"the {' or the '.join(firsts)} may come first"
+        flags = " or ".join(f"--dates {order}" for order in cells.readings)
     else:
         question, flags = "the mark may part decimals or thousands", "--decimal . or --decimal ,"
     return InputError(f"column {name!r} is ambiguous: in {cells.doubt!r} {question}; give {flags}")

@@ -20,6 +20,7 @@ def without_totals(raw: Raw) -> Raw:
         first = next(wanted if positions[0] == 0 else raw.columns([0]))
         row = _row_of_totals(first)
         if row is not None:
+            raw.totals.append(first.iloc[row].strip())
             message = f"The last row is headed {first.iloc[row].strip()!r}."
             raw.findings.append(Finding("layout", None, message, "Left out, as a row of totals."))
         for values in chain([first] if positions[0] == 0 else [], wanted):

@@ -80,12 +80,12 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
         )
         other_roles = {role: values for role, values in by_role.items() if role != "target"}
         read = {*features, target, *special.get("weight", [])}
+        spellings = {name: how for name, how in table.parsing.spellings.items() if name in read}
         dataset = replace(
             dataset,
             findings=tuple(findings),
             roles={role: str(values.name) for role, values in other_roles.items()},
-            spellings=dataset.spellings | {k: v for k, v in table.spellings.items() if k in read},
-            missing_codes=table.missing_codes,
+            parsing=replace(table.parsing, spellings=dataset.parsing.spellings | spellings),
             n_test=int(rows[len(rows) - table.n_test :].sum()),
             **_role_values(other_roles, rows),
         )
