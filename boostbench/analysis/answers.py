@@ -11,7 +11,7 @@ import numpy as np
 from boostbench.analysis import timing
 from boostbench.analysis.cells import Cell, fastest, grouped, is_disturbed, leanest, quickest
 from boostbench.analysis.wording import difference, duration, figure, in_words, rough, sentence_case
-from boostbench.data.findings import counted
+from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
 
 Answer = dict[str, Any]

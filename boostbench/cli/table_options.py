@@ -35,7 +35,7 @@ _READING_FLAGS = {
 _COLUMN_FLAGS = {
     "task": _flag(str, "KIND", "classification or regression, if the guess is wrong.", _COLUMNS),
     "drop": _flag(list[str], "A,B", "Columns to leave out.", _COLUMNS),
-    "keep": _flag(list[str], "A,B", "Columns to take as they are, despite a doubt.", _COLUMNS),
+    "keep": _flag(list[str], "A,B", "Columns to take as they are, despite a check.", _COLUMNS),
     "categorical": _flag(list[str], "A,B", "Columns whose values are levels, as typed.", _COLUMNS),
     "weight": _flag(str, "COLUMN", "Weighs the rows, in fits and in scores.", _COLUMNS),
     "group": _flag(str, "A,B", "Rows of one group stay in one fold.", _COLUMNS),

@@ -3,26 +3,26 @@
 from boostbench.data.columns import Column
 from boostbench.data.dataset import Dataset
 from boostbench.data.encoding import Matrix, encode
-from boostbench.data.findings import Finding
 from boostbench.data.generated import generate
+from boostbench.data.messages import DataWarning
 from boostbench.data.options import TableOptions
 from boostbench.data.sources import BUILT_IN, Source, load_dataset, load_table
 from boostbench.data.splits import Split, folds, holdout, inner_folds, plan_splits, scoring_blocks
-from boostbench.data.vetting import examine
+from boostbench.data.validation import check_dataset
 from boostbench.tasks import Task
 
 __all__ = [
     "BUILT_IN",
     "Column",
+    "DataWarning",
     "Dataset",
-    "Finding",
     "Matrix",
     "Source",
     "Split",
     "TableOptions",
     "Task",
+    "check_dataset",
     "encode",
-    "examine",
     "folds",
     "generate",
     "holdout",

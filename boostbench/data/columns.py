@@ -1,4 +1,4 @@
-"""One column of a frame as numbers: a feature's values, or the codes of its levels."""
+"""Columns of a frame as numbers: a feature's values or level codes, and the target's."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
+from boostbench.data.messages import examples
 from boostbench.data.scaling import needs_ranks
+from boostbench.errors import InputError
 
 _CALENDAR_UNITS = (
     "year|yr|yy|yyyy|jahr|año|ano|annee|année",
@@ -22,6 +24,10 @@ _CALENDAR_UNITS = (
     "minute",
     "second",
 )
+# A target of whole numbers with more distinct values than this is taken for a quantity.
+MOST_INTEGER_CLASSES = 20
+# From about here on, float64 has no room for a fraction, so that being whole says nothing.
+_LARGEST_WHOLE = 1e15
 
 
 @dataclass(frozen=True)
@@ -108,3 +114,42 @@ def code_feature(name: str, values: pd.Series) -> tuple[NDArray[np.floating], Co
         values = values.astype("string").astype("category")
     codes = values.cat.codes.to_numpy()
     return np.where(codes < 0, np.nan, codes), Column(name, tuple(map(str, values.cat.categories)))
+
+
+def are_whole_numbers(values: pd.Series) -> bool:
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "iu"
+    numbers = as_numbers(values.dropna())
+    return bool(((np.abs(numbers) < _LARGEST_WHOLE) & (numbers == np.round(numbers))).all())
+
+
+def code_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tuple[str, ...]]:
+    """Values with no classes, or codes with the names of the classes."""
+    name, n_distinct = values.name, values.nunique()
+    if n_distinct < 2:
+        held = f"holds only {examples(values[:1])}" if n_distinct else "is empty"
+        raise InputError(f"the target {name!r} {held}; it needs two or more distinct values")
+    if task == "binary" and n_distinct > 2:
+        raise InputError(f"the target {name!r} has {n_distinct:,} values: it is not binary")
+    if values.dtype.kind == "M":
+        raise InputError(f"the target {name!r} holds dates; predict a duration or a number")
+
+    is_numeric = values.dtype.kind in "iufm"
+    if task is None and is_numeric and n_distinct > 2:
+        is_few = n_distinct <= min(MOST_INTEGER_CLASSES, len(values) / 2)
+        is_labels = is_few and are_whole_numbers(values)
+        task = "classification" if is_labels else "regression"
+    if task != "regression":
+        labels = values.astype("category").cat.remove_unused_categories().cat
+        names = [str(label).removesuffix(".0" * is_numeric) for label in labels.categories]
+        return labels.codes.to_numpy(np.int64), tuple(names)
+
+    if not is_numeric:
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        if numbers.isna().any():
+            raise InputError(
+                f"regression needs numbers, and the target {name!r} holds "
+                f"{examples(values[numbers.isna()].unique())}; --missing names codes for missing"
+            )
+        values = numbers
+    return as_numbers(values), ()

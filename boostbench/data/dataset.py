@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import Column, Parsing, Spelling, code_feature, matrix_dtype
-from boostbench.data.findings import Finding
+from boostbench.data.columns import (
+    Column,
+    Parsing,
+    Spelling,
+    code_feature,
+    code_target,
+    matrix_dtype,
+)
 from boostbench.data.limits import check_size
+from boostbench.data.messages import DataWarning
 from boostbench.data.options import find_column
 from boostbench.data.scaling import TargetScale, choose_target_scale
-from boostbench.data.target import code_target
 from boostbench.errors import InputError
 from boostbench.tasks import Task, task_for
 
@@ -31,7 +37,7 @@ class Dataset:
     classes: tuple[str, ...] = ()  # empty for regression
     about: str = ""
     credit: str = ""
-    findings: tuple[Finding, ...] = ()  # what was guessed or changed on the way in
+    warnings: tuple[DataWarning, ...] = ()  # what was guessed or changed on the way in
     weights: NDArray[np.float64] | None = None  # (rows,)
     groups: NDArray[np.integer] | None = None  # (rows,): rows of one group share a fold
     times: NDArray[np.floating] | None = None  # (rows,): a fold trains on earlier rows only

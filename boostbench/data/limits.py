@@ -22,7 +22,7 @@ def check_size(n_rows: int, n_columns: int, n_classes: int = 0) -> None:
     if n_classes > MOST_CLASSES:
         raise InputError(
             f"the target has {n_classes:,} classes, and the limit is {MOST_CLASSES:,}; "
-            "check --target, or give --task regression if it is an amount"
+            "check --target, or give --task regression if it is a quantity"
         )
     needed = n_rows * (n_columns * _BYTES_A_CELL + n_classes * _BYTES_A_SCORE)
     if needed > (memory := memory_bytes()):

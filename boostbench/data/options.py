@@ -16,7 +16,7 @@ class TableOptions(TypedDict, total=False):
 
     task: str | None
     drop: Names | None
-    keep: Names | None  # as they are, though vetting would drop or doubt them
+    keep: Names | None  # as they are, though validation would drop them or stop
     categorical: Names | None
     group: Names | None
     time: Names | None
@@ -88,9 +88,9 @@ def _matches(wanted: str, names: Sequence[str]) -> list[str]:
     unnumbered = [re.sub(r" \(\d+\)$", "", name) for name in names]
     for plain in str, loosely:
         alike = [name for name in names if plain(name) == plain(wanted)]
-        twins = [n for n, u in zip(names, unnumbered, strict=True) if plain(u) == plain(wanted)]
-        if len(twins) > 1 or alike:
-            return twins if len(twins) > 1 else alike
+        repeated = [n for n, u in zip(names, unnumbered, strict=True) if plain(u) == plain(wanted)]
+        if len(repeated) > 1 or alike:
+            return repeated if len(repeated) > 1 else alike
     key = loosely(wanted)
     number = int(key) if key.isdecimal() else {"first": 1, "last": len(names)}.get(key, 0)
     return [names[number - 1]] if 1 <= number <= len(names) else []

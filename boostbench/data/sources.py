@@ -11,7 +11,7 @@ from boostbench.data.dataset import Dataset
 from boostbench.data.options import TableOptions, check_options
 from boostbench.data.reading import Raw, Table, open_file, open_frame, open_openml, read_raw
 from boostbench.data.reading.formats import READ_ERRORS, unreadable
-from boostbench.data.vetting import Vetted, vet
+from boostbench.data.validation import ValidatedTable, validate_table
 from boostbench.errors import InputError, listed
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -42,34 +42,34 @@ BUILT_IN = {name: BuiltIn(**entry) for name, entry in _CATALOGUE.items()} | {
 
 
 def load_table(source: Source, **options: Unpack[TableOptions]) -> pd.DataFrame:
-    """Every column of a table, typed but not vetted."""
+    """Every column of a table, typed but not validated."""
     return _read(source, _open(source, options), options).frame
 
 
 def load_dataset(
     source: Source, target: str | None = None, **options: Unpack[TableOptions]
 ) -> Dataset:
-    """A vetted table. A target is needed unless the source names its own."""
-    dataset = vet_source(source, target, options, needs_target=True).dataset
+    """A validated table. A target is needed unless the source names its own."""
+    dataset = validate_source(source, target, options, needs_target=True).dataset
     assert dataset is not None
     return dataset
 
 
-def vet_source(
+def validate_source(
     source: Source, target: str | None, options: TableOptions, *, needs_target: bool = False
-) -> Vetted:
+) -> ValidatedTable:
     raw = _open(source, options)
     target = raw.target if target is None else target
     if target is None and needs_target:
         names = listed(filter(None, raw.names)) or f"a number from 1 to {len(raw.names)}, or last"
         raise InputError(f"name the column to predict with --target: {names}")
-    vetted = vet(_read(source, raw, options, target), target, options)
-    if vetted.dataset is None:
-        return vetted
-    is_usual = _is_built_in(source) and vetted.dataset.target == raw.target
+    validated = validate_table(_read(source, raw, options, target), target, options)
+    if validated.dataset is None:
+        return validated
+    is_usual = _is_built_in(source) and validated.dataset.target == raw.target
     about = BUILT_IN[str(source)].about if is_usual else ""
-    dataset = replace(vetted.dataset, name=source_name(source), about=about, credit=raw.credit)
-    return replace(vetted, dataset=dataset)
+    dataset = replace(validated.dataset, name=source_name(source), about=about, credit=raw.credit)
+    return replace(validated, dataset=dataset)
 
 
 def source_name(source: Source) -> str:

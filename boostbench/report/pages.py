@@ -10,7 +10,7 @@ import jinja2
 from boostbench.analysis import wording
 from boostbench.errors import InputError, listed
 from boostbench.libraries import LIBRARIES, REFERENCE
-from boostbench.report.findings import grouped
+from boostbench.report.data_warnings import grouped
 from boostbench.tasks import METRICS
 
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.

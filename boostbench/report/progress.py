@@ -8,16 +8,16 @@ from rich import progress as bars
 from rich.console import Console
 
 from boostbench.analysis.wording import printable
-from boostbench.data.findings import GRAVE, Finding
+from boostbench.data.messages import SEVERE, DataWarning
 from boostbench.trials import Progress, Trial
 
 _MOST_ANNOUNCED = 10
 
 
-def announce(findings: Sequence[Finding]) -> None:
+def announce(warnings: Sequence[DataWarning]) -> None:
     """Name the faults that could void a run before it starts, while stopping it is cheap."""
-    for finding in [each for each in findings if each.kind in GRAVE][:_MOST_ANNOUNCED]:
-        print(printable(f"warning: {finding}"), file=sys.stderr)
+    for warning in [each for each in warnings if each.kind in SEVERE][:_MOST_ANNOUNCED]:
+        print(printable(f"warning: {warning}"), file=sys.stderr)
 
 
 @contextmanager

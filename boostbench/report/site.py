@@ -24,7 +24,7 @@ from boostbench.analysis.cells import (
     quickest,
 )
 from boostbench.analysis.wording import in_words
-from boostbench.data.findings import counted
+from boostbench.data.messages import counted
 from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.report import crosscheck, suites, tuning
 from boostbench.report.charts import (

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from boostbench.analysis.wording import figure, printable, rough
-from boostbench.data.findings import counted
+from boostbench.data.messages import counted
 from boostbench.errors import listed
 from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.report.contests import Contest, audit_outcome, contests, splitting
-from boostbench.report.findings import FindingGroup, grouped
+from boostbench.report.data_warnings import WarningGroup, grouped
 from boostbench.tasks import METRICS
 
 _MOST_COLUMNS = 120
@@ -35,7 +35,7 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
             what = f"{result['entrant']} ({result['contest'] or 'baseline'})"
             status = result["status"].replace("_", " ")
             console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
-    show_findings(console, grouped(summary["warnings"]))
+    show_warnings(console, grouped(summary["warnings"]))
     console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
 
 
@@ -62,12 +62,12 @@ def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:
     console.print(table)
     if len(columns) > _MOST_COLUMNS:
         console.print(f"--json lists the other {len(columns) - _MOST_COLUMNS:,} columns.\n")
-    show_findings(console, grouped(summary["warnings"]))
+    show_warnings(console, grouped(summary["warnings"]))
     if not summary["warnings"]:
         console.print("No faults found.")
 
 
-def show_findings(console: Console, groups: Sequence[FindingGroup]) -> None:
+def show_warnings(console: Console, groups: Sequence[WarningGroup]) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
@@ -76,7 +76,7 @@ def show_findings(console: Console, groups: Sequence[FindingGroup]) -> None:
         lines += [f"Likewise {listed(group.others)}."] if group.others else []
         text = [Text(printable(line)) for line in lines]
         text += [Text(printable(group.action), style="dim")] if group.action else []
-        heading = Text(group.heading, style="bold red" if group.is_grave else "yellow")
+        heading = Text(group.heading, style="bold red" if group.is_severe else "yellow")
         table.add_row(heading, Text("\n").join(text))
     if groups:
         console.print(table)

@@ -13,8 +13,8 @@ from rich.table import Table
 from boostbench.analysis.wording import duration, figure, printable
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, WIDE, draw
-from boostbench.report.findings import grouped
-from boostbench.report.terminal import show_findings
+from boostbench.report.data_warnings import grouped
+from boostbench.report.terminal import show_warnings
 from boostbench.tasks import METRICS
 
 Summary = Mapping[str, Any]
@@ -152,7 +152,7 @@ def show_tuning(console: Console, run: Summary) -> None:
         console.print(f"Cross-validated {label} in the search: {figure(run['cv_score'])}.")
     for problem in _problems(run):
         console.print(printable(problem), style="red")
-    show_findings(console, grouped(run["findings"]))
+    show_warnings(console, grouped(run["findings"]))
     for warning in run["warnings"]:
         console.print(printable(warning), style="yellow")
     console.print(f"{run['trials_run']} trials run, {run['trials_reused']} reused.")

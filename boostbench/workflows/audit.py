@@ -1,6 +1,6 @@
 """audit: a user's saved model against the table that it was trained on.
 
-The model saw the table as its author's program read it, so nothing is vetted or tidied here. A
+The model saw the table as its author's program read it, so nothing is validated or tidied here. A
 file does not say how it was read: the usual readings are tried in turn.
 """
 

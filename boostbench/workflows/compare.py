@@ -14,8 +14,15 @@ import pandas as pd
 from boostbench.analysis.results import Result, Scheme
 from boostbench.analysis.verdict import Verdict, judge
 from boostbench.analysis.wording import printable
-from boostbench.data import Finding, Source, TableOptions, examine, load_dataset, plan_splits
-from boostbench.data.findings import GRAVE
+from boostbench.data import (
+    DataWarning,
+    Source,
+    TableOptions,
+    check_dataset,
+    load_dataset,
+    plan_splits,
+)
+from boostbench.data.messages import SEVERE
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
@@ -41,7 +48,7 @@ class Comparison:
     verdicts: dict[str, Verdict]
     results: list[Result]
     baselines: list[Result]
-    warnings: list[Finding]
+    warnings: list[DataWarning]
     dataset: dict[str, Any]
     spec: dict[str, Any] | None  # the model of the matched contest
     patience: int | None
@@ -71,7 +78,7 @@ class Comparison:
             " ".join(filter(None, [f"{name}:", verdict.sentence, verdict.caveat]))
             for name, verdict in self.verdicts.items()
         ]
-        lines += [f"warning: {finding}" for finding in self.warnings if finding.kind in GRAVE]
+        lines += [f"warning: {warning}" for warning in self.warnings if warning.kind in SEVERE]
         return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
@@ -149,12 +156,12 @@ def compare(
     n_folds = folds if folds is not None else QUICK_FOLDS if quick else FOLDS
     splits = plan_splits(dataset, n_folds, seed, repeats)
     scheme = Scheme(dataset, splits, dataset.task.choose_metric(metric), repeats)
-    findings = examine(dataset, splits)
+    warnings = check_dataset(dataset, splits)
     if progress:
-        announce(findings)
+        announce(warnings)
     if 1 < len(splits) < FOLDS:
         message = f"With {n_folds} folds the intervals are wide; {FOLDS} would show smaller gaps."
-        findings.append(Finding("run", None, message))
+        warnings.append(DataWarning("run", None, message))
 
     tournament = Tournament(
         scheme=scheme,
@@ -206,7 +213,7 @@ def compare(
         verdicts=verdicts,
         results=[result for result in results if result.contest],
         baselines=[result for result in results if not result.contest],
-        warnings=[*findings, *tournament.warnings, *hardly_split(results, verdicts)],
+        warnings=[*warnings, *tournament.warnings, *hardly_split(results, verdicts)],
         dataset=dataset.describe(),
         spec=asdict(spec) if "matched" in contests else None,
         patience=patience,

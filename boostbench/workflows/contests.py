@@ -6,8 +6,8 @@ from typing import Any
 
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import Verdict
-from boostbench.data import Finding, holdout
-from boostbench.data.findings import counted
+from boostbench.data import DataWarning, holdout
+from boostbench.data.messages import counted
 from boostbench.errors import unknown
 from boostbench.libraries import CONSTANT, LIBRARIES, Spec, get_adapter, library_version
 from boostbench.trials import Record, ResultTable, Runner, Trial
@@ -45,7 +45,7 @@ class Tournament:
     search_trials: int | None
     threads: int
     seed: int
-    warnings: list[Finding] = field(default_factory=list)
+    warnings: list[DataWarning] = field(default_factory=list)
 
     def run(self, runner: Runner) -> list[Result]:
         entries = [entry for contest in self.contests for entry in self._entries(contest, runner)]
@@ -175,7 +175,9 @@ class Tournament:
         return outcome | {"rows": sample.n_rows, "rounds": AUDIT_ROUNDS}
 
     def _warn(self, kind: str, sentences: Iterable[str]) -> None:
-        self.warnings += [Finding(kind, None, sentence) for sentence in dict.fromkeys(sentences)]
+        self.warnings += [
+            DataWarning(kind, None, sentence) for sentence in dict.fromkeys(sentences)
+        ]
 
 
 def choose_contests(names: Sequence[str]) -> list[str]:
@@ -186,7 +188,9 @@ def choose_contests(names: Sequence[str]) -> list[str]:
     return chosen
 
 
-def hardly_split(results: Sequence[Result], verdicts: Mapping[str, Verdict]) -> Iterator[Finding]:
+def hardly_split(
+    results: Sequence[Result], verdicts: Mapping[str, Verdict]
+) -> Iterator[DataWarning]:
     """Contenders that did badly, with trees that are mostly single leaves."""
     for result in results:
         verdict = verdicts.get(result.contest or "")
@@ -195,7 +199,7 @@ def hardly_split(results: Sequence[Result], verdicts: Mapping[str, Verdict]) -> 
         n_splits, library = result.n_leaves - result.n_trees, LIBRARIES[result.entrant]
         did_well = verdict.recommended and result.entrant in verdict.unbeaten
         if library.role == "contender" and 2 * n_splits < result.n_trees and not did_well:
-            yield Finding(
+            yield DataWarning(
                 "run",
                 None,
                 f"{library.label} hardly split in the {result.contest} contest: it made "

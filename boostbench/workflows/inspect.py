@@ -6,12 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from boostbench.data import Finding, Source, TableOptions, plan_splits
+from boostbench.data import DataWarning, Source, TableOptions, plan_splits
 from boostbench.data.columns import as_numbers
-from boostbench.data.findings import DOUBTS, counted, gravest_first
-from boostbench.data.sources import source_name, vet_source
+from boostbench.data.messages import BLOCKING, by_severity, counted
+from boostbench.data.sources import source_name, validate_source
 from boostbench.data.splits import FOLDS
-from boostbench.data.vetting import all_findings
+from boostbench.data.validation import all_warnings
 from boostbench.errors import InputError
 
 _COMMONEST_LEVELS = 3
@@ -21,28 +21,32 @@ def inspect(
     data: Source, target: str | None = None, **table: Unpack[TableOptions]
 ) -> dict[str, Any]:
     """What `boostbench inspect --json` prints. Faults of the target need one to be named."""
-    vetted = vet_source(data, target, table)
-    dataset, findings = vetted.dataset, list(vetted.findings)
+    validated = validate_source(data, target, table)
+    dataset, warnings = validated.dataset, list(validated.warnings)
     if dataset:
         splits, stops = [], []
         try:
             splits = plan_splits(dataset, FOLDS, seed=0)
         except InputError as error:
             stops.append(f"compare would stop: {error}.")
-        findings = all_findings(dataset, splits)
-        if n_doubts := sum(each.kind in DOUBTS for each in findings):
-            stops.append(f"compare would stop, until flags settle {counted(n_doubts, 'doubt')}.")
-        findings += [Finding("run", None, message) for message in stops]
+        warnings = all_warnings(dataset, splits)
+        if n_blocking := sum(each.kind in BLOCKING for each in warnings):
+            stops.append(
+                f"compare would stop, until flags settle {counted(n_blocking, 'warning')}."
+            )
+        warnings += [DataWarning("run", None, message) for message in stops]
     sizes = np.bincount(dataset.y).tolist() if dataset and dataset.classes else []
     return {
         "name": source_name(data),
-        "rows": len(vetted.frame),
+        "rows": len(validated.frame),
         "rows_used": dataset.n_rows if dataset else None,
         "task": dataset.task.name if dataset else None,
         "target": dataset.target if dataset else None,
         "classes": dict(zip(dataset.classes, sizes, strict=True)) if dataset else {},
-        "columns": [_describe(vetted.frame[name], role) for name, role in vetted.roles.items()],
-        "warnings": list(map(asdict, gravest_first(findings))),
+        "columns": [
+            _describe(validated.frame[name], role) for name, role in validated.roles.items()
+        ],
+        "warnings": list(map(asdict, by_severity(warnings))),
     }
 
 

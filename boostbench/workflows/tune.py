@@ -67,7 +67,7 @@ def tune(
     split = tables.plan_splits(dataset, _OUTER_FOLDS, seed)[-1]
     if any(loss.metric == "rmse" for loss in losses):
         space = in_target_units(space, library, dataset, split)
-    findings = tables.examine(dataset, [split])
+    data_warnings = tables.check_dataset(dataset, [split])
     inner = tables.inner_folds(dataset, split, folds, seed)
     trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=entrant)
 
@@ -128,7 +128,7 @@ def tune(
             asdict(each) | {"is_logarithmic": each.is_logarithmic} for each in space.dimensions
         ],
         "dataset": dataset.describe(),
-        "findings": [asdict(finding) for finding in findings],
+        "findings": [asdict(each) for each in data_warnings],
         "search_rows": len(split.train),
         "test_rows": len(split.test),
         "folds": len(inner),

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from boostbench.data import encode, examine, load_dataset, plan_splits
+from boostbench.data import check_dataset, encode, load_dataset, plan_splits
 from boostbench.errors import InputError
 
 ROWS, POSITIVES = 1200, 150
@@ -17,7 +17,7 @@ NOISE = 0.1  # about three standard errors of an AUC on 150 positives
 def auc(frame, **options):
     dataset = load_dataset(frame, "y", **options)
     splits = plan_splits(dataset, 3, seed=0)
-    examine(dataset, splits)
+    check_dataset(dataset, splits)
     scores = []
     for train, test in (encode(dataset, split) for split in splits):
         rows = lightgbm.Dataset(train.X, train.y, categorical_feature=list(train.categorical))
@@ -105,7 +105,7 @@ def test_a_shop_that_recurs_in_time_is_no_copy(shops):
     assert auc(shops.assign(day=days, weekday=days % 7), time="day") > 0.7
 
 
-def test_amounts_that_recur_with_coarse_features_are_copies():
+def test_targets_that_recur_with_coarse_features_are_copies():
     frame = noise(2, 3).assign(y=np.random.default_rng(0).normal(size=ROWS))
     dataset = load_dataset(frame.sample(ROWS, replace=True, random_state=0), "y")
     for split in plan_splits(dataset, 3, seed=0):

@@ -32,7 +32,7 @@ def read(tmp_path):
 
 def column(cells, **options):
     table = read_raw(open_frame(pd.DataFrame({"a": cells, "row": range(len(cells))})), options)
-    return table.frame["a"], " ".join(map(str, table.findings))
+    return table.frame["a"], " ".join(map(str, table.warnings))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_stray_quote_loses_no_row(read, notes):
     table = read(parcels(notes=notes))
     assert table.frame["parcel"].tolist() == list(range(2, 602))
     assert {line: table.frame["note"][line - 2] for line in notes} == notes
-    assert f"Line {min(notes)} opens a quote" in str(table.findings[0])
+    assert f"Line {min(notes)} opens a quote" in str(table.warnings[0])
 
 
 @pytest.mark.parametrize("notes", [{400: '"open'}, {601: '"open'}, {400: '"open', 401: 'shut"'}])
@@ -109,9 +109,9 @@ def test_comments_and_a_footer_are_left_out_and_listed(read):
     comments = "".join(f"# remark {n}, of many, in a, row\n" for n in range(300))
     table = read(comments + parcels(20) + "?,NA,\nWeighed at the depot\n")
     assert (list(table.frame), len(table.frame)) == (["parcel", "kilos", "note"], 20)
-    assert "300 lines" in str(table.findings[0])
-    assert "Weighed at the depot" in str(table.findings[1])
-    assert "1 row held no value" in str(table.findings[2])
+    assert "300 lines" in str(table.warnings[0])
+    assert "Weighed at the depot" in str(table.warnings[1])
+    assert "1 row held no value" in str(table.warnings[2])
 
 
 @pytest.mark.parametrize("options", [{}, {"separator": "space"}])

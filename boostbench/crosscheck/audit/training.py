@@ -36,7 +36,7 @@ class Training:
     def of(
         cls, model: ImportedModel, X: Floats, y: Floats, sample_weight: Floats | None
     ) -> "Training":
-        """Vet the data, and let the model take from them what it needs."""
+        """Validate the data, and let the model take from them what it needs."""
         X, y = np.asarray(X, np.float64), np.asarray(y, np.float64)
         if X.ndim != 2 or X.shape[1] != model.schema.n_features or not len(X):
             expected = f"at least one row of {model.schema.n_features} features"

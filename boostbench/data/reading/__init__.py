@@ -3,8 +3,7 @@
 A reader only finds the cells. What they mean is decided in one place for every format.
 """
 
-from boostbench.data.reading.formats import open_file, open_frame
-from boostbench.data.reading.openml import open_openml
+from boostbench.data.reading.formats import open_file, open_frame, open_openml
 from boostbench.data.reading.raw import Raw
 from boostbench.data.reading.table import Table, read_raw
 

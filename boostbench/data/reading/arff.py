@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from boostbench.data.findings import examples
 from boostbench.data.limits import check_size
+from boostbench.data.messages import examples
 from boostbench.data.options import TableOptions
 from boostbench.data.reading.raw import Raw, in_memory, open_text
 from boostbench.errors import InputError

@@ -12,7 +12,7 @@ from pandas.io.parsers.readers import STR_NA_VALUES
 from pyarrow import compute
 
 from boostbench.data.columns import Spelling
-from boostbench.data.findings import Finding, counted, examples
+from boostbench.data.messages import DataWarning, counted, examples
 from boostbench.data.reading import spellings
 from boostbench.errors import InputError
 
@@ -37,10 +37,10 @@ class Cells:
     """A column's values, by each convention that reads it. The key "" is for all alike."""
 
     readings: dict[str, pd.Series]
-    findings: list[Finding] = field(default_factory=list)
-    doubt: str = ""  # a text that two readings disagree on
+    warnings: list[DataWarning] = field(default_factory=list)
+    ambiguous: str = ""  # a text that two readings disagree on
     spellings: dict[str, Spelling] = field(default_factory=dict)  # by convention
-    strays: list[str] = field(default_factory=list)  # texts that no reading could read
+    unparsed: list[str] = field(default_factory=list)  # texts that no reading could read
 
 
 @dataclass(frozen=True)
@@ -67,14 +67,14 @@ def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[
     values, counts = keys[is_value].reset_index(drop=True), column.counts[is_value]
     texts = column.texts[is_value].reset_index(drop=True)
 
-    findings = []
+    warnings = []
     if may_be_labels and (found := _labels_like_numbers(texts.drop_duplicates())):
         message, are_levels = found
         if are_levels:
-            finding = Finding("as_levels", name, message, "Each is a level of its own.")
-            return _levels(name, column, column.texts, missing, finding)
+            warning = DataWarning("as_levels", name, message, "Each is a level of its own.")
+            return _levels(name, column, column.texts, missing, warning)
         action = "Read as numbers; --categorical keeps them apart."
-        findings.append(Finding("spelling", name, message, action))
+        warnings.append(DataWarning("spelling", name, message, action))
 
     level_keys = _level_keys(column, keys, is_value)
     is_answer = is_value.any() and level_keys[is_value].isin(["yes", "no"]).all()
@@ -84,13 +84,13 @@ def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[
             del readings["ymd"]
         chosen = _choose(name, readings, values, counts, given)
         if chosen is None:
-            findings += _mostly_values(name, readings, values, counts)
+            warnings += _mostly_values(name, readings, values, counts)
             continue
-        is_stray = next(iter(chosen.readings.values())).isna()
-        strays = sorted(set(texts[is_stray]))
+        is_unparsed = next(iter(chosen.readings.values())).isna()
+        unparsed = sorted(set(texts[is_unparsed]))
         unit: tuple[str | int, ...] = ()
         if parse is spellings.numbers:
-            unit = _shared_unit(name, values.mask(is_stray), chosen.readings, findings)
+            unit = _shared_unit(name, values.mask(is_unparsed), chosen.readings, warnings)
         positions = np.append(np.where(is_value, np.cumsum(is_value) - 1, -1), -1)[column.codes]
         by_row = {
             convention: pd.Series(reading.array.take(positions, allow_fill=True))
@@ -99,10 +99,10 @@ def read_cells(name: str, text: pd.Series, missing: Collection[str], given: set[
         spelt = {
             key: how
             for key in by_row
-            if (how := _spelling(parse, key, column, values, unit, strays))
+            if (how := _spelling(parse, key, column, values, unit, unparsed))
         }
-        return Cells(by_row, findings + chosen.findings, chosen.doubt, spelt, strays)
-    return _levels(name, column, level_keys, missing, *findings)
+        return Cells(by_row, warnings + chosen.warnings, chosen.ambiguous, spelt, unparsed)
+    return _levels(name, column, level_keys, missing, *warnings)
 
 
 def read_levels(name: str, text: pd.Series, missing: Collection[str]) -> Cells:
@@ -154,7 +154,7 @@ def _are_versions(labels: pd.Series) -> bool:
 
 
 def _shared_unit(
-    name: str, texts: pd.Series, readings: spellings.Readings, findings: list[Finding]
+    name: str, texts: pd.Series, readings: spellings.Readings, warnings: list[DataWarning]
 ) -> tuple[str | int, ...]:
     """The numbers' unit, if any; and 100 if some are fractions, which are made percentages."""
     units = spellings.units(texts)
@@ -172,7 +172,7 @@ def _shared_unit(
             if are_fractions
             else "All are read in it."
         )
-        findings.append(Finding("spelling", name, message, action))
+        warnings.append(DataWarning("spelling", name, message, action))
     for convention, values in readings.items() if are_fractions else ():
         # Rounded, since 0.07 × 100 is not 7 in binary.
         readings[convention] = values.mask(is_bare, (100 * values).round(12))
@@ -199,13 +199,13 @@ def _spelling(
     column: _Distinct,
     values: pd.Series,
     unit: tuple[str | int, ...],
-    strays: list[str],
+    unparsed: list[str],
 ) -> Spelling | None:
     if parse is spellings.dates:
         order = spellings.date_order(values, convention)
-        return Spelling("dates", (order,) if order else (), dict.fromkeys(strays))
+        return Spelling("dates", (order,) if order else (), dict.fromkeys(unparsed))
     if parse is spellings.times_of_day:
-        return Spelling("durations", (), dict.fromkeys(strays))
+        return Spelling("durations", (), dict.fromkeys(unparsed))
     if convention == ",":  # to pandas, 19.085 is about 19
         has_points = bool(values.str.fullmatch(r"[-+]?\d+\.\d+").any())
         return Spelling("numbers", (",", *unit), needs_text=has_points)
@@ -243,31 +243,35 @@ def _choose(
     n_unread = {key: counts[reading.isna()].sum() for key, reading in readings.items()}
     best = {key: readings[key] for key in readings if n_unread[key] == min(n_unread.values())}
     first, *others = best.values()
-    is_stray = first.isna()
-    if is_stray.any():
+    is_unparsed = first.isna()
+    if is_unparsed.any():
         for rival in readings.values():
-            if (rival.notna() | ~is_stray).all():
+            if (rival.notna() | ~is_unparsed).all():
                 raise InputError(
                     f"column {name!r} spells its values in two ways, as in "
-                    f"{examples(texts[rival.isna()], 1)} and {examples(texts[is_stray], 1)}; "
+                    f"{examples(texts[rival.isna()], 1)} and {examples(texts[is_unparsed], 1)}; "
                     "spell them alike, or name the column in --categorical or --drop"
                 )
-        if not _are_strays(texts, counts, is_stray.to_numpy()):
+        if not _are_missing_markers(texts, counts, is_unparsed.to_numpy()):
             return None
 
-    findings = []
-    if is_stray.any():
-        cells, strays = counted(counts[is_stray].sum(), "cell"), examples(texts[is_stray])
+    warnings = []
+    if is_unparsed.any():
+        cells, unparsed = counted(counts[is_unparsed].sum(), "cell"), examples(texts[is_unparsed])
         what = "numbers" if first.dtype.kind == "f" else "dates or times"
         action = "Read as missing; --categorical reads the whole column as levels."
-        findings.append(Finding("stray_text", name, f"{cells} among {what}: {strays}.", action))
+        warnings.append(
+            DataWarning("stray_text", name, f"{cells} among {what}: {unparsed}.", action)
+        )
     for other in others:
         if not first.equals(other):
-            return Cells(best, findings, texts[(first != other) & ~is_stray].iloc[0])
-    return Cells({"": first} if others else best, findings)
+            return Cells(best, warnings, texts[(first != other) & ~is_unparsed].iloc[0])
+    return Cells({"": first} if others else best, warnings)
 
 
-def _are_strays(texts: pd.Series, counts: NDArray[np.intp], is_word: NDArray[np.bool_]) -> bool:
+def _are_missing_markers(
+    texts: pd.Series, counts: NDArray[np.intp], is_word: NDArray[np.bool_]
+) -> bool:
     """Whether the words are slips in a column of values, and not levels such as 1, 2, 3, more."""
     words, values = texts[is_word], texts[~is_word]
     share, is_varied = counts[is_word].sum() / counts.sum(), len(values) > _FEW
@@ -283,7 +287,7 @@ def _are_strays(texts: pd.Series, counts: NDArray[np.intp], is_word: NDArray[np.
 
 def _mostly_values(
     name: str, readings: spellings.Readings, texts: pd.Series, counts: NDArray[np.intp]
-) -> Iterator[Finding]:
+) -> Iterator[DataWarning]:
     """A warning, if a column that is read as levels holds many different numbers or dates."""
     is_word = min((reading.isna() for reading in readings.values()), key=lambda each: each.sum())
     if (~is_word).sum() > _FEW:
@@ -291,7 +295,7 @@ def _mostly_values(
             f"It mixes {counted(counts[~is_word].sum(), 'cell')} of numbers or dates with "
             f"{counts[is_word].sum():,} of text: {examples(texts[is_word])}."
         )
-        yield Finding(
+        yield DataWarning(
             "as_levels", name, message, "Read as levels; --missing names codes for missing."
         )
 
@@ -336,17 +340,17 @@ def _levels(
     column: _Distinct,
     keys: pd.Series,
     missing: Collection[str],
-    *earlier: Finding,
+    *earlier: DataWarning,
 ) -> Cells:
     """Texts with one key are one level, under its commonest spelling, in alphabetical order."""
-    texts, folded, findings = column.texts, _folded(keys), list(earlier)
+    texts, folded, warnings = column.texts, _folded(keys), list(earlier)
     is_coded = _folded(texts).isin(_folded_set(missing)) | folded.isin(_folded_set(missing))
     is_missing = folded.isin(MISSING) | is_coded
     if (is_kept := _levels_among_markers(texts, is_missing) & ~is_coded).any():
         kept = texts[is_kept].iloc[0]
         message = f"{kept!r} is spelt like its other levels: {examples(texts[~is_missing])}."
         action = f"Read as a level; --missing {kept} reads it as missing."
-        findings.append(Finding("as_levels", name, message, action))
+        warnings.append(DataWarning("as_levels", name, message, action))
     table = pd.DataFrame({"text": texts, "key": keys, "folded": folded, "count": column.counts})
     table = table[~is_missing | is_kept]
     table = table.sort_values(["folded", "key", "count", "text"], ascending=[1, 1, 0, 1])
@@ -362,7 +366,7 @@ def _levels(
     if not variants.empty:
         message = f"Some levels are spelt in several ways: {examples(variants['text'], 4)}."
         action = "Each counts as one level; --categorical keeps them apart."
-        findings.append(Finding("spelling", name, message, action))
+        warnings.append(DataWarning("spelling", name, message, action))
     level_of = variants.groupby("key")["text"].transform("first")
     replaced: dict[str, str | None] = {
         text: level for text, level in zip(variants["text"], level_of, strict=True) if text != level
@@ -374,5 +378,5 @@ def _levels(
     is_lost |= is_number & ~table["text"].str.fullmatch("0|-?[1-9][0-9]{0,14}")
     if is_lost.any() or is_number.any() or column.is_padded or replaced.keys() - STR_NA_VALUES:
         spelling = Spelling("levels", (), replaced, needs_text=bool(is_lost.any()))
-        return Cells({"": values}, findings, spellings={"": spelling})
-    return Cells({"": values}, findings)
+        return Cells({"": values}, warnings, spellings={"": spelling})
+    return Cells({"": values}, warnings)

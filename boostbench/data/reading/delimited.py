@@ -22,10 +22,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
 
-from boostbench.data.findings import Finding, counted, examples
 from boostbench.data.limits import check_size
+from boostbench.data.messages import DataWarning, counted, examples
 from boostbench.data.options import TableOptions
-from boostbench.data.reading.header import TOP_ROWS, Layout, find_layout
+from boostbench.data.reading.layout import TOP_ROWS, Layout, find_layout
 from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text
 from boostbench.errors import InputError
 
@@ -117,7 +117,7 @@ def open_delimited(path: Path, top: Sequence[str], options: TableOptions) -> Raw
             if not any(name.startswith(dialect.quote) for name in raw.names):
                 message = f"Line {furthest.line:,} opens a quote that does not close in its cell."
                 action = "Every line is a whole row, so quotes are read as text."
-                raw.findings.append(Finding("layout", None, message, action))
+                raw.warnings.append(DataWarning("layout", None, message, action))
                 return raw
     raise furthest
 
@@ -163,7 +163,7 @@ def _read(path: Path, top: Sequence[str], dialect: _Dialect, options: TableOptio
 
     first_rows = grid.rows(np.flatnonzero(np.cumsum(grid.n_cells > 1) <= len(top)))
     layout = find_layout(first_rows, width, options.get("header"))
-    findings = [*layout.findings, *_check_line_breaks(grid, layout), *_check_widths(grid, layout)]
+    warnings = [*layout.warnings, *_check_line_breaks(grid, layout), *_check_widths(grid, layout)]
     body = grid.cells.select(range(width)).slice(layout.first_row)
     if not (is_row := grid.n_cells[layout.first_row :] == width).all():
         body = body.filter(is_row)
@@ -172,7 +172,7 @@ def _read(path: Path, top: Sequence[str], dialect: _Dialect, options: TableOptio
     return Raw(
         layout.names,
         in_memory(columns),
-        findings=findings,
+        warnings=warnings,
         usual_decimal=usual_decimal,
         path=str(path),
         read_csv=_pandas_arguments(grid, layout, dialect, options.get("encoding")),
@@ -258,7 +258,7 @@ def _explained(error: Exception, path: Path) -> InputError:
     return _QuoteError(path, int(found[1]))
 
 
-def _check_line_breaks(grid: _Grid, layout: Layout) -> Iterator[Finding]:
+def _check_line_breaks(grid: _Grid, layout: Layout) -> Iterator[DataWarning]:
     """A row of several lines may be several rows, caught between two stray quotes."""
     long = np.flatnonzero(np.diff(grid.lines) > 1)
     for at, cells in zip(long, grid.rows(long[:TOP_ROWS]), strict=False):
@@ -269,10 +269,12 @@ def _check_line_breaks(grid: _Grid, layout: Layout) -> Iterator[Finding]:
             raise _QuoteError(grid.path, grid.lines[at])
     if len(long):
         where = f"{counted(len(long), 'row')}, from line {grid.lines[long[0]]:,}"
-        yield Finding("layout", None, f"Quotes hold a line break in {where}.", "Kept in its cell.")
+        yield DataWarning(
+            "layout", None, f"Quotes hold a line break in {where}.", "Kept in its cell."
+        )
 
 
-def _check_widths(grid: _Grid, layout: Layout) -> Iterator[Finding]:
+def _check_widths(grid: _Grid, layout: Layout) -> Iterator[DataWarning]:
     """Only a blank line, a comment or a footer may have more or fewer cells than the others."""
     width, remarks = len(layout.names), []
     ragged = layout.first_row + np.flatnonzero(grid.n_cells[layout.first_row :] != width)
@@ -286,4 +288,4 @@ def _check_widths(grid: _Grid, layout: Layout) -> Iterator[Finding]:
         remarks.append(grid.separator.join(cells))
     if remarks:
         message = f"{counted(len(remarks), 'line')} held no row: {examples(remarks)}."
-        yield Finding("layout", None, message, "Left out.")
+        yield DataWarning("layout", None, message, "Left out.")

@@ -4,20 +4,21 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
 from boostbench.data.limits import check_size
-from boostbench.data.options import TableOptions
+from boostbench.data.messages import DataWarning, examples
+from boostbench.data.options import TableOptions, find_column
 from boostbench.data.reading.arff import open_arff
 from boostbench.data.reading.delimited import open_delimited
-from boostbench.data.reading.header import TOP_ROWS
+from boostbench.data.reading.layout import TOP_ROWS, find_layout, without_totals
 from boostbench.data.reading.raw import Raw, in_memory, is_gzipped, open_text, undecodable
-from boostbench.data.reading.totals import without_totals
-from boostbench.data.reading.workbook import open_workbook
 from boostbench.errors import InputError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -98,8 +99,8 @@ def open_parquet(path: Path) -> Raw:
             for position in positions:
                 name = names[position]
                 table = file.read([name])
-                twin = table.schema.get_all_field_indices(name)[names[:position].count(name)]
-                yield table.column(twin).to_pandas(date_as_object=False)
+                at = table.schema.get_all_field_indices(name)[names[:position].count(name)]
+                yield table.column(at).to_pandas(date_as_object=False)
 
     return Raw(names, columns)
 
@@ -130,3 +131,62 @@ def _open_libsvm(path: Path) -> Raw:
 
     names = ["label", *map(str, range(first, X.shape[1]))]
     return Raw(names, columns, target="label", is_sparse=True)
+
+
+def open_workbook(path: Path, options: TableOptions) -> Raw:
+    """The sheet that --sheet names or, without it, the visible one with the most cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            if (wanted := options.get("sheet")) is not None:
+                names = [find_column("sheet", wanted, book.sheet_names)]
+            sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    except CalamineError as error:
+        raise InputError(f"cannot read {path.name!r} as a workbook: {error}") from error
+    if not sheets:
+        raise InputError(f"{path.name!r} is empty")
+    sheet = max(sheets, key=lambda each: each.height * each.width)
+    check_size(sheet.height, sheet.width)
+
+    rows = sheet.to_python()
+    top = [list(map(_as_text, row)) for row in rows[: 2 * TOP_ROWS]]
+    layout = find_layout(top, len(top[0]), options.get("header"))
+    if others := [each.name for each in sheets if each is not sheet]:
+        message = f"The workbook has other sheets: {examples(others)}."
+        action = f"Read {sheet.name!r}, the largest; --sheet names another."
+        layout.warnings.append(DataWarning("layout", None, message, action))
+    body = rows[layout.first_row :]
+    columns = [_column([row[at] for row in body]) for at in range(len(layout.names))]
+    return Raw(layout.names, in_memory(columns), warnings=layout.warnings)
+
+
+def _column(cells: Sequence[Any]) -> pd.Series:
+    if all(cell == "" or type(cell) in (int, float) for cell in cells):
+        return pd.Series([None if cell == "" else cell for cell in cells], dtype=float)
+    return pd.Series(map(_as_text, cells), dtype="string")
+
+
+def _as_text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def open_openml(identifier: str) -> Raw:
+    from sklearn.datasets import fetch_openml
+
+    if not identifier.strip().isdecimal():
+        raise InputError(f"openml: takes a data set's number, as in openml:31, not {identifier!r}")
+    try:
+        found = fetch_openml(data_id=int(identifier), as_frame=True, parser="pandas", n_retries=1)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot fetch OpenML data set {identifier}: {str(error).partition(chr(10))[0]}; "
+            "download its ARFF or Parquet file, and give that"
+        ) from error
+    credit = [f"{found.details['name']}, from OpenML", found.details.get("licence")]
+    return replace(
+        open_frame(found.frame),
+        target=found.target_names[0] if len(found.target_names) == 1 else None,
+        credit="; ".join(filter(None, credit)),
+    )

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import pandas as pd
 
-from boostbench.data.findings import Finding
+from boostbench.data.messages import DataWarning
 from boostbench.errors import InputError
 
 
@@ -19,7 +19,7 @@ class Raw:
     # The columns at these positions, one by one, so that a format may read them as asked.
     columns: Callable[[Sequence[int]], Iterator[pd.Series]]
     target: str | None = None  # where the format names one
-    findings: list[Finding] = field(default_factory=list)
+    warnings: list[DataWarning] = field(default_factory=list)
     usual_decimal: str | None = "."  # what 1.234 is read by, where nothing else settles it
     is_sparse: bool = False  # if so, a column that is absent is all zeros
     credit: str = ""

@@ -17,7 +17,7 @@ _CURRENCY_FIRST = (
     rf"[a-z]{{0,3}}{_CURRENCY}|usd|eur|gbp|jpy|cny|chf|cad|aud|inr|brl|sek|nok|dkk|pln|(?:kr|rs)\.?"
     r"|[^\W\d]{1,3}\.?(?= -?[\d.,' ]+[.,]\d\d\)?$)"
 )
-_AMOUNT = re.compile(
+_NUMBER = re.compile(
     rf"(?P<sign>[-+(]?)(?:(?P<before>{_CURRENCY_FIRST}) ?)?(?P<inner_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?\.?(?:e[-+]?[0-9]+)?|inf|infinity|∞)"
     rf"(?P<end>[-)]?)(?: ?(?P<after>%|{_CURRENCY}|°[cf]?)| (?P<unit>[^\W\d][\w/]*))?"
@@ -44,7 +44,7 @@ def numbers(texts: pd.Series) -> Readings:
     """By the decimal mark. Signs, brackets, grouped digits and a unit that all share are read."""
     parts, units = _parts(texts)
     digits = parts["digits"].fillna("?").str.replace("∞", "inf")
-    # Amounts in different units do not compare.
+    # Numbers in different units do not compare.
     digits = digits.mask(units.notna() & (units.nunique() > 1), "?")
     is_negative = parts[["sign", "inner_sign", "end"]].isin(["-", "("]).any(axis=1)
 
@@ -63,7 +63,7 @@ def units(texts: pd.Series) -> pd.Series:
 
 
 def _parts(texts: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
-    parts = texts.str.replace("−", "-").str.extract(f"^{_AMOUNT.pattern}$")
+    parts = texts.str.replace("−", "-").str.extract(f"^{_NUMBER.pattern}$")
     return parts, parts["before"].fillna(parts["after"]).fillna(parts["unit"])
 
 

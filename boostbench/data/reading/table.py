@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from boostbench.data.columns import Parsing
-from boostbench.data.findings import Finding, counted, examples, flag
+from boostbench.data.columns import MOST_INTEGER_CLASSES, Parsing
+from boostbench.data.messages import DataWarning, counted, examples, flag
 from boostbench.data.options import TableOptions, as_list, find_column, find_columns, loosely
 from boostbench.data.reading.cells import Cells, read_cells, read_levels
 from boostbench.data.reading.raw import Raw
-from boostbench.data.target import MOST_INTEGER_CLASSES
 from boostbench.errors import InputError, listed
 
 _PADDING = ",; \t"  # what a spreadsheet leaves in the columns beside a table
@@ -24,7 +23,7 @@ _PADDING = ",; \t"  # what a spreadsheet leaves in the columns beside a table
 @dataclass(frozen=True, eq=False)
 class Table:
     frame: pd.DataFrame
-    findings: list[Finding]
+    warnings: list[DataWarning]
     n_test: int = 0  # so many rows at the end came from --test
     parsing: Parsing = field(default_factory=Parsing)
 
@@ -33,7 +32,7 @@ def read_raw(
     raw: Raw, options: TableOptions, test: Raw | None = None, target: str | None = None
 ) -> Table:
     """The test rows are read with the others, so that one text has one meaning in both."""
-    names, findings = _unique_names(raw.names)
+    names, warnings = _unique_names(raw.names)
     dropped = set(find_columns("--drop", options.get("drop"), names))
     as_levels = {
         *find_columns("--categorical", options.get("categorical"), names),
@@ -54,9 +53,9 @@ def read_raw(
         cells = _read(name, values, missing, given, as_levels, dropped)
         if label.strip(_PADDING) or not _is_padding(cells):
             columns[name] = cells
-    findings = [*raw.findings, *findings, *(f for c in columns.values() for f in c.findings)]
-    for each in dict.fromkeys(test.findings if test else []):
-        findings.append(replace(each, message=f"In the --test table: {each.message}"))
+    warnings = [*raw.warnings, *warnings, *(f for c in columns.values() for f in c.warnings)]
+    for each in dict.fromkeys(test.warnings if test else []):
+        warnings.append(replace(each, message=f"In the --test table: {each.message}"))
 
     chosen = _settle(columns, raw.usual_decimal)
     typed = {name: cells.readings[chosen[name]] for name, cells in columns.items()}
@@ -67,7 +66,7 @@ def read_raw(
     }
     if target is not None and options.get("task") != "regression":
         name = find_column("target", target, list(columns))
-        _check_no_class_is_lost(name, typed[name], columns[name].strays, options.get("task"))
+        _check_no_class_is_lost(name, typed[name], columns[name].unparsed, options.get("task"))
     columns.clear()
     is_used = np.logical_or.reduce([values.notna().to_numpy() for values in typed.values()])
     if not typed or not is_used[:n_train].any():
@@ -76,7 +75,7 @@ def read_raw(
         raise InputError("the --test table has no rows")
     if not is_used.all():
         message = f"{counted(int((~is_used).sum()), 'row')} held no value in any column."
-        findings.append(Finding("layout", None, message, "Left out."))
+        warnings.append(DataWarning("layout", None, message, "Left out."))
         for name, values in typed.items():
             typed[name] = values[is_used].reset_index(drop=True)
     frame, n_test = pd.DataFrame(typed, copy=False), int(is_used[n_train:].sum())
@@ -88,21 +87,21 @@ def read_raw(
         read_csv=raw.read_csv | ({"names": names} if "names" in raw.read_csv else {}),
         total=next(iter(raw.totals), None),
     )
-    return Table(frame, findings, n_test, parsing)
+    return Table(frame, warnings, n_test, parsing)
 
 
 def _check_no_class_is_lost(
-    name: str, values: pd.Series, strays: Sequence[str], task: str | None
+    name: str, values: pd.Series, unparsed: Sequence[str], task: str | None
 ) -> None:
-    if strays and (task or values.nunique() <= MOST_INTEGER_CLASSES):
-        codes = " ".join(flag("missing", text) for text in strays[:5])
+    if unparsed and (task or values.nunique() <= MOST_INTEGER_CLASSES):
+        codes = " ".join(flag("missing", text) for text in unparsed[:5])
         raise InputError(
-            f"the target {name!r} holds {examples(strays)} among its numbers; give "
+            f"the target {name!r} holds {examples(unparsed)} among its numbers; give "
             f"{flag('categorical', name)} if that is a class, or {codes} if it means missing"
         )
 
 
-def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[Finding]]:
+def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[DataWarning]]:
     names = [
         label if label.strip(_PADDING) else f"column {number}"
         for number, label in enumerate(labels, start=1)
@@ -110,14 +109,14 @@ def _unique_names(labels: Sequence[str]) -> tuple[list[str], list[Finding]]:
     repeated = [name for name, times in Counter(names).items() if times > 1]
     if not repeated:
         return names, []
-    # Every twin is numbered, so that a flag can never pick one of them by chance.
+    # Every one of them is numbered, so that a flag can never pick one of them by chance.
     taken, numbered = set(names), {name: count(1) for name in repeated}
     for at, name in enumerate(names):
         if name in numbered:
             names[at] = next(new for n in numbered[name] if (new := f"{name} ({n})") not in taken)
     message = f"Several columns share a name: {examples(repeated)}."
     action = f"Numbered, as in {repeated[0] + ' (1)'!r}."
-    return names, [Finding("duplicate_name", None, message, action)]
+    return names, [DataWarning("duplicate_name", None, message, action)]
 
 
 def _matching_columns(
@@ -225,7 +224,7 @@ def _settle(columns: dict[str, Cells], usual_decimal: str | None) -> dict[str, s
         choices = list(cells.readings)
         if len(choices) > 1:
             choices = [key for key in choices if key in shown] or choices
-        if len(choices) > 1 and usual_decimal in choices and "," not in cells.doubt:
+        if len(choices) > 1 and usual_decimal in choices and "," not in cells.ambiguous:
             choices = [usual_decimal]
         if len(choices) > 1:
             raise _ambiguous(name, cells)
@@ -240,4 +239,6 @@ def _ambiguous(name: str, cells: Cells) -> InputError:
         flags = " or ".join(f"--dates {order}" for order in cells.readings)
     else:
         question, flags = "the mark may part decimals or thousands", "--decimal . or --decimal ,"
-    return InputError(f"column {name!r} is ambiguous: in {cells.doubt!r} {question}; give {flags}")
+    return InputError(
+        f"column {name!r} is ambiguous: in {cells.ambiguous!r} {question}; give {flags}"
+    )

@@ -1,4 +1,4 @@
-"""Where a grid's header is, if it has one, and where its rows start.
+"""Where a grid's rows are: below a header, if it has one, and above a row of totals.
 
 A cell fits its column if it is a number among numbers, or a word that comes again. Data rows mostly
 fit; a title and a header do not. Of the rows just above the data, the header is the fullest.
@@ -6,26 +6,32 @@ fit; a title and a header do not. Of the rows just above the data, the header is
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
-from boostbench.data.findings import Finding, counted, examples
+import pandas as pd
+from pandas.api import types
+
+from boostbench.data.messages import DataWarning, counted, examples
 from boostbench.data.reading.cells import MISSING_AMONG_NUMBERS
+from boostbench.data.reading.raw import Raw
 from boostbench.errors import InputError
 
 TOP_ROWS = 200
 _NUMBER_OR_DATE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d([-+\d.,:/'’() %$€eTZ]|[AP]M)*", re.I)
 
 Row = Sequence[str]
+_LABELS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "合计", "合計")
+_LAST_ROWS = 200  # empty ones may follow it
 
 
 @dataclass(frozen=True)
 class Layout:
     names: list[str]
     first_row: int
-    findings: list[Finding]
+    warnings: list[DataWarning]
     is_data: Callable[[Row], bool]  # whether a row is like those under the header
 
 
@@ -53,15 +59,15 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
     if header is None:
         header = bool(above) or _names_by_number(rows[at], columns)
 
-    findings = []
+    warnings = []
     if titles := [" ".join(filter(None, row)) for before, row in top.items() if before < at]:
         message = f"Above the table: {counted(len(titles), 'line')}, {examples(titles, 1)}."
-        findings.append(Finding("layout", None, message, "Left out."))
+        warnings.append(DataWarning("layout", None, message, "Left out."))
     if not header:
         action = "Columns are named by their numbers; --header takes that row for their names."
-        findings.append(Finding("layout", None, "The first row is data, not a header.", action))
-        return Layout([""] * width, at, findings, is_data)
-    return Layout(_aligned(rows[at], width, columns), at + 1, findings, is_data)
+        warnings.append(DataWarning("layout", None, "The first row is data, not a header.", action))
+        return Layout([""] * width, at, warnings, is_data)
+    return Layout(_aligned(rows[at], width, columns), at + 1, warnings, is_data)
 
 
 class _Column:
@@ -125,3 +131,32 @@ def _aligned(header: Row, width: int, columns: Sequence[_Column]) -> list[str]:
     if len(names) < width and columns[-1].counts:
         return ["", *names]  # R gives its row names no heading
     return [*names, ""][:width]
+
+
+def without_totals(raw: Raw) -> Raw:
+    def columns(positions: Sequence[int]) -> Iterator[pd.Series]:
+        wanted = raw.columns(positions)
+        first = next(wanted if positions[0] == 0 else raw.columns([0]))
+        row = _row_of_totals(first)
+        if row is not None:
+            raw.totals.append(first.iloc[row].strip())
+            message = f"The last row is headed {first.iloc[row].strip()!r}."
+            raw.warnings.append(
+                DataWarning("layout", None, message, "Left out, as a row of totals.")
+            )
+        for values in chain([first] if positions[0] == 0 else [], wanted):
+            yield values if row is None else values.reset_index(drop=True).drop(index=row)
+
+    return replace(raw, columns=columns)
+
+
+def _row_of_totals(first: pd.Series) -> int | None:
+    """The label must come nowhere else, or it is a level."""
+    if not types.is_string_dtype(first.dtype):
+        return None
+    for row in reversed(range(max(0, len(first) - _LAST_ROWS), len(first))):
+        label = first.iloc[row]
+        if isinstance(label, str) and label.strip():
+            is_total = label.strip(": ").casefold() in _LABELS and (first == label).sum() == 1
+            return row if is_total else None
+    return None

@@ -1,16 +1,16 @@
-"""Findings as a reader wants them: those of one kind and remedy together."""
+"""Warnings as a reader wants them: those of one kind and remedy together."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from boostbench.data.findings import GRAVE, KINDS
+from boostbench.data.messages import KINDS, SEVERE
 
 _MOST_SHOWN = 4
 
 
 @dataclass(frozen=True)
-class FindingGroup:
+class WarningGroup:
     kind: str
     action: str
     members: list[Mapping[str, Any]] = field(default_factory=list)
@@ -20,8 +20,8 @@ class FindingGroup:
         return KINDS[self.kind]
 
     @property
-    def is_grave(self) -> bool:
-        return self.kind in GRAVE
+    def is_severe(self) -> bool:
+        return self.kind in SEVERE
 
     @property
     def is_about_run(self) -> bool:
@@ -33,14 +33,14 @@ class FindingGroup:
 
     @property
     def others(self) -> list[str]:
-        """The columns of the findings that are too many to spell out."""
+        """The columns of the warnings that are too many to spell out."""
         rest = [each["column"] for each in self.members[_MOST_SHOWN - 1 :]]
         return rest if len(rest) > 1 and None not in rest else []
 
 
-def grouped(findings: Iterable[Mapping[str, Any]]) -> list[FindingGroup]:
-    groups: dict[tuple[str, str], FindingGroup] = {}
-    for finding in findings:
-        key = finding["kind"], finding["action"]
-        groups.setdefault(key, FindingGroup(*key)).members.append(finding)
+def grouped(warnings: Iterable[Mapping[str, Any]]) -> list[WarningGroup]:
+    groups: dict[tuple[str, str], WarningGroup] = {}
+    for warning in warnings:
+        key = warning["kind"], warning["action"]
+        groups.setdefault(key, WarningGroup(*key)).members.append(warning)
     return list(groups.values())

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from boostbench.data.columns import as_numbers
-from boostbench.data.findings import Finding, counted, examples
-from boostbench.data.target import are_whole_numbers
+from boostbench.data.columns import are_whole_numbers, as_numbers
+from boostbench.data.messages import DataWarning, counted, examples
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|key|unnamed: 0)$|^row_?(id|num|number|names)?$)"
@@ -24,14 +23,14 @@ _MOST_CODES = 3  # at each end
 _KEEP = "Dropped; --keep keeps it."
 
 
-def useless(name: str, values: pd.Series) -> Finding | None:
+def useless(name: str, values: pd.Series) -> DataWarning | None:
     """Why no model should see this column, if none should."""
     is_missing = values.isna()
     if is_missing.all():
-        return Finding("constant", name, "It is empty.", "Dropped.")
+        return DataWarning("constant", name, "It is empty.", "Dropped.")
     if not is_missing.any() and (values == values.iloc[0]).all():
         value = examples([str(values.iloc[0]).removesuffix(".0")])
-        return Finding("constant", name, f"Every row holds {value}.", "Dropped.")
+        return DataWarning("constant", name, f"Every row holds {value}.", "Dropped.")
 
     present = values[~is_missing] if is_missing.any() else values
     if len(present) < _LEAST_ROWS or not _could_label_rows(present):
@@ -39,13 +38,13 @@ def useless(name: str, values: pd.Series) -> Finding | None:
     if values.dtype.kind == "O":
         # Where few rows are filled, being filled may itself say something.
         if _nearly_all_distinct(present) and 2 * len(present) > len(values):
-            return Finding("identifier", name, "Its text is new in nearly every row.", _KEEP)
+            return DataWarning("identifier", name, "Its text is new in nearly every row.", _KEEP)
     elif _ID_NAME.search(name) and _nearly_all_distinct(present):
-        return Finding("identifier", name, "Its name and values are an identifier’s.", _KEEP)
+        return DataWarning("identifier", name, "Its name and values are an identifier’s.", _KEEP)
     return None
 
 
-def row_numbers(frame: pd.DataFrame) -> list[Finding]:
+def row_numbers(frame: pd.DataFrame) -> list[DataWarning]:
     """Columns that count the rows, in any order. Several that disagree are features, as ranks."""
     counters = {}
     for name, values in frame.items():
@@ -56,7 +55,7 @@ def row_numbers(frame: pd.DataFrame) -> list[Finding]:
                 counters[name] = numbers
     if len({numbers.tobytes() for numbers in counters.values()}) > 1:
         return []
-    return [Finding("identifier", name, "It counts the rows.", _KEEP) for name in counters]
+    return [DataWarning("identifier", name, "It counts the rows.", _KEEP) for name in counters]
 
 
 def is_named_as_identifier(name: str) -> bool:
@@ -85,14 +84,14 @@ def could_hide_copies(values: pd.Series) -> bool:
     return (are_whole_numbers(values) or looks_like_labels(values)) and values.is_unique
 
 
-def repeated_identifier(name: str, values: pd.Series) -> Finding | None:
+def repeated_identifier(name: str, values: pd.Series) -> DataWarning | None:
     """Worth a note by its name alone. `dependence` decides whether it is worth a stop."""
     if not _ID_NAME.search(name) or not _could_label_rows(values.dropna()):
         return None
     n_distinct, n_rows = values.nunique(), values.count()
     if not 2 * _LEAST_ROWS <= n_distinct < _NEARLY_ALL * n_rows:
         return None
-    return Finding(
+    return DataWarning(
         "repeated_identifier",
         name,
         f"It looks like an identifier, with {n_distinct:,} values in {n_rows:,} rows.",
@@ -100,13 +99,13 @@ def repeated_identifier(name: str, values: pd.Series) -> Finding | None:
     )
 
 
-def sentinel(name: str, values: pd.Series) -> Finding | None:
+def sentinel(name: str, values: pd.Series) -> DataWarning | None:
     """In a feature a code does little harm, since a tree can split it off."""
     codes = {code: n for code, n in codes_for_missing(values).items() if n >= _LEAST_CODED}
     if not any(map(is_spelt_as_code, codes)) or values.nunique() <= _LEAST_ROWS:
         return None
     message, flags = describe_codes(codes)
-    return Finding("sentinel", name, message, f"Kept as a number; {flags} reads it as missing.")
+    return DataWarning("sentinel", name, message, f"Kept as a number; {flags} reads it as missing.")
 
 
 def codes_for_missing(values: pd.Series) -> dict[float, int]:

@@ -9,40 +9,40 @@ import pytest
 from sklearn.datasets import load_iris
 
 import boostbench
-from boostbench.data import examine, load_dataset, plan_splits
-from boostbench.data.vetting.sample import shuffle_rows
+from boostbench.data import check_dataset, load_dataset, plan_splits
+from boostbench.data.validation.sample import shuffle_rows
 from boostbench.errors import InputError
 from boostbench.tuning.plan import Plan
 from boostbench.workflows.inspect import inspect
 from boostbench.workflows.tune import tune
-from tests.data.doubtful_tables import DOUBTFUL, HONEST, Draw, doubts, expected
+from tests.data.generated_tables import FLAWED, HONEST, Draw, expected, faults
 
 ROWS = 600
 
 
 def table(name):
-    return DOUBTFUL[name][2](Draw(0, ROWS))
+    return FLAWED[name][2](Draw(0, ROWS))
 
 
-@pytest.mark.parametrize("name", DOUBTFUL)
-def test_a_doubt_is_found(name):
-    assert doubts(table(name)) == expected(name)
+@pytest.mark.parametrize("name", FLAWED)
+def test_a_fault_is_found(name):
+    assert faults(table(name)) == expected(name)
 
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_table_needs_no_flag(name):
-    assert doubts(HONEST[name](Draw(0, ROWS))) == set()
+    assert faults(HONEST[name](Draw(0, ROWS))) == set()
 
 
 @pytest.mark.parametrize("name", ["adult", "ames", "credit", "wine", "digits", "breast_cancer"])
 def test_a_bundled_table_needs_no_flag(name):
-    examine(load_dataset(name), [])
+    check_dataset(load_dataset(name), [])
 
 
 def test_a_strong_column_is_no_leak_where_the_others_do_nearly_as_well():
     iris = load_iris(as_frame=True).frame.rename(columns={"target": "y"})
-    assert doubts(iris) == set()
-    assert doubts(iris.assign(species=iris["y"].map("abc".__getitem__))) == {("leak", "species")}
+    assert faults(iris) == set()
+    assert faults(iris.assign(species=iris["y"].map("abc".__getitem__))) == {("leak", "species")}
 
 
 @pytest.mark.parametrize(
@@ -52,26 +52,26 @@ def test_a_strong_column_is_no_leak_where_the_others_do_nearly_as_well():
         *("cows numbered by farm", "walk by calendar"),
     ],
 )
-def test_each_flag_that_a_doubt_names_settles_it(name):
+def test_each_flag_that_a_fault_names_settles_it(name):
     frame = table(name).rename(columns={"a": "a b"})
     with pytest.raises(InputError) as stop:
-        examine(load_dataset(frame, "y"), [])
+        check_dataset(load_dataset(frame, "y"), [])
     offered = {}
     for flag, value in re.findall(r"--(\w+)[ =]('.*?'|[-\w.,]*\w)", str(stop.value)):
         offered.setdefault(flag, []).extend(shlex.split(value))
     choices = [{"missing": offered.pop("missing")}] if "missing" in offered else []
     choices += [{flag: value} for flag, values in offered.items() for value in values]
     assert len(choices) >= 2
-    assert all(doubts(frame, **choice) == set() for choice in choices)
+    assert all(faults(frame, **choice) == set() for choice in choices)
 
 
 def test_a_date_that_matters_decides_the_folds_unless_it_is_kept():
     frame = table("walk by date")
-    unasked, asked = load_dataset(frame, "y"), load_dataset(frame, "y", time="at")
-    assert unasked.describe() == asked.describe()
-    examine(unasked, splits := plan_splits(unasked, 5, 0))
+    default, asked = load_dataset(frame, "y"), load_dataset(frame, "y", time="at")
+    assert default.describe() == asked.describe()
+    check_dataset(default, splits := plan_splits(default, 5, 0))
     assert all(frame["at"][each.train].max() < frame["at"][each.test].min() for each in splits)
-    assert doubts(frame, time="at") == doubts(frame, keep="at") == set()
+    assert faults(frame, time="at") == faults(frame, keep="at") == set()
     assert load_dataset(frame, "y", keep="at").times is None
 
 
@@ -90,9 +90,9 @@ def test_groups_are_found_and_kept_apart_where_another_flag_splits_the_rows(flag
         return {"frame": frame[:400], "test": frame[400:]}
 
     options = split_by(table("patients"))
-    assert doubts(**options) == {("group", "who")}
-    assert doubts(**options, group="who") == doubts(**options, keep="who") == set()
-    assert doubts(**split_by(table("pairs").sort_values("who").reset_index(drop=True))) == set()
+    assert faults(**options) == {("group", "who")}
+    assert faults(**options, group="who") == faults(**options, keep="who") == set()
+    assert faults(**split_by(table("pairs").sort_values("who").reset_index(drop=True))) == set()
 
     dataset = load_dataset(options.pop("frame"), "y", **options, group="who")
     for split in plan_splits(dataset, 5, 0):
@@ -103,17 +103,17 @@ def test_groups_are_found_and_kept_apart_where_another_flag_splits_the_rows(flag
 
 def test_a_time_is_found_where_groups_split_the_rows():
     frame = table("walk by date").assign(shop=np.arange(ROWS) % 7)
-    assert doubts(frame, group="shop") == {("time", "at")}
+    assert faults(frame, group="shop") == {("time", "at")}
     assert len(plan_splits(load_dataset(frame, "y", group="shop", time="at"), 10, 0)) == 10
 
 
-def test_in_an_easy_table_only_a_column_that_restates_the_amounts_stops_the_run():
+def test_in_an_easy_table_only_a_column_that_restates_the_targets_stops_the_run():
     draw = Draw(0, ROWS)
     y = draw.X["x0"] + 0.6 * draw.X["x1"]
     sensors = {f"sensor{at}": y + 0.35 * draw.noise() for at in range(4)}
-    (note,) = load_dataset(draw.table(y, **sensors, a=y + 0.01 * draw.noise()), "y").findings
+    (note,) = load_dataset(draw.table(y, **sensors, a=y + 0.01 * draw.noise()), "y").warnings
     assert (note.kind, note.column) == ("strong", "a")
-    assert doubts(draw.table(y, **sensors, a=-3 * y)) == {("leak", "a")}
+    assert faults(draw.table(y, **sensors, a=-3 * y)) == {("leak", "a")}
 
 
 def test_the_rows_that_are_sampled_owe_nothing_to_order_or_units():
@@ -126,20 +126,20 @@ def test_the_rows_that_are_sampled_owe_nothing_to_order_or_units():
 
 
 def test_dropping_a_patients_number_does_not_hide_the_patient():
-    assert doubts(table("patients"), drop="who") == {("group", "who")}
-    assert doubts(table("patients"), drop="who", keep="who") == set()
+    assert faults(table("patients"), drop="who") == {("group", "who")}
+    assert faults(table("patients"), drop="who", keep="who") == set()
 
 
-@pytest.mark.parametrize("name", ["noisy leak", "patients' amounts", "walk by seconds", "-9999"])
-def test_a_doubt_is_the_same_in_any_order_and_unit(name):
+@pytest.mark.parametrize("name", ["noisy leak", "patients, regression", "walk by seconds", "-9999"])
+def test_a_fault_is_the_same_in_any_order_and_unit(name):
     frame = table(name)
-    assert doubts(frame.sort_values("y")) == expected(name)
-    assert doubts(frame * 1e250) == expected(name)
-    assert doubts(frame * 1e-3 + 1e6) == expected(name)
+    assert faults(frame.sort_values("y")) == expected(name)
+    assert faults(frame * 1e250) == expected(name)
+    assert faults(frame * 1e-3 + 1e6) == expected(name)
 
 
-def test_every_command_lists_all_doubts_at_once_and_only_inspect_goes_on(tmp_path):
-    frame = table("patients' amounts")
+def test_every_command_lists_all_faults_at_once_and_only_inspect_goes_on(tmp_path):
+    frame = table("patients, regression")
     frame["refund"] = frame["y"] * 2
     frame.loc[:9, "y"] = -999
     flags = r"--drop refund.*--group who.*--missing=-999"
@@ -152,9 +152,9 @@ def test_every_command_lists_all_doubts_at_once_and_only_inspect_goes_on(tmp_pat
 
 
 @pytest.mark.parametrize("change", [lambda y: y * 1e300, lambda y: y + 1e16])
-def test_only_an_infinite_target_is_left_out_and_a_huge_one_is_an_amount(change):
+def test_only_an_infinite_target_is_left_out_and_a_huge_one_is_regression(change):
     draw = Draw(0, 100)
-    frame = draw.table(change(draw.amount))
+    frame = draw.table(change(draw.target))
     frame.loc[0, "y"] = np.inf
     summary = inspect(frame, "y")
     assert (summary["rows_used"], summary["task"]) == (99, "regression")
@@ -164,6 +164,6 @@ def test_only_an_infinite_target_is_left_out_and_a_huge_one_is_an_amount(change)
 def test_a_row_number_is_dropped_in_any_order_but_ranks_are_features():
     draw = Draw(0, 100)
     assert "n" not in [c.name for c in load_dataset(HONEST["a row number"](draw), "y").columns]
-    ranked = pd.DataFrame(draw.X.rank()).assign(y=draw.amount, index=1e20 * draw.noise())
+    ranked = pd.DataFrame(draw.X.rank()).assign(y=draw.target, index=1e20 * draw.noise())
     assert len(load_dataset(ranked, "y").columns) == 6
-    assert doubts(ranked) == set()
+    assert faults(ranked) == set()

@@ -1,7 +1,7 @@
-"""The rows on which vetting weighs its evidence, and a small forest to weigh it with.
+"""The rows on which validation weighs its evidence, and a small forest to weigh it with.
 
-Rows are chosen by their contents, and features and amounts are replaced by their ranks. So neither
-the order of the rows nor the unit of a column has a say.
+Rows are chosen by their contents, and features and a regression target are replaced by their ranks.
+So neither the order of the rows nor the unit of a column has a say.
 """
 
 from collections.abc import Iterable, Iterator
@@ -70,9 +70,9 @@ class Sample:
                 predictions[test] = forest.predict(features[test]).reshape(test.sum(), -1)
         return predictions
 
-    def best_features(self, columns: Array, skills: Array) -> Array:
+    def best_features(self, columns: Array, scores: Array) -> Array:
         """Of these columns, as many as a forest can take quickly: those that predict best alone."""
-        return self.X[:, columns[np.argsort(-skills[columns], kind="stable")[:_FOREST_COLUMNS]]]
+        return self.X[:, columns[np.argsort(-scores[columns], kind="stable")[:_FOREST_COLUMNS]]]
 
 
 def shuffle_rows(dataset: Dataset) -> Array:

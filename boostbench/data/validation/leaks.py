@@ -1,7 +1,7 @@
 """Leaks: columns that predict the target nearly perfectly, where all the others together do not.
 
-A skill is 0 for a guess and 1 for a perfect prediction: 2 × AUC − 1 for a class, and for amounts
-the R² of their ranks, so that a few large values decide nothing.
+A score is 0 for a guess and 1 for a perfect prediction: 2 × AUC − 1 for a class, and in regression
+the R² of the ranks, so that a few large values decide nothing.
 """
 
 from collections.abc import Collection, Iterator
@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding, flag
-from boostbench.data.vetting.sample import Array, Sample, bins_of, grouped_folds, ranks, sums_by
+from boostbench.data.messages import DataWarning, flag
+from boostbench.data.validation.sample import Array, Sample, bins_of, grouped_folds, ranks, sums_by
 
 STRONG = 0.95
 _PERFECT = 0.995  # for one class of several, since the outermost are often easy to tell
@@ -19,13 +19,13 @@ _LEAST_SHARE = 0.05  # of rows, for such a class or for a column's missing value
 _LEAST_POSITIVES = 5
 _MOST_MARKS = 20  # each costs a forest
 _LEAST_MARKED = 30  # rows, inside a class and outside it
-_WIDE_GAP = 0.35  # of skill, between a strong column and all the others together
+_WIDE_GAP = 0.35  # of score, between a strong column and all the others together
 _LEAST_GAP = 0.03  # with less, the others do nearly as well
 _LEAST_AUC_GAP = 0.05
 _ERROR_RATIO = 15
 
 
-def skills_alone(dataset: Dataset, sample: Sample) -> Array:
+def univariate_scores(dataset: Dataset, sample: Sample) -> Array:
     """(columns, outputs): how well each column predicts by itself.
 
     The means of its bins are scored on other rows than they were learnt on, so that a column of
@@ -34,7 +34,7 @@ def skills_alone(dataset: Dataset, sample: Sample) -> Array:
     Y, folds = sample.Y, list(grouped_folds(sample.groups))
     Y = Y[:, 1:] if len(dataset.classes) == 2 else Y
     fold_of = np.argmax([test for _, test in folds], axis=0)
-    skills = np.empty((sample.X.shape[1], Y.shape[1]))
+    scores = np.empty((sample.X.shape[1], Y.shape[1]))
     for index, ranked in enumerate(sample.X.T):
         cells = bins_of(ranked, sample.is_categorical[index]) * len(folds) + fold_of
         sizes, sums = np.bincount(cells)[:, None], sums_by(cells, Y)
@@ -42,71 +42,71 @@ def skills_alone(dataset: Dataset, sample: Sample) -> Array:
         other_sizes, other_sums = (sums_by(bins, each)[bins] - each for each in (sizes, sums))
         means = (other_sums + Y.mean(axis=0) / 10) / (other_sizes + 1 / 10)
         if dataset.classes:
-            skills[index] = _auc_skills(means, sums, sizes - sums)
+            scores[index] = _auc_scores(means, sums, sizes - sums)
         else:
-            skills[index] = _r2(means[cells], Y)
+            scores[index] = _r2(means[cells], Y)
         if not sample.is_categorical[index] and np.ptp(ranked) > 0:
-            skills[index] = np.maximum(skills[index], _skills_of_order(dataset, ranked, Y))
-    return np.repeat(skills, sample.Y.shape[1] // Y.shape[1], axis=1)
+            scores[index] = np.maximum(scores[index], _scores_of_order(dataset, ranked, Y))
+    return np.repeat(scores, sample.Y.shape[1] // Y.shape[1], axis=1)
 
 
 def find_leaks(
-    dataset: Dataset, sample: Sample, skills: Array, settled: Collection[str]
-) -> Iterator[Finding]:
-    """`settled` names the columns that the user or another finding has accounted for."""
+    dataset: Dataset, sample: Sample, scores: Array, settled: Collection[str]
+) -> Iterator[DataWarning]:
+    """`settled` names the columns that the user or another warning has accounted for."""
     names = [column.name for column in dataset.columns]
     is_open = np.array([name not in settled for name in names])
-    overall = overall_skills(sample, skills)
+    overall = overall_scores(sample, scores)
     reported = np.zeros(len(names), bool)
-    for part, alone, what in _suspicions(dataset, sample, skills):
+    for part, alone, what in _possible_leaks(dataset, sample, scores):
         is_suspect = is_open & (alone >= STRONG)
         others = np.flatnonzero(~is_suspect)
         if not len(others) or not (is_suspect & ~reported).any():
             continue
         features, Y = part.best_features(others, overall), part.Y
         predictions = part.out_of_fold(features, grouped_folds(part.groups))
-        is_amount = not np.isin(Y, (0, 1)).all()
-        together = max(0, _r2(predictions, Y) if is_amount else _mean_auc_skill(predictions, Y))
+        is_regression = not np.isin(Y, (0, 1)).all()
+        together = max(0, _r2(predictions, Y) if is_regression else _mean_auc_score(predictions, Y))
         for index in np.flatnonzero(is_suspect & ~reported).tolist():
             name, own = names[index], alone[index]
             restates = _restates_target(dataset, sample, index)
-            if restates or _is_far_ahead(own, together, Y, is_amount):
+            if restates or _is_far_ahead(own, together, Y, is_regression):
                 reported[index] = True
-                is_cause = is_amount and own < 0.99 and _others_add_to(part, index, features)
+                is_cause = is_regression and own < 0.99 and _others_add_to(part, index, features)
                 is_leak = restates or (own - together >= _LEAST_GAP and not is_cause)
-                yield Finding(
+                yield DataWarning(
                     "leak" if is_leak else "strong",
                     name,
-                    f"It predicts {what} by itself, with an {_figure(own, is_amount)}; the other "
-                    f"columns together reach an {_figure(together, is_amount)}.",
+                    f"It predicts {what} by itself, with an {_figure(own, is_regression)}; the "
+                    f"other columns together reach an {_figure(together, is_regression)}.",
                     f"If it is not known when the prediction is made, give {flag('drop', name)}; "
                     f"if it is, {flag('keep', name)}.",
                 )
 
 
-def overall_skills(sample: Sample, skills: Array) -> Array:
+def overall_scores(sample: Sample, scores: Array) -> Array:
     """(columns,): each class counts by its size."""
-    return np.asarray(np.average(skills, axis=1, weights=sample.Y.sum(axis=0)))
+    return np.asarray(np.average(scores, axis=1, weights=sample.Y.sum(axis=0)))
 
 
-def _suspicions(
-    dataset: Dataset, sample: Sample, skills: Array
+def _possible_leaks(
+    dataset: Dataset, sample: Sample, scores: Array
 ) -> Iterator[tuple[Sample, Array, str]]:
-    """What a column may give away: a sample with it as Y, each column's skill at it, its name."""
-    yield sample, overall_skills(sample, skills), "the target"
+    """What a column may give away: a sample with it as Y, each column's score at it, its name."""
+    yield sample, overall_scores(sample, scores), "the target"
     if dataset.classes:
         yield from _marked_classes(dataset, sample)
     if len(dataset.classes) > 2:
-        for is_member, alone in zip(sample.Y.T, skills.T, strict=True):
+        for is_member, alone in zip(sample.Y.T, scores.T, strict=True):
             if is_member.mean() >= _LEAST_SHARE:
                 name = dataset.classes[dataset.y[sample.rows[is_member.argmax()]]]
                 part = replace(sample, Y=is_member[:, None])
                 yield part, alone * (alone >= _PERFECT), f"the class {name!r}"
     elif not dataset.classes:
         y, is_missing = sample.Y[:, 0], sample.X < 0
-        alone = np.zeros(len(skills))
+        alone = np.zeros(len(scores))
         for index in np.flatnonzero(abs(is_missing.mean(axis=0) - 0.5) <= 0.5 - _LEAST_SHARE):
-            alone[index] = abs(_mean_auc_skill(sample.Y, is_missing[:, [index]]))
+            alone[index] = abs(_mean_auc_score(sample.Y, is_missing[:, [index]]))
         if alone.max() >= _PERFECT:
             marked = is_missing[:, alone.argmax()]
             end = "highest" if y[marked].mean() > y.mean() else "lowest"
@@ -147,15 +147,15 @@ def _others_add_to(sample: Sample, index: int, others: Array) -> bool:
     return bool(np.mean(predictions * rest) > least * predictions.std() * rest.std())
 
 
-def _is_far_ahead(alone: float, together: float, Y: Array, is_amount: bool) -> bool:
-    """In skill, or in the error that is left. A small table must show more."""
+def _is_far_ahead(alone: float, together: float, Y: Array, is_regression: bool) -> bool:
+    """In score, or in the error that is left. A small table must show more."""
     gap = alone - together
     if gap >= _WIDE_GAP + 4 / np.sqrt(len(Y)):
         return True
     if 1 - together < _ERROR_RATIO * (1 - alone + 1 / min(len(Y), 2000)):
         return False
     n_rarer = np.minimum(Y.sum(axis=0), len(Y) - Y.sum(axis=0)).max()
-    return is_amount or bool(gap >= _LEAST_AUC_GAP + np.sqrt((1 - together) / n_rarer))
+    return is_regression or bool(gap >= _LEAST_AUC_GAP + np.sqrt((1 - together) / n_rarer))
 
 
 def _restates_target(dataset: Dataset, sample: Sample, index: int) -> bool:
@@ -167,7 +167,7 @@ def _restates_target(dataset: Dataset, sample: Sample, index: int) -> bool:
     return bool(n_pairs == len(np.unique(ranked)) == len(np.unique(y)))
 
 
-def _skills_of_order(dataset: Dataset, ranked: Array, Y: Array) -> Array:
+def _scores_of_order(dataset: Dataset, ranked: Array, Y: Array) -> Array:
     """Whichever way round is better. The order is finer than any bins."""
     ranked = ranks(ranked) if ranked.min() < 0 else ranked
     if not dataset.classes:
@@ -179,25 +179,25 @@ def _skills_of_order(dataset: Dataset, ranked: Array, Y: Array) -> Array:
     return np.where(np.minimum(positives, negatives) < _LEAST_POSITIVES, 0, 2 * abs(difference))
 
 
-def _auc_skills(scores: Array, positives: Array, negatives: Array) -> Array:
-    """For each column of scores. A row stands for so many positives and negatives."""
-    skills = np.zeros(scores.shape[1])
-    for output, score in enumerate(scores.T):
-        level = np.unique(score, return_inverse=True)[1]
+def _auc_scores(predictions: Array, positives: Array, negatives: Array) -> Array:
+    """For each column of predictions. A row stands for so many positives and negatives."""
+    scores = np.zeros(predictions.shape[1])
+    for output, prediction in enumerate(predictions.T):
+        level = np.unique(prediction, return_inverse=True)[1]
         hits, misses = (np.bincount(level, each[:, output]) for each in (positives, negatives))
         if min(hits.sum(), misses.sum()) >= _LEAST_POSITIVES:
             wins = hits @ (misses.cumsum() - misses / 2)
-            skills[output] = 2 * wins / (hits.sum() * misses.sum()) - 1
-    return skills
+            scores[output] = 2 * wins / (hits.sum() * misses.sum()) - 1
+    return scores
 
 
-def _mean_auc_skill(scores: Array, Y: Array) -> float:
-    return float(np.average(_auc_skills(scores, Y, 1 - Y), weights=Y.sum(axis=0)))
+def _mean_auc_score(predictions: Array, Y: Array) -> float:
+    return float(np.average(_auc_scores(predictions, Y, 1 - Y), weights=Y.sum(axis=0)))
 
 
 def _r2(predictions: Array, Y: Array) -> float:
     return float(1 - np.mean((predictions - Y) ** 2) / Y.var())
 
 
-def _figure(skill: float, is_amount: bool) -> str:
-    return f"R² of {skill:.3f} on ranks" if is_amount else f"AUC of {(1 + skill) / 2:.3f}"
+def _figure(score: float, is_regression: bool) -> str:
+    return f"R² of {score:.3f} on ranks" if is_regression else f"AUC of {(1 + score) / 2:.3f}"

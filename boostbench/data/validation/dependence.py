@@ -1,6 +1,6 @@
 """Rows that depend on each other, so that shuffled folds flatter every model.
 
-A column is a candidate for --group or --time by its values. It is a doubt only if a small forest
+A column is a candidate for --group or --time by its values. It stops a run only if a small forest
 does clearly better in shuffled folds than in the folds that this flag would give.
 """
 
@@ -14,15 +14,15 @@ import pandas as pd
 
 from boostbench.data.columns import as_numbers, calendar_unit, group_codes, joined
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding, flag
+from boostbench.data.messages import DataWarning, flag
 from boostbench.data.splits import FOLDS, time_periods
-from boostbench.data.vetting.features import (
+from boostbench.data.validation.features import (
     is_named_as_identifier,
     looks_like_labels,
     share_of_even_steps,
 )
-from boostbench.data.vetting.leaks import STRONG
-from boostbench.data.vetting.sample import (
+from boostbench.data.validation.leaks import STRONG
+from boostbench.data.validation.sample import (
     FOREST_ROWS,
     Array,
     Fold,
@@ -61,29 +61,29 @@ class Evidence:
     frame: pd.DataFrame  # the same rows, with the columns that are no features too
     rows: Array  # those that are no copies, shuffled
     sample: Sample
-    skills: Array  # of each feature alone
+    scores: Array  # of each feature alone
 
     def features(self, sample: Sample, candidate: Key) -> Array:
         """The features but the candidate, and but those so strong that they would hide it."""
         is_other = np.array([column.name not in candidate for column in self.dataset.columns])
-        return sample.best_features(np.flatnonzero(is_other & (self.skills < STRONG)), self.skills)
+        return sample.best_features(np.flatnonzero(is_other & (self.scores < STRONG)), self.scores)
 
 
 def find_time(
     evidence: Evidence, names: Iterable[str], kept: Collection[str]
-) -> tuple[Finding, Key] | None:
+) -> tuple[DataWarning, Key] | None:
     sample, frame = evidence.sample, evidence.frame
-    skills = dict(zip((c.name for c in evidence.dataset.columns), evidence.skills, strict=True))
+    scores = dict(zip((c.name for c in evidence.dataset.columns), evidence.scores, strict=True))
     names = [n for n in names if frame[n].dtype.kind in "iufM" and not _BIRTH_NAME.search(n)]
     candidates = {}
     for key in [*_calendars(names), *zip(names)]:
         column = joined(frame, key)
         values = as_numbers(column.iloc[sample.rows])
         # A number that all but sorts the classes is for `leaks` to judge.
-        is_leak = column.dtype.kind != "M" and skills.get(str(column.name), 0) >= STRONG
+        is_leak = column.dtype.kind != "M" and scores.get(str(column.name), 0) >= STRONG
         units = [unit for unit, _ in filter(None, map(calendar_unit, key))]
         is_date = len(key) > 1 and units[0] == 0 and units[-1] > 1  # a year, and a month or finer
-        is_counter = key[0] not in skills
+        is_counter = key[0] not in scores
         if not (is_leak and evidence.dataset.classes) and _could_be_time(
             column, values, sample.Y, is_date or is_counter
         ):
@@ -92,12 +92,12 @@ def find_time(
 
     # Times that run with one that the user kept are settled with it.
     settled = [candidates[key] for key in by_trust if set(key) <= set(kept)]
-    doubted = [
+    suspects = [
         key
         for key in by_trust
         if not any(abs(np.corrcoef(candidates[key], other)[0, 1]) > 0.9 for other in settled)
     ]
-    for key in doubted[:_MOST_CANDIDATES]:
+    for key in suspects[:_MOST_CANDIDATES]:
         # Whether a time is filled at all is for `leaks` to judge.
         known = np.flatnonzero(candidates[key] >= 0)
         times, sample = ranks(candidates[key][known]), evidence.sample.take(known)
@@ -120,8 +120,8 @@ def _calendars(names: Iterable[str]) -> list[Key]:
     return [tuple(map(each.__getitem__, sorted(each))) for each in parts.values() if len(each) > 1]
 
 
-def _about_time(evidence: Evidence, column: pd.Series, gain: float) -> Finding:
-    """A date decides the folds unasked, unless that would cost rows or part copies."""
+def _about_time(evidence: Evidence, column: pd.Series, gain: float) -> DataWarning:
+    """A date decides the folds by default, unless that would cost rows or part copies."""
     name, is_date = str(column.name), column.dtype.kind == "M"
     message = (
         "Rows that are close in it have similar targets, and shuffled folds would train on the "
@@ -131,16 +131,16 @@ def _about_time(evidence: Evidence, column: pd.Series, gain: float) -> Finding:
     is_whole = column.notna().all() and column.nunique() > FOLDS
     if is_date and is_whole and evidence.dataset.groups is None:
         action = f"Each fold trains on earlier rows only, as with {flag('time', name)}. Give {keep}"
-        return Finding("time_folds", name, message, action)
+        return DataWarning("time_folds", name, message, action)
     drop = f"{flag('drop', name)} if it only numbers the rows, "
     drop = "" if is_date or name not in evidence.frame else drop
     action = f"Give {flag('time', name)} to train on earlier rows only, {drop}or {keep}"
-    return Finding("time", name, message, action)
+    return DataWarning("time", name, message, action)
 
 
 def find_group(
     evidence: Evidence, names: Sequence[str], kept: Collection[str]
-) -> tuple[Finding, Key] | None:
+) -> tuple[DataWarning, Key] | None:
     dataset, frame = evidence.dataset, evidence.frame
     sampled = frame[list(names)].iloc[evidence.sample.rows]
     alone: dict[Key, float] = {
@@ -180,7 +180,7 @@ def find_group(
                 n_groups < 2 * FOLDS and not dataset.n_test
             )
             drop = f"if it follows from the target, {flag('drop', name)}; "
-            finding = Finding(
+            warning = DataWarning(
                 "group",
                 name,
                 f"Its {n_groups:,} values recur, each with its own target, and models would be "
@@ -190,7 +190,7 @@ def find_group(
                 f"{drop if own and share_alike < 0.5 else ''}"
                 f"if it will meet only these, {flag('keep', name)}.",
             )
-            return finding, key
+            return warning, key
     return None
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from boostbench.data import encode, folds, inner_folds, load_dataset, plan_splits
 from boostbench.data.limits import check_size
-from boostbench.data.vetting import all_findings
+from boostbench.data.validation import all_warnings
 from boostbench.errors import InputError
 from boostbench.trials.rounds import validation_split
 
@@ -23,10 +23,10 @@ def frame():
 
 def faults(frame, **options):
     dataset = load_dataset(frame, "y", **options)
-    return {(each.kind, each.column) for each in all_findings(dataset, plan_splits(dataset, 5, 0))}
+    return {(each.kind, each.column) for each in all_warnings(dataset, plan_splits(dataset, 5, 0))}
 
 
-def test_a_sound_table_has_no_finding(frame):
+def test_a_sound_table_has_no_warning(frame):
     assert faults(frame) == set()
 
 

@@ -1,8 +1,8 @@
 """Duplicate rows. A copy in the test rows rewards the model that memorises best.
 
-Rows with the same features are twins. Where features are coarse, or all belong to a shop, twins
-are separate observations, and a model may fairly learn from one about another. Copies show in two
-ways: the rows of a class come in multiples, or twins share their target more often than by chance.
+Where features are coarse, or all belong to a shop, rows with matching features are separate
+observations, and a model may fairly learn from one about another. Copies show in two ways: the rows
+of a class come in multiples, or matching rows share their target more often than by chance.
 Each class is looked at by itself, since often only one was repeated.
 """
 
@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import Finding, counted
-from boostbench.data.vetting.sample import Array, hash_rows, places
+from boostbench.data.messages import DataWarning, counted
+from boostbench.data.validation.sample import Array, hash_rows, places
 
 _LEAST_DISTINCT_ROWS = 50
 _LEAST_MULTIPLES = 10  # so many counts have a common factor by chance once in 1,000 times
-_COMMON = 0.05  # of rows: an amount that is so common, such as 0, is looked at as a class is
+_COMMON = 0.05  # of rows: a target that is so common, such as 0, is looked at as a class is
 _ODDS, _HIGH_ODDS = 2, 10  # that a row is repeated, against those by chance
 _PROBED_ROWS, _MOST_COPIES, _DIMENSIONS = 1000, 100, 5  # in the search for near copies
 _MOST_OVERLAP = 0.05  # of a class's test rows
@@ -27,7 +27,7 @@ _MOST_OVERLAP = 0.05  # of a class's test rows
 @dataclass(frozen=True, eq=False)
 class Copies:
     originals: Array  # (rows,): a row and its copies have one number
-    groups: Array  # (rows,): what should share a fold, which may take in twins that are no copies
+    groups: Array  # (rows,): what should share a fold, which may take in matches that are no copies
 
 
 def find_copies(
@@ -36,16 +36,16 @@ def find_copies(
     """`draws` has each row's shuffled place. Copies may differ in the `time` and the `serials`."""
     columns = dict(zip((column.name for column in dataset.columns), dataset.X.T, strict=True))
     attempts = [(time | {*serials}, _HIGH_ODDS)] if {*serials} - time else []
-    # To put twins in one fold costs little, but to stop a run takes stronger evidence.
+    # To put matches in one fold costs little, but to stop a run takes stronger evidence.
     could_stop = dataset.n_test or dataset.groups is not None or dataset.times is not None
     for ignored, odds in [*attempts, (time, _HIGH_ODDS if could_stop else _ODDS)]:
         if compared := [values for name, values in columns.items() if name not in ignored]:
             order, y = np.argsort(draws), dataset.y
             if (nearest := _near_copies([y, *compared], order)) is not None:
                 y, compared = y[nearest], [values[nearest] for values in compared]
-            twins = _twins(hash_rows(compared, dataset.n_rows))
-            if twins.max() + 1 < dataset.n_rows and (
-                copies := _copies_among(replace(dataset, y=y), compared, twins, order, odds)
+            matches = _match_rows(hash_rows(compared, dataset.n_rows))
+            if matches.max() + 1 < dataset.n_rows and (
+                copies := _copies_among(replace(dataset, y=y), compared, matches, order, odds)
             ):
                 return copies
     return None
@@ -63,7 +63,7 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
     n_rows, is_free = dataset.n_rows, dataset.groups is None and dataset.times is None
     message = f"Another row is repeated in {counted(n_rows - len(firsts), 'row')} of {n_rows:,}."
     action = "Kept, with all copies of a row in one fold."
-    finding = Finding("duplicate_rows", None, message, action)
+    warning = DataWarning("duplicate_rows", None, message, action)
 
     is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
     parts: Array
@@ -84,12 +84,12 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
                 "Models would be scored on copies of their training rows. Give --duplicates drop "
                 "to keep only the first of each, or --duplicates keep if they are no copies."
             )
-            finding = Finding("copies", None, message, action)
+            warning = DataWarning("copies", None, message, action)
         else:
             action = "Kept, as they are few; --duplicates drop keeps only the first of each."
-            finding = Finding("overlap", None, message, action)
+            warning = DataWarning("overlap", None, message, action)
     groups = copies.groups if is_free else dataset.groups
-    return replace(dataset, groups=groups, findings=(*dataset.findings, finding))
+    return replace(dataset, groups=groups, warnings=(*dataset.warnings, warning))
 
 
 def _near_copies(columns: list[Array], order: Array) -> Array | None:
@@ -127,19 +127,19 @@ def _near_copies(columns: list[Array], order: Array) -> Array | None:
     return np.asarray(chosen[sets[point_of]][np.argsort(order)])
 
 
-def _twins(hashes: Array) -> Array:
+def _match_rows(hashes: Array) -> Array:
     """One row that is far commoner than any other, such as all zeros, is an ordinary value."""
-    twins = pd.factorize(hashes)[0]
-    sizes = np.bincount(twins)
+    matches = pd.factorize(hashes)[0]
+    sizes = np.bincount(matches)
     second, largest = np.sort(np.append(sizes, 0))[-2:]
-    if largest < max(_COMMON * len(twins), 20 * second):
-        return np.asarray(twins)
-    own = len(sizes) + np.arange(len(twins))
-    return np.asarray(pd.factorize(np.where(twins == sizes.argmax(), own, twins))[0])
+    if largest < max(_COMMON * len(matches), 20 * second):
+        return np.asarray(matches)
+    own = len(sizes) + np.arange(len(matches))
+    return np.asarray(pd.factorize(np.where(matches == sizes.argmax(), own, matches))[0])
 
 
 def _strata(dataset: Dataset) -> Array:
-    """The classes; or 0 for the rare amounts, and a number for each common one."""
+    """The classes; or 0 for the rare targets, and a number for each common one."""
     if dataset.classes:
         return dataset.y
     _, position, sizes = np.unique(dataset.y, return_inverse=True, return_counts=True)
@@ -148,10 +148,10 @@ def _strata(dataset: Dataset) -> Array:
 
 
 def _copies_among(
-    dataset: Dataset, columns: list[Array], twins: Array, order: Array, odds: float
+    dataset: Dataset, columns: list[Array], matches: Array, order: Array, odds: float
 ) -> Copies | None:
     y, strata = np.unique(dataset.y, return_inverse=True)[1], _strata(dataset)
-    equals = pd.factorize(twins * (y.max() + 1) + y)[0]
+    equals = pd.factorize(matches * (y.max() + 1) + y)[0]
     if equals.max() + 1 == dataset.n_rows:
         return None
 
@@ -160,39 +160,39 @@ def _copies_among(
     place[order] = places(equals[order])
     multiples = _common_factors(counts[place == 0], strata[place == 0])
     if dataset.classes:
-        multiples = np.where(multiples > 1, multiples, _random_multiples(twins, y))
+        multiples = np.where(multiples > 1, multiples, _random_multiples(matches, y))
     n_originals = np.maximum(1, np.round(counts / multiples[strata])).astype(np.intp)
     if (place < n_originals).sum() < _LEAST_DISTINCT_ROWS:
         n_originals = counts.copy()
 
     # Even those may repeat too often.
     rows = place < n_originals
-    n_equal, n_twins = (np.bincount(each[rows])[each[rows]] for each in (equals, twins))
+    n_equal, n_matches = (np.bincount(each[rows])[each[rows]] for each in (equals, matches))
     sizes = np.bincount(strata[rows])
-    is_mixed = (np.bincount(strata[rows], n_twins > n_equal) > np.maximum(sizes, 20) / 2).any()
-    chance = _chance_by_other_targets(twins[rows], y[rows], n_twins, n_equal)
+    is_mixed = (np.bincount(strata[rows], n_matches > n_equal) > np.maximum(sizes, 20) / 2).any()
+    chance = _chance_by_other_targets(matches[rows], y[rows], n_matches, n_equal)
     if not dataset.classes:
-        chance = np.maximum(chance, _has_twin_with_next_amount(twins[rows], y[rows]))
-    amounts_recur = not dataset.classes and _is_likelier(n_equal > 1, chance, strata[rows], odds)[0]
+        chance = np.maximum(chance, _has_match_with_next_target(matches[rows], y[rows]))
+    targets_recur = not dataset.classes and _is_likelier(n_equal > 1, chance, strata[rows], odds)[0]
     odds = _HIGH_ODDS if is_mixed else odds
     is_excess = _is_likelier(n_equal > 1, chance, strata[rows], odds)
 
     are_copies = np.zeros_like(is_excess)
-    if is_excess.any() and twins.max() + 1 >= _LEAST_DISTINCT_ROWS:
+    if is_excess.any() and matches.max() + 1 >= _LEAST_DISTINCT_ROWS:
         finest = max(columns, key=lambda values: len(pd.unique(values)))
-        if 3 * len(pd.unique(finest)) > twins.max():
+        if 3 * len(pd.unique(finest)) > matches.max():
             # One column, such as a shop's, all but settles the others. Only the targets can tell.
             are_copies[:] = not is_mixed
         else:
             chance = _chance_if_independent(columns, finest, rows, strata[rows])
             are_copies = is_excess & _is_likelier(n_equal > 1, chance, strata[rows], odds)
     n_originals[are_copies[strata]] = 1
-    if amounts_recur and equals.max() + 1 >= _LEAST_DISTINCT_ROWS:
+    if targets_recur and equals.max() + 1 >= _LEAST_DISTINCT_ROWS:
         n_originals[strata == 0] = 1
     if (n_originals == counts).all():
         return None
     originals = pd.factorize(equals * dataset.n_rows + place % n_originals)[0]
-    return Copies(originals, twins if are_copies.any() else originals)
+    return Copies(originals, matches if are_copies.any() else originals)
 
 
 def _common_factors(counts: Array, strata: Array) -> Array:
@@ -202,19 +202,19 @@ def _common_factors(counts: Array, strata: Array) -> Array:
     return np.where(np.bincount(strata) >= _LEAST_MULTIPLES, factors, 1)
 
 
-def _random_multiples(twins: Array, y: Array) -> Array:
+def _random_multiples(matches: Array, y: Array) -> Array:
     """For each class, about how often its rows were repeated, if they were drawn at random.
 
-    That makes some sets of twins far larger than others, though the other classes fill all alike.
+    That makes some sets of matches far larger than others, though the other classes fill all alike.
     Counts of separate rows have a Poisson's variance, and k copies of each have k times as much.
     """
-    multiples, n_twins = np.ones(y.max() + 1), np.bincount(twins)
-    if len(n_twins) < _LEAST_MULTIPLES or n_twins.var() < 3 * n_twins.mean():
+    multiples, n_matches = np.ones(y.max() + 1), np.bincount(matches)
+    if len(n_matches) < _LEAST_MULTIPLES or n_matches.var() < 3 * n_matches.mean():
         return multiples
-    unevenness = (n_twins.var() - n_twins.mean()) / n_twins.mean() ** 2
+    unevenness = (n_matches.var() - n_matches.mean()) / n_matches.mean() ** 2
     for label in np.flatnonzero(np.bincount(y) > _COMMON * len(y)):
-        own = np.bincount(twins, y == label)
-        others = n_twins - own
+        own = np.bincount(matches, y == label)
+        others = n_matches - own
         if others.mean() >= 2:
             beyond_poisson = max(others.var() / others.mean() - 1, 0) + 3 * np.sqrt(2 / len(own))
             if unevenness > 2 * beyond_poisson / others.mean():
@@ -222,23 +222,23 @@ def _random_multiples(twins: Array, y: Array) -> Array:
     return multiples
 
 
-def _chance_by_other_targets(twins: Array, y: Array, n_twins: Array, n_equal: Array) -> Array:
-    """For each row, the share of the rows with other targets that have a twin with its target."""
+def _chance_by_other_targets(matches: Array, y: Array, n_matches: Array, n_equal: Array) -> Array:
+    """For each row, the share of the rows with other targets that have a match with its target."""
     n_alike = np.bincount(y)[y]
-    n_met = np.bincount(y, (n_twins - n_equal) / n_equal)[y]
-    return np.asarray(np.minimum(1, n_met / np.maximum(len(twins) - n_alike, 1)) * (n_alike > 1))
+    n_met = np.bincount(y, (n_matches - n_equal) / n_equal)[y]
+    return np.asarray(np.minimum(1, n_met / np.maximum(len(matches) - n_alike, 1)) * (n_alike > 1))
 
 
-def _has_twin_with_next_amount(twins: Array, y: Array) -> Array:
-    """By chance that is about as likely as one with the same amount."""
-    keys = twins * (y.max() + 2) + y
+def _has_match_with_next_target(matches: Array, y: Array) -> Array:
+    """By chance that is about as likely as one with the same target."""
+    keys = matches * (y.max() + 2) + y
     return np.isin(keys + 1, keys) | np.isin(keys - 1, keys)
 
 
 def _chance_if_independent(
     columns: list[Array], finest: Array, rows: Array, strata: Array
 ) -> Array:
-    """For each row, the chance of a twin, with columns independent in its stratum or overall."""
+    """For each row, the chance of a match, with columns independent in its stratum or overall."""
     key = pd.factorize(finest[rows], use_na_sentinel=False)[0]
     a_row = np.unique(key, return_index=True)[1][key]
     sizes = np.bincount(strata)[strata]
@@ -253,7 +253,7 @@ def _chance_if_independent(
 
 
 def _is_likelier(happened: Array, chance: Array, strata: Array, odds: float) -> Array:
-    """For each stratum. Twins come in pairs, which doubles the variance of their count."""
+    """For each stratum. Matches come in pairs, which doubles the variance of their count."""
     sizes = np.bincount(strata)
     seen, expected = np.bincount(strata, happened), np.bincount(strata, chance)
     is_sure = seen - expected > 4 * np.sqrt(2 * expected * (1 - expected / np.maximum(sizes, 1)))

@@ -9,32 +9,32 @@ from numpy.typing import NDArray
 
 from boostbench.data.columns import as_numbers, calendar_unit, group_codes, joined
 from boostbench.data.dataset import Dataset
-from boostbench.data.findings import DOUBTS, Finding, counted, examples
+from boostbench.data.messages import BLOCKING, DataWarning, counted, examples
 from boostbench.data.options import TableOptions, find_column, find_columns
 from boostbench.data.reading import Table
 from boostbench.data.splits import Split, without_shared_groups
-from boostbench.data.vetting.copies import find_copies, first_copies, keep_copies_together
-from boostbench.data.vetting.doubts import find_doubts
-from boostbench.data.vetting.features import (
+from boostbench.data.validation.checks import target_warnings
+from boostbench.data.validation.duplicates import find_copies, first_copies, keep_copies_together
+from boostbench.data.validation.features import (
     could_hide_copies,
     repeated_identifier,
     row_numbers,
     sentinel,
     useless,
 )
-from boostbench.data.vetting.sample import shuffle_rows
+from boostbench.data.validation.sample import shuffle_rows
 from boostbench.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Vetted:
+class ValidatedTable:
     frame: pd.DataFrame
     roles: dict[str, str]  # a column → feature, target, group, time, weight or dropped
-    findings: tuple[Finding, ...]
+    warnings: tuple[DataWarning, ...]
     dataset: Dataset | None  # None without a target
 
 
-def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
+def validate_table(table: Table, target: str | None, options: TableOptions) -> ValidatedTable:
     frame, names = table.frame, list(table.frame.columns)
     special = _special_columns(target, options, names)
     dropped = find_columns("--drop", options.get("drop"), names)
@@ -47,8 +47,8 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     if "target" in special and special["target"][0] in dropped:
         raise InputError(f"--drop names the target, {special['target'][0]!r}")
 
-    rows, findings = _usable_rows(table, by_role)
-    findings = table.findings + findings
+    rows, warnings = _usable_rows(table, by_role)
+    warnings = table.warnings + warnings
     roles = dict.fromkeys(names, "feature") | dict.fromkeys(dropped, "dropped")
     roles |= {name: role for role, columns in special.items() for name in columns}
     # The time is a feature as well, unless --drop names it.
@@ -62,16 +62,16 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     for name in candidates:
         fault = faults.get(name)
         if fault and (fault.kind == "constant" or len(candidates) > 1):
-            findings.append(fault)
+            warnings.append(fault)
             roles[name] = "dropped"
             continue
         features.append(name)
         if name not in trusted:
             repeats = repeated_identifier(name, used[name]) if is_free else None
-            findings += filter(None, [sentinel(name, used[name]), repeats])
+            warnings += filter(None, [sentinel(name, used[name]), repeats])
 
     if "target" not in special:
-        return Vetted(frame, roles, tuple(findings), None)
+        return ValidatedTable(frame, roles, tuple(warnings), None)
 
     def build(rows: NDArray[np.bool_]) -> Dataset:
         (target,) = special["target"]
@@ -83,7 +83,7 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
         spellings = {name: how for name, how in table.parsing.spellings.items() if name in read}
         dataset = replace(
             dataset,
-            findings=tuple(findings),
+            warnings=tuple(warnings),
             roles={role: str(values.name) for role, values in other_roles.items()},
             parsing=replace(table.parsing, spellings=dataset.parsing.spellings | spellings),
             n_test=int(rows[len(rows) - table.n_test :].sum()),
@@ -101,7 +101,9 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
         firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
             message = f"Another row is repeated in {counted(rows.sum() - len(firsts), 'row')}."
-            findings.append(Finding("duplicate_rows", None, message, "Those rows are left out."))
+            warnings.append(
+                DataWarning("duplicate_rows", None, message, "Those rows are left out.")
+            )
             rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
             dataset, used, draws = build(rows), frame[rows], draws[firsts]
             firsts = np.arange(dataset.n_rows)
@@ -112,20 +114,20 @@ def vet(table: Table, target: str | None, options: TableOptions) -> Vetted:
     times = [*features, *(name for name in counters if not _sorts_target(used[name], dataset.y))]
     shuffled = firsts[np.argsort(draws[firsts])]
     taken = {name for columns in special.values() for name in columns}
-    doubts = find_doubts(dataset, used, shuffled, times, taken, trusted, options.get("task"))
-    if time := next((each.column for each in doubts if each.kind == "time_folds"), None):
+    found = target_warnings(dataset, used, shuffled, times, taken, trusted, options.get("task"))
+    if time := next((each.column for each in found if each.kind == "time_folds"), None):
         roles[time] = "time"
         dataset = replace(
             dataset, times=as_numbers(used[time]), roles=dataset.roles | {"time": time}
         )
-    doubted = {each.column for each in doubts if each.kind in DOUBTS}
+    suspects = {each.column for each in found if each.kind in BLOCKING}
     notes = [
         each
-        for each in dataset.findings
-        if each.kind not in ("repeated_identifier", "identifier") or each.column not in doubted
+        for each in dataset.warnings
+        if each.kind not in ("repeated_identifier", "identifier") or each.column not in suspects
     ]
-    dataset = replace(dataset, findings=(*notes, *doubts))
-    return Vetted(frame, roles, dataset.findings, dataset)
+    dataset = replace(dataset, warnings=(*notes, *found))
+    return ValidatedTable(frame, roles, dataset.warnings, dataset)
 
 
 def _sorts_target(counter: pd.Series, y: NDArray[Any]) -> bool:
@@ -159,15 +161,15 @@ def _special_columns(
 
 def _usable_rows(
     table: Table, by_role: dict[str, pd.Series]
-) -> tuple[NDArray[np.bool_], list[Finding]]:
+) -> tuple[NDArray[np.bool_], list[DataWarning]]:
     frame = table.frame
-    rows, findings = np.ones(len(frame), bool), []
+    rows, warnings = np.ones(len(frame), bool), []
 
     def leave_out(kind: str, role: str, is_unusable: Any, fault: str) -> None:
         name = str(by_role[role].name)
         if n_rows := int((rows & is_unusable).sum()):
             message = f"It is {fault} in {counted(n_rows, 'row')} of {len(frame):,}."
-            findings.append(Finding(kind, name, message, "Those rows are left out."))
+            warnings.append(DataWarning(kind, name, message, "Those rows are left out."))
             rows[is_unusable] = False
         if not rows.any():
             raise InputError(f"{name!r} is {fault} in every row that could be used")
@@ -191,7 +193,7 @@ def _usable_rows(
         split = without_shared_groups(Split("", train, test), group_codes(by_role["group"]))
         is_shared = ~np.isin(np.arange(len(rows)), [*split.train, *split.test])
         leave_out("overlap", "group", is_shared, "shared with the other table")
-    return rows, findings
+    return rows, warnings
 
 
 def _check_numbers(role: str, values: pd.Series) -> None:

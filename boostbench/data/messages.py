@@ -1,17 +1,17 @@
-"""A Finding is a fault in a table or a guess made about it, with what was done."""
+"""A DataWarning is a fault in a table or a guess made about it, with what was done."""
 
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# A kind → its heading. The gravest come first.
+# A kind → its heading. The most severe come first.
 KINDS = {
     "leak": "Possible leak",
     "group": "Rows in groups",
     "time": "Rows in time",
     "copies": "Copies in the test rows",
     "sentinel_target": "Code in the target",
-    "ordered_target": "Amounts or classes",
+    "ordered_target": "Regression or classes",
     "overlap": "Test rows overlap",
     "time_folds": "Folds follow the date",
     "strong": "Very strong column",
@@ -37,12 +37,12 @@ KINDS = {
     "run": "This run",
 }
 # These could make every score wrong, so nothing is fitted until a flag settles them.
-DOUBTS = ("leak", "group", "time", "copies", "sentinel_target", "ordered_target")
-GRAVE = (*DOUBTS, "overlap", "time_folds", "strong")
+BLOCKING = ("leak", "group", "time", "copies", "sentinel_target", "ordered_target")
+SEVERE = (*BLOCKING, "overlap", "time_folds", "strong")
 
 
 @dataclass(frozen=True)
-class Finding:
+class DataWarning:
     kind: str
     column: str | None
     message: str
@@ -53,8 +53,8 @@ class Finding:
         return f"{where}{self.message} {self.action}".strip()
 
 
-def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: list(KINDS).index(finding.kind))
+def by_severity(warnings: Iterable[DataWarning]) -> list[DataWarning]:
+    return sorted(warnings, key=lambda warning: list(KINDS).index(warning.kind))
 
 
 def flag(name: str, value: str) -> str:
