@@ -75,6 +75,13 @@ def test_a_date_that_matters_decides_the_folds_unless_it_is_kept():
     assert load_dataset(frame, "y", keep="at").times is None
 
 
+def test_two_measurements_that_settle_all_else_are_no_group():
+    rng = np.random.default_rng(0)
+    inlet, outlet = rng.integers(-7, 7, size=(2, 1500))
+    frame = pd.DataFrame({"inlet": inlet, "outlet": outlet, "drop": inlet - outlet})
+    assert faults(frame.assign(y=rng.integers(2, size=(14, 14))[inlet, outlet])) == set()
+
+
 def test_a_calendar_is_in_order_however_its_columns_are_named():
     frame = table("walk by calendar")
     dates = pd.to_datetime(frame.filter(like="sale").rename(columns=lambda name: name[4:]))

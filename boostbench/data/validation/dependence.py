@@ -147,12 +147,6 @@ def find_group(
         (name,): _alike_within(sampled[name], evidence.sample) for name in names
     }
     paired = {key: _alike_within(joined(sampled, key), evidence.sample) for key in _pairs(sampled)}
-    # Two measurements may settle the target together, but then each says much by itself.
-    paired = {
-        key: alike
-        for key, alike in paired.items()
-        if _is_named_as_group(key) or alike > 2 * max(alone[key[:1]], alone[key[1:]])
-    }
     candidates = []
     for alike in alone, paired:
         for key in sorted(alike, key=lambda key: -alike[key])[: 10 * _MOST_CANDIDATES]:
@@ -199,7 +193,15 @@ def _pairs(frame: pd.DataFrame) -> Iterator[Key]:
     sizes = {name: n for name, n in frame.nunique().items() if 1 < n <= len(frame) / 4}
     likeliest = sorted(sizes, key=lambda name: (not _is_named_as_group((name,)), -sizes[name]))
     chosen = set(islice((n for n in likeliest if looks_like_labels(frame[n])), _MOST_PAIRED))
-    return combinations([name for name in frame if name in chosen], 2)
+    # Two measurements may settle the target and the other features too, but they do not count up.
+    numberings = {n for n in chosen if frame[n].dtype.kind not in "iuf" or _counts_up(frame[n])}
+    for pair in combinations([name for name in frame if name in chosen], 2):
+        if _is_named_as_group(pair) or set(pair) <= numberings:
+            yield pair
+
+
+def _counts_up(column: pd.Series) -> bool:
+    return column.min() in (0, 1) and share_of_even_steps(column) == 1
 
 
 def _is_named_as_group(key: Key) -> bool:
