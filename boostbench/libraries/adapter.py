@@ -172,7 +172,7 @@ class Adapter(ABC):
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
         """What `predict` gives after each of these rising numbers of rounds, counted from 1."""
         staged = getattr(model, "staged_predict_proba", getattr(model, "staged_predict", None))
-        return stages_at(staged(features) if staged else _imported_stages(model, features), rounds)
+        return stages_at(staged(features) if staged else imported_stages(model, features), rounds)
 
     def row_predictor(self, model: Any) -> Callable[[Any], object]:
         """The library's quickest documented way to score one prepared row."""
@@ -304,7 +304,7 @@ def stages_at(stages: Iterable[Predictions], rounds: Sequence[int]) -> Iterator[
     return (np.array(stage) for count, stage in enumerate(stages, start=1) if count in wanted)
 
 
-def _imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions]:
+def imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions]:
     from boostbench.libraries.importing import import_ensemble
     from reference_impl.model import inverse_link
 

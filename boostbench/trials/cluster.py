@@ -19,6 +19,7 @@ from uuid import uuid4
 from boostbench.errors import InputError
 from boostbench.trials import remote
 from boostbench.trials.executors import Executor, record_of
+from boostbench.trials.machine import package_versions
 from boostbench.trials.record import Outcome, Record
 from boostbench.trials.trial import Trial
 from boostbench.trials.worker import Limits
@@ -168,8 +169,9 @@ class DaskExecutor(Executor):
                     self._silent.add(address)
                 return None
             self._sent[place] = (trial.dataset, data)
+        software = trial.software() | package_versions()
         # As bytes, since Dask would look through the fields for futures.
-        order = pickle.dumps((self._run, trial.without_data(), trial.software(), self._limits))
+        order = pickle.dumps((self._run, trial.without_data(), software, trial.key, self._limits))
         data = self._sent[place][1]
         return self._client.submit(remote.run_trial, order, data, workers=[address], pure=False)
 

@@ -2,9 +2,11 @@
 
 import pickle
 import threading
+from dataclasses import replace
 
 from boostbench.data import Dataset
 from boostbench.trials.executors import LocalExecutor, record_of
+from boostbench.trials.machine import package_versions
 from boostbench.trials.record import Outcome, Record
 from boostbench.trials.trial import Trial
 
@@ -17,16 +19,16 @@ _idle_timers: dict[str, threading.Timer] = {}
 
 
 def run_trial(order: bytes, dataset: Dataset) -> Record:
-    run, fields, expected, limits = pickle.loads(order)
+    run, fields, expected, key, limits = pickle.loads(order)
     trial = Trial(dataset, **fields)
     # The client made the key, so a record from other software would be stored under a wrong one.
-    for name, found in trial.software().items():
+    for name, found in (trial.software() | package_versions()).items():
         if found != expected[name]:
             reason = (
                 f"the Dask worker has {name} {found or 'missing'}, and this machine has "
                 f"{expected[name] or 'none'}; install the same on both"
             )
-            return record_of(trial, Outcome(status="failed", reason=reason))
+            return replace(record_of(trial, Outcome(status="failed", reason=reason)), key=key)
 
     with _one_at_a_time:
         if timer := _idle_timers.pop(run, None):

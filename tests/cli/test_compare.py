@@ -88,13 +88,13 @@ def test_the_page_shows_the_stores_figures(finished, browser):
     summary, folder, _ = finished
     page = browser.open(folder / "index.html")
     with Store(folder) as store:
-        records = {record.key: record for record in store.records()}
+        table = store.results().by("case", "entrant")
     for result in summary["results"]:
-        own = [records[key] for key in result["record_keys"]]
+        own = table[result["contest"] or "", result["entrant"]]
         expected = {
             "score": statistics.mean(record.metrics["log_loss"] for record in own),
             "fit_seconds": statistics.median(record.fit_seconds for record in own),
-            "fit_memory_mib": own[0].fit_memory_mib,
+            "fit_memory_mib": next(m for m in own.column("fit_memory_mib") if m is not None),
         }
         for name, value in expected.items():
             cell = page.locator(f"[data-library={result['library']}] [data-figure={name}] b")

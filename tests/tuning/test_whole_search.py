@@ -8,6 +8,7 @@ import pytest
 
 from boostbench.tuning.plan import Plan
 from boostbench.workflows import tune as workflow
+from boostbench.workflows.running import RunOptions
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.normal(size=(400, 3))).add_prefix("x").assign(w=RNG.uniform(1, 2, 400))
@@ -17,7 +18,7 @@ Y = TABLE.x0 + TABLE.x1 * TABLE.x2 + NOISE
 
 @pytest.fixture
 def tune(make_runner, monkeypatch):
-    monkeypatch.setattr(workflow, "open_runner", lambda *_, **__: nullcontext(make_runner()))
+    monkeypatch.setattr(RunOptions, "runner", lambda *_, **__: nullcontext(make_runner()))
 
     def run(y, library="lightgbm", plan=None, table=TABLE, **options):
         plan, options = plan or Plan("grid"), {"threads": 1, "folds": 2} | options

@@ -150,7 +150,7 @@ def one_hot_candidates(problem: TreeInputs, histogram: Histogram) -> Iterator[Ca
     yield Candidates(
         feature=features, side=sums[:, at, slot], bins_of=lambda i: slot[[i]], certain=certain
     )
-    if problem.rules.convention.category_order != "smoothed":
+    if problem.rules.convention.one_hot_joins_missing:
         yield Candidates(
             feature=features,
             side=sums[:, at, slot] + sums[:, at, MISSING],

@@ -5,7 +5,7 @@ import io
 import uuid
 import warnings
 import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,13 @@ import numpy as np
 import pandas as pd
 
 from boostbench.data import Matrix
-from boostbench.libraries.adapter import Adapter, Predictions, installed_version
+from boostbench.libraries.adapter import (
+    Adapter,
+    Predictions,
+    imported_stages,
+    installed_version,
+    stages_at,
+)
 from boostbench.libraries.h2o.server import find_jar, find_java, server_with
 from boostbench.libraries.spec import Spec, Translation, differences_from_newton, softmax_scale
 
@@ -116,6 +122,10 @@ class H2O(Adapter):
             h2o.remove(scored)
         columns = np.loadtxt(io.StringIO(text), delimiter=",", quotechar='"', skiprows=1, ndmin=2)
         return columns[:, 1:] if domains["y"] else columns[:, 0]
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        # Its own `staged_predict_proba` is not scikit-learn's.
+        return stages_at(imported_stages(model, features), rounds)
 
     def read_back(self, model: Any) -> dict[str, Any]:
         in_force = {name: model.actual_params.get(name) for name in sorted(self.parameter_names())}
