@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from sklearn.model_selection import KFold
 
 import boostbench
 from boostbench.analysis.wording import figure
@@ -219,7 +218,7 @@ def test_a_contender_that_hardly_splits_is_flagged_and_not_recommended():
 
 
 @pytest.mark.parametrize(
-    "argument", [{"libraries": [object()]}, {"metric": len}, {"folds": KFold()}, {"seed": None}]
+    "argument", [{"libraries": [object()]}, {"metric": len}, {"folds": object()}, {"seed": None}]
 )
 def test_an_object_in_place_of_a_name_or_a_number_is_bad_input(argument):
     with pytest.raises(ValueError, match=f"{next(iter(argument))} must be"):

@@ -22,8 +22,8 @@ def pool_errors(scored: ScoredRows, classes: Sequence[str]) -> dict[str, Any]:
     if not classes:
         return _residuals(actual, predictions)
 
-    confusion = confusion_matrix(actual, predictions.argmax(axis=1), labels=range(len(classes)))
-    chance, happened = predictions.max(axis=1), actual == predictions.argmax(axis=1)
+    confusion = confusion_matrix(actual, scored.classes, labels=range(len(classes)))
+    chance, happened = predictions.max(axis=1), actual == scored.classes
     if len(classes) == 2:
         chance, happened = predictions[:, 1], actual == 1
     bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)

@@ -3,18 +3,20 @@
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from boostbench.analysis.diagnostics import learning_curve, pool_errors, pool_importances
 from boostbench.analysis.intervals import Range
-from boostbench.analysis.scores import ScoredRows, score_split
+from boostbench.analysis.scorers import Scorer
+from boostbench.analysis.scores import ScoredRows
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError
 from boostbench.libraries import LIBRARIES
 from boostbench.tasks import METRICS
-from boostbench.trials import ResultTable
+from boostbench.trials import Outcome, ResultTable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,7 @@ class Result:
     audit: dict[str, Any] = field(default_factory=dict)
     # The rest describe the model of one split: the Scheme's `shown`.
     fit_memory_mib: float | None = None
+    latency_microseconds: float | None = None  # the median, for one row at a time
     model_bytes: int | None = None
     model_format: str | None = None
     n_trees: int | None = None
@@ -68,25 +71,39 @@ class Scheme:
     dataset: Dataset
     splits: Sequence[Split]
     metric: str
-    repeats: int = 1
+    scorer: Scorer | None = None  # where `metric` is a user's own
 
     def __post_init__(self) -> None:
         """Refuse a metric that no model could be given, before any is fitted."""
         dataset = self.dataset
         for split in self.splits:
-            y = dataset.y[split.test]
-            guess = np.broadcast_to(
-                0.5, (len(y), len(dataset.classes)) if dataset.classes else len(y)
-            )
-            if np.isnan(dataset.task.score(y, guess, metrics=[self.metric])[self.metric]):
+            guess = dataset.task.constant(dataset.y[split.train], None)
+            guess = guess[guess > 0] if dataset.classes else guess
+            outcome = Outcome(predictions=np.broadcast_to(guess, (len(split.test), *guess.shape)))
+            try:
+                score = ScoredRows.pool(dataset, [split], [outcome], self.scorer).score(self.metric)
+            except Exception as error:  # a user's scorer may raise anything
+                raise InputError(f"{self.metric} failed on {split.name}: {error}") from error
+            if np.isnan(score) and not self.scorer:
                 raise InputError(
                     f"the test rows of {split.name} hold one value of {dataset.target!r}, so they "
                     f"have no {METRICS[self.metric].label}; lower --folds, or name another --metric"
                 )
 
-    @property
+    @cached_property
     def n_folds(self) -> int:
-        return len(self.splits) // self.repeats
+        """The first splits whose test rows do not overlap. Any others score the same rows again."""
+        is_scored = np.zeros(self.dataset.n_rows, bool)
+        for at, split in enumerate(self.splits):
+            if is_scored[split.test].any():
+                return at
+            is_scored[split.test] = True
+        return len(self.splits)
+
+    @property
+    def own_metric(self) -> str:
+        """For learning curves and searches, whose workers never run a user's scorer."""
+        return self.dataset.task.metrics[0] if self.scorer else self.metric
 
     @property
     def shown(self) -> int:
@@ -111,24 +128,36 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         "entrant": shown.entrant,
         "library": library if (library := shown.trial["library"]) in LIBRARIES else shown.entrant,
         "contest": shown.case or None,
-        "version": shown.environment["library_version"],
+        "version": shown.environment["library_version"] or None,
     }
     if unfinished := records.unfinished:
         worst, extent = unfinished[0], f"{len(unfinished)} of {len(records)} folds"
         reason = worst.reason if len(unfinished) == len(records) else f"{worst.reason} ({extent})"
         return Result(**identity, status=worst.status, reason=reason)
 
-    predictions = records.column("predictions")
-    by_fold = [score_split(dataset, *pair) for pair in zip(scheme.splits, predictions, strict=True)]
-    folds = slice(scheme.n_folds)  # further repeats score the same rows again
-    rows = ScoredRows.pool(dataset, scheme.splits[folds], predictions[folds])
+    names = [*dataset.task.metrics, *[metric] * bool(scheme.scorer)]
+    if shown.details.get("ranks_only"):
+        names = [name for name in names if METRICS[name].reads != "probabilities"]
+        if metric not in names or (scheme.scorer and scheme.scorer.needs_probabilities):
+            reason = f"it has no predict_proba, which {METRICS[metric].label} needs"
+            return Result(**identity, status="failed", reason=reason)
+    pool, folds = partial(ScoredRows.pool, dataset, scorer=scheme.scorer), slice(scheme.n_folds)
+    by_split = [
+        pool([split], [record]) for split, record in zip(scheme.splits, records, strict=True)
+    ]
+    rows = pool(scheme.splits[folds], records[folds])
     means, intervals = {}, {}
-    for name in dataset.task.metrics:
-        scores = [each[name] for each in by_fold]
-        if np.isfinite(scores).all() and (
-            interval := rows.interval(name, scores, scheme.test_to_train)
-        ):
-            means[name], intervals[name] = statistics.mean(scores), interval
+    try:
+        by_fold = {name: [each.score(name) for each in by_split] for name in names}
+        for name, scores in by_fold.items():
+            if np.isfinite(scores).all() and (
+                interval := rows.interval(name, scores, scheme.test_to_train)
+            ):
+                means[name], intervals[name] = statistics.mean(scores), interval
+    except Exception as error:
+        if not scheme.scorer:
+            raise
+        return Result(**identity, status="failed", reason=f"{metric} failed: {error}")
     if metric not in means:
         reason = (
             f"the test rows are too few or too alike for an interval of {METRICS[metric].label}"
@@ -147,7 +176,7 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         status="ok",
         score=means[metric],
         interval=intervals[metric],
-        fold_scores=[each[metric] for each in by_fold],
+        fold_scores=by_fold[metric],
         block_scores=rows.block_scores(metric) if len(records) == 1 else [],
         metrics=means,
         metric_intervals=intervals,
@@ -159,12 +188,13 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         errors=pool_errors(rows, dataset.classes) if shown.case else {},
         importances=pool_importances(records, dataset),
         fit_memory_mib=shown.fit_memory_mib,
+        latency_microseconds=shown.details.get("latency", {}).get("median_microseconds"),
         model_bytes=shown.model_bytes,
         model_format=shown.model_format,
         n_trees=shown.n_trees,
         n_leaves=shown.n_leaves,
         depth=shown.depth,
-        curve=learning_curve(shown, metric),
+        curve=learning_curve(shown, scheme.own_metric),
         snippet=shown.details.get("snippet"),
         requested_params=shown.requested_params,
         effective_params=shown.effective_params,

@@ -6,7 +6,8 @@ may have missed the rare rows that would move its score most. docs/verdicts.md h
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from boostbench.analysis.intervals import (
     pseudo_values,
     skewed_margins,
 )
+from boostbench.analysis.scorers import Scorer
 from boostbench.data import Dataset, Split, scoring_blocks
 from boostbench.data.scaling import weight_unit
 from boostbench.tasks import METRICS
 from boostbench.tasks.metrics import Array
+from boostbench.trials import Outcome
 
 _TAIL_ERRORS, _MOST_GROWTH = 15, 2
 
@@ -30,35 +33,56 @@ class ScoredRows:
 
     y: Array
     predictions: Array  # (rows,) values, or (rows, classes) probabilities
+    classes: Array  # (rows,): those that a classifier chose
     weights: Array
+    rows: Array  # their places in the data set
+    folds: Array
     blocks: Array  # the jackknife leaves out each in turn
     group_size: float  # so many rows come and go together
     is_forward: bool  # the folds follow each other in time
+    scorer: Scorer | None = None
 
     @classmethod
-    def pool(cls, dataset: Dataset, splits: Sequence[Split], predictions: Sequence[Array]) -> Self:
-        """The test rows of these splits, which do not overlap."""
+    def pool(
+        cls,
+        dataset: Dataset,
+        splits: Sequence[Split],
+        outcomes: Sequence[Outcome],
+        scorer: Scorer | None = None,
+    ) -> Self:
+        """The test rows of these splits, with the predictions of each one's outcome."""
         rows = np.concatenate([split.test for split in splits])
-        predictions = [
-            _for_all_classes(own, dataset, split)
-            for own, split in zip(predictions, splits, strict=True)
-        ]
+        predictions, classes = zip(
+            *map(partial(_predicted, dataset), splits, outcomes), strict=True
+        )
         weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
         n_groups = len(rows if dataset.groups is None else np.unique(dataset.groups[rows]))
         return cls(
             y=dataset.y[rows],
             predictions=np.concatenate(predictions, dtype=np.float64),
+            classes=np.concatenate(classes),
             weights=weights / weight_unit(weights),
+            rows=rows,
+            folds=np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
             blocks=scoring_blocks(dataset, Split("pooled", rows[:0], rows)),
             group_size=len(rows) / n_groups if n_groups > 1 else 1,
             is_forward=dataset.times is not None,
+            scorer=scorer,
         )
 
-    def score(self, metric: str, rows: Array | slice = slice(None)) -> float:
-        compute = METRICS[metric].compute
-        if not self.weights[rows].any():
+    def score(self, metric: str, chosen: Array | slice = slice(None)) -> float:
+        if not self.weights[chosen].any():
             return np.nan
-        return float(compute(self.y[rows], self.predictions[rows], self.weights[rows]))
+        if self.scorer and metric == self.scorer.name:
+            # Fold by fold, since it may be a sum, such as a profit.
+            places = np.arange(len(self.y))[chosen]
+            by_fold = [places[self.folds[places] == at] for at in np.unique(self.folds[places])]
+            parts = (self.rows, self.y, self.predictions, self.classes)
+            return float(np.mean([self.scorer(*(each[own] for each in parts)) for own in by_fold]))
+        predictions = self.predictions[chosen]
+        if METRICS[metric].reads == "classes":
+            predictions = self.classes[chosen, None] == np.arange(predictions.shape[1])
+        return float(METRICS[metric].compute(self.y[chosen], predictions, self.weights[chosen]))
 
     def block_scores(self, metric: str) -> list[float]:
         """The jackknife's values, which stand in for independent folds. Empty if undefined."""
@@ -78,6 +102,7 @@ class ScoredRows:
         if block_scores := self.block_scores(metric):
             pooled = self.score(metric)
             changes = [each.score(metric) - pooled for each in self._with_one_more_row(metric)]
+            changes = np.nan_to_num(changes).tolist()
             below, above = skewed_margins(block_scores, min(*changes, 0), max(*changes, 0))
             # Pooled over time, R² and AUC would credit a model with the drift between its folds.
             centre = float(np.mean(fold_scores)) if self.is_forward else pooled
@@ -113,29 +138,28 @@ class ScoredRows:
         less_likely = (predictions[worst] + certain[y[worst] - 1]) / 2
         return [right, self._plus(y[worst], less_likely, weights[worst])]
 
-    def _plus(self, y: object, prediction: object, weight: float) -> Self:
-        return replace(
-            self,
-            y=np.append(self.y, np.array([y])),
-            predictions=np.append(self.predictions, np.array([prediction]), axis=0),
-            weights=np.append(self.weights, weight),
-        )
+    def _plus(self, y: Any, prediction: Any, weight: float) -> Self:
+        like = np.abs(self.y - y).argmin()  # whose features a scorer is shown
+        added = {
+            "y": y,
+            "predictions": prediction,
+            "classes": np.argmax(prediction),
+            "weights": weight,
+        }
+        added |= {"rows": self.rows[like], "folds": self.folds[like]}
+        longer: dict[str, Any] = {k: np.append(getattr(self, k), [v], 0) for k, v in added.items()}
+        return replace(self, **longer)
 
 
-def score_split(dataset: Dataset, split: Split, predictions: Array) -> dict[str, float]:
-    weights = None if dataset.weights is None else dataset.weights[split.test]
-    weights = None if weights is None else weights / weight_unit(weights)
-    predictions = _for_all_classes(predictions, dataset, split)
-    return dataset.task.score(dataset.y[split.test], predictions, weights)
-
-
-def _for_all_classes(probabilities: Array, dataset: Dataset, split: Split) -> Array:
-    """A class that the training rows lack is given no chance."""
+def _predicted(dataset: Dataset, split: Split, outcome: Outcome) -> tuple[Array, Array]:
+    """The predictions, and the chosen classes. A class that training lacks is given no chance."""
+    predictions = np.asarray(outcome.predictions)
     if not dataset.classes:
-        return probabilities
-    widened = np.zeros((len(probabilities), len(dataset.classes)))
-    widened[:, np.unique(dataset.y[split.train])] = probabilities
-    return widened
+        return predictions, np.zeros(len(predictions), np.intp)
+    known = np.unique(dataset.y[split.train])
+    widened = np.zeros((len(predictions), len(dataset.classes)))
+    widened[:, known] = predictions
+    return widened, known[outcome.details.get("classes", predictions.argmax(axis=1))]
 
 
 def _growth(errors: Array) -> float:

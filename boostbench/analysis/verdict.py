@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boostbench.analysis.leads import Gap, Race
-from boostbench.analysis.results import Result
-from boostbench.analysis.wording import duration, figure, in_words
+from boostbench.analysis.results import Result, Scheme
+from boostbench.analysis.wording import difference, duration, figure, in_words
 from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.tasks import METRICS
 
 # Libraries that build the same trees still differ by float32 rounding, which is no lead.
 _ROUNDING = 1e-6
+_LEAST_MIB = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,8 @@ class Verdict:
     recommended: str | None = None  # the quickest of the unbeaten that clearly beat the constant
     frontier: list[str] = field(default_factory=list)  # none is both better and quicker
     gaps: list[Gap] = field(default_factory=list)
+    beats_incumbent: list[str] = field(default_factory=list)  # the best first
+    incumbent_gaps: list[Gap] = field(default_factory=list)  # of the other contenders
 
 
 def judge(results: Sequence[Result], metric: str, test_to_train: float, data: str) -> Verdict:
@@ -34,7 +37,7 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
     figures = {name: result.paired_scores for name, result in finished.items()}
     race = Race(figures, METRICS[metric].higher_is_better, test_to_train)
     ranked = [finished[name] for name in race.ranked()]
-    contenders = [result for result in ranked if _role(result.entrant) == "contender"]
+    contenders = [result for result in ranked if _role(result.library) == "contender"]
     if not contenders:
         return Verdict(sentence=_without_contenders(ranked, metric, data))
 
@@ -92,6 +95,74 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
     )
 
 
+def against_incumbent(
+    verdict: Verdict, results: Sequence[Result], incumbent: str, scheme: Scheme
+) -> Verdict:
+    """The same verdict, led by what beats the model that is in use, and at what cost."""
+    finished = {result.entrant: result for result in results if result.status == "ok"}
+    metric, name, data = METRICS[scheme.metric], LIBRARIES[incumbent].label, scheme.dataset.name
+    if incumbent not in finished:
+        return replace(
+            verdict,
+            sentence=f"{name} did not finish, so nothing was set against it. {verdict.sentence}",
+        )
+    own = finished[incumbent]
+    race = Race(
+        {entrant: result.paired_scores for entrant, result in finished.items()},
+        metric.higher_is_better,
+        scheme.test_to_train,
+        _ROUNDING * abs(statistics.mean(own.paired_scores)),
+    )
+    rivals = [
+        each
+        for each in race.ranked()
+        if each != incumbent and _role(finished[each].library) == "contender"
+    ]
+    if not rivals:
+        return verdict
+    # Any one of these tests would unseat it, so they are adjusted.
+    gaps = [race.gap(rival, incumbent, len(rivals) + 1) for rival in rivals]
+    ahead = [gap.entrant for gap in gaps if gap.ahead]
+    chosen = verdict.recommended if verdict.recommended in ahead else next(iter(ahead), rivals[0])
+    gap = gaps[rivals.index(chosen)]
+    by, low, high = (difference(each, own.score) for each in (gap.difference, *gap.interval))
+    label, score = LIBRARIES[chosen].label, figure(own.score)
+    change = f"{label} changes its {metric.label} of {score} by {by} ({low} to {high})"
+    if ahead:
+        winners = in_words([LIBRARIES[each].label for each in ahead])
+        beat, costs = "beats" if len(ahead) == 1 else "beat", _costs(finished[chosen], own)
+        sentence = f"{winners} {beat} {name} on {data}: {change}{costs}."
+    else:
+        sentence = f"Nothing clearly beats {name} on {data}: at best, {change}."
+    return replace(
+        verdict,
+        sentence=sentence,
+        caveat=" ".join(filter(None, [verdict.sentence, verdict.caveat])),
+        recommended=verdict.recommended and (chosen if ahead else incumbent),
+        beats_incumbent=ahead,
+        incumbent_gaps=gaps,
+    )
+
+
+def _costs(result: Result, other: Result) -> str:
+    costs = {
+        "fit_memory_mib": "memory",
+        "latency_microseconds": "one-row latency",
+        "model_bytes": "size",
+    }
+    if not (result.disturbed or other.disturbed):
+        costs = {"fit_seconds": "fit time", **costs}
+    pairs = {words: (getattr(result, name), getattr(other, name)) for name, words in costs.items()}
+    if None not in pairs["memory"]:  # a smaller rise is lost among the pages that a process holds
+        pairs["memory"] = max(pairs["memory"][0], _LEAST_MIB), max(pairs["memory"][1], _LEAST_MIB)
+    ratios = [
+        f"{figure(new / old, digits=2)}× the {words}"
+        for words, (new, old) in pairs.items()
+        if new and old
+    ]
+    return f", for {in_words(ratios)}" if ratios else ""
+
+
 def _caveat(gaps: Sequence[Gap], leader: Result) -> str | None:
     def named(simpler: Sequence[Gap]) -> str:
         return in_words([f"a {LIBRARIES[gap.entrant].label.lower()}" for gap in simpler])
@@ -119,7 +190,7 @@ def _frontier(ranked: Sequence[Result]) -> list[str]:
 
 def _without_contenders(ranked: Sequence[Result], metric: str, data: str) -> str:
     for result in ranked:
-        if _role(result.entrant) == "yardstick":
+        if _role(result.library) == "yardstick":
             return (
                 f"Only the reference finished on {data}, with a mean {METRICS[metric].label} of "
                 f"{figure(result.score)}; it is a yardstick, and never recommended."

@@ -19,17 +19,23 @@ def compare(
     target: options.Target = None,
     libraries: options.Libraries = None,
     enter: options.Enter = None,
+    incumbent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The entrant in use: say what beats it.")
+    ] = None,
     metric: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
             help="What the verdict rests on: auc, average_precision, log_loss, accuracy, "
-            "balanced_accuracy; rmse, mae, r2.",
+            "balanced_accuracy; rmse, mae, r2; a scorer of scikit-learn; or file.py:scorer.",
             show_default="auc, log_loss or rmse",
         ),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Three folds, not ten.")] = False,
     folds: Annotated[int | None, typer.Option(help="Another number of folds.")] = None,
+    fold_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each of its values is a fold.")
+    ] = None,
     repeats: Annotated[int, typer.Option(help="Shuffle the folds anew so many times.")] = 1,
     contest: Annotated[
         str,
@@ -45,7 +51,8 @@ def compare(
         typer.Option(
             "--set",
             metavar="NAME=VALUE",
-            help="Change the matched model: --set max_leaves=63.",
+            help="Change the matched model, as in max_leaves=63, or one entrant's parameter, as "
+            "in xgboost.eta=0.05.",
             rich_help_panel=_CONTESTS,
         ),
     ] = None,
@@ -91,6 +98,14 @@ def compare(
     scheduler: options.Scheduler = None,
     fresh: options.Fresh = False,
     out: options.Out = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Write the recommended model, and predict.py.",
+            rich_help_panel="Output",
+        ),
+    ] = None,
     as_json: options.Json = False,
     **table: Any,
 ) -> None:
@@ -105,6 +120,9 @@ def compare(
         target,
         libraries=DEFAULT_LIBRARIES if libraries is None else libraries,
         entrants=options.parse_entrants(enter),
+        incumbent=incumbent,
+        fold_column=fold_column,
+        export=export,
         contest=contest,
         metric=metric,
         quick=quick,
@@ -125,7 +143,7 @@ def compare(
         **table,
     )
     statuses = {result.status for result in comparison.results + comparison.baselines}
-    failed = bool(statuses - {"ok", "skipped"}) or any(
+    failed = bool(statuses - {"ok", "skipped"} or (export and not comparison.export)) or any(
         result.audit.get("status") == "fail" and not result.audit["known_finding"]
         for result in comparison.results
     )

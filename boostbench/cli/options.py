@@ -29,7 +29,8 @@ Enter = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME=WHAT",
-        help="Enter your own adapter, as mine=file.py:Class, or a library under another name.",
+        help="Enter an estimator or an adapter (prod=file.py:make), a library under another name, "
+        "or another release (old=xgboost@2.1.4).",
     ),
 ]
 Threads = Annotated[

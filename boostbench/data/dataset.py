@@ -26,6 +26,32 @@ from boostbench.tasks import Task, task_for
 
 
 @dataclass(frozen=True, eq=False)
+class Original:
+    """Rows as a user's own estimator or scorer gets them."""
+
+    X: pd.DataFrame
+    y: NDArray[Any]  # values, or labels
+    weights: NDArray[np.float64] | None = None
+    is_as_given: bool = False  # from the user's own frame, and not from text that was parsed
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, X=self.X.iloc[rows], y=self.y[rows], weights=weights)
+
+    def fingerprint(self) -> str:
+        """Of the values, since equal frames do not pickle alike."""
+        levels = [
+            (values.cat.ordered, values.cat.categories.tolist())
+            for _, values in self.X.select_dtypes("category").items()
+        ]
+        layout = self.X.dtypes.astype(str).to_dict(), levels, self.y.dtype.kind, self.is_as_given
+        digest = hashlib.sha256(repr(layout).encode())
+        for part in (self.X, pd.Series(self.y), pd.Series(self.weights)):
+            digest.update(pd.util.hash_pandas_object(part, index=False).to_numpy().tobytes())
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """Features as numbers or level codes with NaN for missing, and a target as values or codes."""
 
@@ -44,6 +70,9 @@ class Dataset:
     n_test: int = 0  # so many rows at the end are the test rows that the user gave
     roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
     target_scale: TargetScale = field(default_factory=TargetScale)
+    table_rows: NDArray[np.integer] | None = None  # (rows,): each one's number in the table
+    n_table_rows: int = 0
+    original: Original | None = None  # only where a trial needs it
     stated_task: Task | None = None  # where it is not the usual one for such a target
     parsing: Parsing = field(default_factory=Parsing)
 
@@ -110,7 +139,7 @@ class Dataset:
             [(c.levels is None, c.is_ranked) for c in self.columns],
             self.target_scale,
             len(self.classes),
-            *filter(None, [self.stated_task]),
+            *filter(None, [self.stated_task, self.original and self.original.fingerprint()]),
         )
         digest = hashlib.sha256(repr(layout).encode())
         for array in arrays:
@@ -143,6 +172,9 @@ class Dataset:
     def sample(self, n_rows: int, seed: int = 0) -> Self:
         """At most `n_rows` rows drawn at random, in their present order."""
         rows = np.sort(np.random.default_rng(seed).permutation(self.n_rows)[:n_rows])
-        by_row = {name: getattr(self, name) for name in ("X", "y", "weights", "groups", "times")}
+        by_row = {
+            name: getattr(self, name)
+            for name in ("X", "y", "weights", "groups", "times", "table_rows")
+        }
         taken = {name: array[rows] for name, array in by_row.items() if array is not None}
         return replace(self, **taken, n_test=int((rows >= self.n_rows - self.n_test).sum()))

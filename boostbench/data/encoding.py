@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from boostbench.data.dataset import Dataset
+from boostbench.data.dataset import Dataset, Original
 from boostbench.data.scaling import weight_unit
 from boostbench.data.splits import Split
 from boostbench.tasks import Task, task_for
@@ -22,6 +22,7 @@ class Matrix:
     categorical: tuple[int, ...] = ()
     weights: NDArray[np.float64] | None = None
     stated_task: Task | None = None
+    original: Original | None = None
 
     @property
     def task(self) -> Task:
@@ -29,7 +30,8 @@ class Matrix:
 
     def take(self, rows: NDArray[np.integer]) -> Self:
         weights = None if self.weights is None else self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        original = self.original and self.original.take(rows)
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, original=original)
 
 
 def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
@@ -55,11 +57,11 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
         given = dataset.weights
         return None if given is None else given[rows] / weight_unit(given[split.train])
 
-    task = dataset.stated_task
-    return (
-        Matrix(X_train, y_train, n_classes, dataset.categorical, weights(split.train), task),
-        Matrix(X_test, y_test, n_classes, dataset.categorical, weights(split.test), task),
-    )
+    def matrix(X: NDArray[Any], y: NDArray[Any], rows: NDArray[np.integer]) -> Matrix:
+        original, task = dataset.original and dataset.original.take(rows), dataset.stated_task
+        return Matrix(X, y, n_classes, dataset.categorical, weights(rows), task, original)
+
+    return matrix(X_train, y_train, split.train), matrix(X_test, y_test, split.test)
 
 
 def _renumber_levels(train: NDArray[Any], test: NDArray[Any]) -> None:

@@ -2,11 +2,13 @@
 
 import hashlib
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from boostbench.data.dataset import Dataset
@@ -45,13 +47,26 @@ def plan_splits(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> 
         splits = [holdout(dataset, dataset.n_rows - dataset.n_test)]
     else:
         splits = folds(dataset, n_folds, seed, repeats)
+    check_learnable(dataset, splits)
+    return splits
+
+
+def check_learnable(dataset: Dataset, splits: Sequence[Split]) -> None:
     for split in splits:
         if np.ptp(dataset.y[split.train]) == 0:
             raise InputError(
                 f"the training rows of {split.name} hold one value of {dataset.target!r}, so "
                 "there is nothing to learn; split the rows in another way"
             )
-    return splits
+
+
+def dated(split: Split, seconds: NDArray[Any]) -> Split:
+    """Named after the first and the last date of its test rows."""
+    ends = pd.to_datetime([seconds[split.test].min(), seconds[split.test].max()], unit="s")
+    spelling = "%Y-%m-%d" if (ends[1] - ends[0]).days or not ends.hour.any() else "%Y-%m-%d %H:%M"
+    return replace(
+        split, name=f"{split.name}: {' to '.join(dict.fromkeys(ends.strftime(spelling)))}"
+    )
 
 
 def holdout(dataset: Dataset, n_train: int) -> Split:

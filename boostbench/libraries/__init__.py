@@ -1,12 +1,12 @@
 """One folder a library, behind one interface."""
 
 from boostbench.libraries.adapter import Adapter, EvalSet, UnsupportedError, configure
+from boostbench.libraries.entrants import Entrant, choose_entrants
 from boostbench.libraries.registry import (
     CONSTANT,
     DEFAULT_LIBRARIES,
     LIBRARIES,
     REFERENCE,
-    choose_entrants,
     choose_libraries,
     get_adapter,
     in_group,
@@ -20,6 +20,7 @@ __all__ = [
     "LIBRARIES",
     "REFERENCE",
     "Adapter",
+    "Entrant",
     "EvalSet",
     "Spec",
     "Translation",

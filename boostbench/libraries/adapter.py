@@ -4,6 +4,7 @@ An adapter's module imports its library inside the methods that need it, so that
 costs no import, and a library that is absent becomes a recorded skip.
 """
 
+import os
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
@@ -20,13 +21,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from boostbench.data import Matrix
-from boostbench.errors import unknown
+from boostbench.errors import InputError, unknown
 from boostbench.libraries.spec import Spec, Translation
 
 Predictions = NDArray[np.floating]
 
 _MOST_ONE_HOT_LEVELS = 3
 _PROBE_ROWS = 200
+PINNED_VARIABLE = "BOOSTBENCH_PINNED"  # "distribution:module", in a worker with a pinned release
 UNTRANSLATED = "Its adapter does not translate"
 
 # What only some libraries can do, and why a trial is skipped in the others.
@@ -79,6 +81,8 @@ class Adapter(ABC):
 
     rounds_parameter: str = ""  # the library's name for the number of boosting rounds
     model_format: str = "pickle"  # what `serialize` writes
+    # For --export: the file's name, and code that defines `load(path)` and `predict(model, X)`.
+    exported: tuple[str, str] | None = None
     # Of symmetric, exact, goss, dart, sparse, categorical and cuda. What needs another is skipped.
     abilities: frozenset[str] = frozenset()
     follows_spec: bool = True  # a baseline does not
@@ -188,6 +192,14 @@ class Adapter(ABC):
         """Values, or a probability for each class. Of two classes, the second's will do."""
         method = getattr(model, "predict_proba", model.predict)
         return np.asarray(method(features))
+
+    def predict_classes(self, model: Any, features: Any) -> NDArray[np.integer] | None:
+        """Each row's class, if the model may choose another than the likeliest."""
+        return None
+
+    def gives_probabilities(self, model: Any) -> bool:
+        """If not, what `predict` gives only ranks the rows and the classes."""
+        return True
 
     def read_back(self, model: Any) -> dict[str, Any]:
         """The parameters in force, from the fitted model, under the names that `fit` accepts."""
@@ -314,7 +326,16 @@ def imported_stages(model: Any, X: NDArray[np.floating]) -> Iterator[Predictions
 
 @cache
 def installed_version(*distributions: str) -> str:
-    """The version of the first of these distributions that is installed."""
+    """The version of the first of these distributions that is installed.
+
+    A worker with a pinned release asks the module that it has really imported.
+    """
+    distribution, _, module = os.environ.get(PINNED_VARIABLE, "").partition(":")
+    if distribution in distributions:
+        imported, folder = import_module(module), os.environ["PYTHONPATH"].split(os.pathsep)[0]
+        if not Path(str(imported.__file__)).is_relative_to(folder):
+            raise InputError(f"{module} was imported from {imported.__file__}, not from {folder}")
+        return str(imported.__version__)
     for distribution in distributions:
         with suppress(metadata.PackageNotFoundError):
             return metadata.version(distribution)

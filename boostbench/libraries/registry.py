@@ -5,13 +5,13 @@ A library is a folder here, with a file NAME.toml that gives the fields of its `
 
 import importlib.util
 import pkgutil
-import re
 import sys
 import tomllib
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -23,7 +23,6 @@ REFERENCE, CONSTANT = "reference", "constant"
 # apart. These are the rest of those two sets.
 _SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#44AA99", "#000000", "#997700")
 _MARKERS = ("circle", "square", "triangle-up", "diamond", "triangle-down")
-_NAME = re.compile(r"[^\W_][\w-]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +38,7 @@ class Library:
     # are the suites' races of such trees; "slow" runs in their smaller cases only.
     groups: list[str] = field(default_factory=list)
     package: str = ""
+    distribution: str = ""  # "its name for pip:its module", if another release can be entered
     adapter: str = ""  # "module:Class" in its folder
     importer: str = ""  # the module that turns its models into the reference's
     model_classes: list[str] = field(default_factory=list)  # how their modules' names start
@@ -85,14 +85,15 @@ def adapter_source(library: str) -> str:
 
 @cache
 def get_adapter(library: str) -> Adapter:
-    place, _, name = adapter_source(library).rpartition(":")
+    return resolve(adapter_source(library))()
+
+
+def resolve(source: str) -> Any:
+    """What `file.py:name` or `module:name` stands for. This runs the user's code."""
+    place, _, name = source.rpartition(":")
     if place.endswith(".py"):
-        found = getattr(_import_file(Path(place)), name)
-    else:
-        found = pkgutil.resolve_name(f"{place}:{name}")
-    if not (isinstance(found, type) and issubclass(found, Adapter)):
-        raise TypeError(f"{name} is no subclass of boostbench.Adapter")
-    return found()
+        return attrgetter(name)(_import_file(Path(place)))
+    return pkgutil.resolve_name(source)
 
 
 @cache
@@ -132,27 +133,3 @@ def choose_libraries(names: Iterable[str]) -> list[str]:
     if not chosen:
         raise InputError(f"no library was named; choose from {listed(choices)}")
     return chosen
-
-
-def choose_entrants(entered: Mapping[str, str]) -> dict[str, str]:
-    """Each name that the user entered → a library's name, or where its adapter lies."""
-    entrants = {}
-    for name, what in entered.items():
-        if not _NAME.fullmatch(name) or name.lower() in LIBRARIES:
-            raise InputError(
-                f"cannot enter {name!r}: a name is made of letters, digits, - and _, and is no "
-                "library's own"
-            )
-        place, colon, attribute = what.rpartition(":")
-        if not colon:
-            (entrants[name],) = choose_libraries([what])
-            continue
-        if place.endswith(".py"):
-            place = str(Path(place).expanduser().resolve())
-        entrants[name] = f"{place}:{attribute}"
-        try:
-            get_adapter(entrants[name])
-        except Exception as error:  # a user's code may raise anything
-            cause = str(error).partition("\n")[0]
-            raise InputError(f"cannot enter {what}: {type(error).__name__}: {cause}") from error
-    return entrants

@@ -84,7 +84,7 @@ for name in categorical:  # a new level is missing
     codes = levels[name].astype(object).get_indexer(X[name].astype(object))
     X[name] = np.where(codes < 0, np.nan, codes)"""
 _DISTINCT = "distinct = {name: np.unique(train[name].dropna().astype(float)) for name in ranked}"
-_RANK = """\
+RANK = """\
 for name in ranked:  # float32 could not hold these values, but it holds their order
     values = X[name].to_numpy(float, na_value=np.nan)
     X[name] = np.where(np.isnan(values), np.nan, np.searchsorted(distinct[name], values))"""
@@ -104,7 +104,7 @@ def write_snippet(construction: Construction, dataset: Dataset, scale: TargetSca
     imports += ["from sklearn.compose import TransformedTargetRegressor"] * bool(scale)
     parts = [
         "\n".join(["import numpy as np", "import pandas as pd", *imports]),
-        *_reading(dataset),
+        *reading(dataset),
         *_features(construction, dataset),
         *[_RESCALING.format(unit=scale.unit, shift=scale.shift / scale.unit)] * bool(scale),
         _fitting(construction, dataset, scale),
@@ -112,7 +112,7 @@ def write_snippet(construction: Construction, dataset: Dataset, scale: TargetSca
     return "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
 
 
-def _reading(dataset: Dataset) -> Iterator[str]:
+def reading(dataset: Dataset) -> Iterator[str]:
     """`typed`, which makes of pandas' columns what boostbench made of them, if that differs."""
     parsing, lines = dataset.parsing, []
     if parsing.path:
@@ -124,7 +124,7 @@ def _reading(dataset: Dataset) -> Iterator[str]:
             note = "# pandas would take these columns' text for numbers, or for missing values."
             yield f"{note}\n{_listing('text_columns', texts)}"
             reading.append(_READ_TEXT)
-        yield _function("read_table", *reading, "return rows", argument="path")
+        yield function("read_table", *reading, "return rows", argument="path")
         lines += [_CHECK_TEXT] * bool(texts)
     names = [dataset.target, *(column.name for column in dataset.columns)]
     if "names" in parsing.read_csv or any(map(str.isdecimal, names)):
@@ -147,7 +147,7 @@ def _reading(dataset: Dataset) -> Iterator[str]:
     kinds |= {"levels" for each in parsing.spellings.values() if each.replaced}
     yield from (source for kind, source in _READERS.items() if kind in kinds)
     if lines:
-        yield _function("typed", "rows = rows.copy()", *lines, "return rows")
+        yield function("typed", "rows = rows.copy()", *lines, "return rows")
 
 
 def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
@@ -155,7 +155,7 @@ def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
     columns, most = dataset.columns, construction.most_levels
     categorical = [each.name for each in columns if each.levels is not None]
     ranked = [each.name for each in columns if each.is_ranked]
-    typed = "typed({})" if any(each.startswith("def typed") for each in _reading(dataset)) else "{}"
+    typed = "typed({})" if any(each.startswith("def typed") for each in reading(dataset)) else "{}"
 
     is_used = f"table[{dataset.target!r}].notna()"
     if weight := dataset.roles.get("weight"):
@@ -178,10 +178,10 @@ def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
         learnt.append(_COMMONEST_LEVELS.format(most=most))
     if ranked:
         learnt += [_listing("ranked", ranked), _DISTINCT]
-        coding.append(_RANK)
+        coding.append(RANK)
     yield "\n".join(learnt)
     coding += ["X = X.to_numpy(float, na_value=np.nan)", construction.preparation, "return X"]
-    yield _function("features", *filter(None, coding))
+    yield function("features", *filter(None, coding))
 
 
 def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -> str:
@@ -212,7 +212,7 @@ def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -
     )
 
 
-def _function(name: str, *lines: str, argument: str = "rows") -> str:
+def function(name: str, *lines: str, argument: str = "rows") -> str:
     return f"def {name}({argument}):\n" + indent("\n".join(lines), "    ")
 
 

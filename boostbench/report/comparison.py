@@ -198,7 +198,7 @@ def _zero_line(field: str) -> Any:
 
 
 def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
-    metric = METRICS[summary["metric"]]
+    metric, curve_metric = METRICS[summary["metric"]], METRICS[summary["curve_metric"]]
     return {
         "audit_outcome": audit_outcome,
         "contests": contests(summary),
@@ -206,10 +206,11 @@ def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
         "metric": metric,
         "gap_chart": partial(gap_chart, metric=metric),
         "time_chart": partial(time_chart, metric=metric),
-        "curve_chart": partial(curve_chart, metric=metric),
+        "curve_chart": partial(curve_chart, metric=curve_metric),
+        "curve_metric": curve_metric,
         "calibration_chart": calibration_chart,
         "residual_chart": residual_chart,
-        "turning_points": partial(_turning_points, higher_is_better=metric.higher_is_better),
+        "turning_points": partial(_turning_points, higher_is_better=curve_metric.higher_is_better),
     }
 
 

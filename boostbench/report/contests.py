@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from boostbench.data.messages import counted
 from boostbench.libraries import CONSTANT
 
 Result = dict[str, Any]
@@ -92,6 +93,8 @@ def audit_outcome(audit: Mapping[str, Any]) -> str:
 def splitting(summary: Mapping[str, Any]) -> str:
     """How the rows were split, as a noun phrase."""
     data, folds = summary["dataset"], summary["folds"]
+    if summary["own_folds"]:
+        return f"{counted(len(summary['splits']), 'split')} of your own"
     if data["test_rows"]:
         return f"{data['test_rows']:,} given test rows"
     grouped = "" if data["group"] is None else f", grouped by {data['group']}"

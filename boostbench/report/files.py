@@ -1,5 +1,6 @@
 """Files that a run leaves beside its store. None replaces a file that boostbench did not write."""
 
+import base64
 import csv
 import io
 import os
@@ -11,6 +12,7 @@ from typing import Any
 from uuid import uuid4
 
 from boostbench.errors import InputError
+from boostbench.libraries.export import CODING_NAME, SCRIPT_NAME
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -20,6 +22,7 @@ _OWN_STARTS = {
     "results.csv": "\ufeffcontest,library,status,score,score_low,score_high,",
     "folds.csv": r"\ufeff(contest,library,split,[^,\n]+(,entrant)?\n|\n\Z)",
     "importances.csv": r"\ufeff(contest,library,column,measure,share(,entrant)?\n|\n\Z)",
+    "predict.py": r'"""Predict with a model that boostbench exported:',
     "period.json": r'\{\n  "versions": \{[^}]*\},\n  "values": \{',
 }
 _START_CHARACTERS = 2**13
@@ -94,7 +97,7 @@ def result_rows(results: Rows) -> Rows:
         | dict(zip(("score_low", "score_high"), result["interval"] or (None, None), strict=True))
         | {name: result[name] for name in _COSTS}
         | result["metrics"]
-        | {"entrant": result["entrant"]}
+        | {name: result[name] for name in ("entrant", "latency_microseconds")}
         for result in results
     ]
 
@@ -119,3 +122,22 @@ def export_comparison(folder: Path, summary: Mapping[str, Any]) -> None:
 
 def _identity(result: Mapping[str, Any]) -> dict[str, Any]:
     return {"contest": result["contest"] or "baseline", "library": result["library"]}
+
+
+def check_export(folder: Path) -> None:
+    """A model's file is known as ours by the script beside it."""
+    check_outputs(folder, [SCRIPT_NAME])
+    if folder.is_file():
+        raise InputError(f"--export needs a folder, and {str(folder)!r} is a file")
+    if not (folder / SCRIPT_NAME).exists():
+        for path in [*folder.glob("model.*"), *folder.glob(CODING_NAME)]:
+            raise InputError(f"{path} is not of an earlier export; move it, or use another folder")
+
+
+def save_export(folder: Path, files: Mapping[str, str]) -> None:
+    check_export(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / SCRIPT_NAME, files[SCRIPT_NAME])
+    for name in files.keys() - {SCRIPT_NAME}:
+        content = files[name].encode() if name == CODING_NAME else base64.b64decode(files[name])
+        (folder / name).write_bytes(content)

@@ -36,6 +36,8 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
             status = result["status"].replace("_", " ")
             console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
     show_warnings(console, grouped(summary["warnings"]))
+    if summary["export"]:
+        console.print(printable(f"Exported: {summary['export']}, fitted on all rows."))
     console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
 
 
@@ -90,7 +92,7 @@ def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
     table = plain_table()
     table.add_column("Library")
     headings = [
-        METRICS[summary["metric"]].label, "95% interval", "Fit\ns", "Predict\nµs/row",
+        METRICS[summary["metric"]].label, "95% interval", "Fit\ns", "One row\nµs",
         "Memory\nMiB", "Model\nKiB",
     ]  # fmt: skip
     for heading in headings:
@@ -99,7 +101,7 @@ def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
         low, high = (figure(bound, contest.scale) for bound in result["interval"])
         costs = [
             result["fit_seconds"],
-            result["predict_microseconds"],
+            result["latency_microseconds"],
             result["fit_memory_mib"],
             result["model_bytes"] / 1024,
         ]

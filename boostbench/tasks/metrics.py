@@ -1,9 +1,10 @@
 """Every metric is computed here, from predictions, so that no library marks its own work."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ class Metric:
     compute: Callable[[Array, Array, Array], float]
     higher_is_better: bool
     bounds: tuple[float, float] = (0, np.inf)
+    # What it reads of a classifier: its probabilities, only their order, or the classes it chose.
+    reads: Literal["probabilities", "ranks", "classes"] = "ranks"
 
 
 def _auc(y: Array, probabilities: Array, weights: Array) -> float:
@@ -101,11 +104,30 @@ def standard_deviation(y: Array, weights: Array) -> float:
     return _rmse(y, np.full(len(y), _mean(y, weights)), weights)
 
 
+def _not_here(y: Array, predictions: Array, weights: Array) -> float:
+    raise LookupError("a user's scorer is called through its Scorer")
+
+
+# Of scikit-learn's scorers, by their names and those of their functions.
+_SCORER_BOUNDS = {
+    r"(f1|fbeta|precision|recall|jaccard|roc_auc|average_precision|(top_k_|balanced_)?accuracy)"
+    r"(_score|_micro|_macro|_weighted|_ov[ro].*)?$": (0.0, 1.0),
+    r"(matthews_corrcoef|cohen_kappa_score)$": (-1.0, 1.0),
+    r"neg_(.*_error|.*_deviance|log_loss|brier_score.*)$": (-np.inf, 0.0),
+    r"(r2_score|explained_variance.*|d2_.*)$": (-np.inf, 1.0),
+}
+
+
 class _Metrics(dict[str, Metric]):
-    """It also answers for the metrics of other losses, such as `pinball:0.9`, but lists none."""
+    """It also answers for the metrics of other losses, such as `pinball:0.9`, and for scorers."""
 
     def __missing__(self, name: str) -> Metric:
         kind, _, text = name.partition(":")
+        if kind != "pinball" and kind not in _DEVIANCES:
+            known = (
+                bounds for pattern, bounds in _SCORER_BOUNDS.items() if re.match(pattern, name)
+            )
+            return Metric(name, _not_here, True, next(known, (-np.inf, np.inf)))
         try:
             number = float({"poisson_deviance": 1, "gamma_deviance": 2}.get(name, text))
         except ValueError:
@@ -130,10 +152,16 @@ METRICS = _Metrics(
         "average_precision": Metric(
             "average precision", _average_precision, higher_is_better=True, bounds=(0, 1)
         ),
-        "log_loss": Metric("log loss", _log_loss, higher_is_better=False),
-        "accuracy": Metric("accuracy", _accuracy, higher_is_better=True, bounds=(0, 1)),
+        "log_loss": Metric("log loss", _log_loss, higher_is_better=False, reads="probabilities"),
+        "accuracy": Metric(
+            "accuracy", _accuracy, higher_is_better=True, bounds=(0, 1), reads="classes"
+        ),
         "balanced_accuracy": Metric(
-            "balanced accuracy", _balanced_accuracy, higher_is_better=True, bounds=(0, 1)
+            "balanced accuracy",
+            _balanced_accuracy,
+            higher_is_better=True,
+            bounds=(0, 1),
+            reads="classes",
         ),
         "rmse": Metric("RMSE", _rmse, higher_is_better=False),
         "mae": Metric("MAE", _mae, higher_is_better=False),

@@ -1,6 +1,8 @@
 """What a trial can collect from its fitted model, beyond scores and times."""
 
+import base64
 import hashlib
+import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -12,6 +14,7 @@ import numpy as np
 
 from boostbench.data import Matrix
 from boostbench.libraries import UnsupportedError
+from boostbench.libraries.export import CODING_NAME, SCRIPT_NAME, write_export
 from boostbench.libraries.snippet import write_snippet
 from boostbench.trials.fit import Fit
 from boostbench.trials.rounds import thinned_rounds
@@ -87,7 +90,20 @@ def collect(fit: Fit) -> dict[str, Any]:
                 details[name] = collector(fit)
             except UnsupportedError as error:
                 details.setdefault("not_collected", {})[name] = str(error)
+    if "predictions" in fit.trial.collect and fit.train.n_classes:
+        details |= _about_classes(fit)
     return details
+
+
+def _about_classes(fit: Fit) -> dict[str, Any]:
+    """What a score needs beside the predictions, where a model is not of the usual kind."""
+    found: dict[str, Any] = (
+        {} if fit.adapter.gives_probabilities(fit.model) else {"ranks_only": True}
+    )
+    classes = fit.adapter.predict_classes(fit.model, fit.test_features)
+    if classes is not None and (classes != fit.predictions.argmax(axis=1)).any():
+        found["classes"] = classes
+    return found
 
 
 def tree_counts(fit: Fit) -> dict[str, Any]:
@@ -149,6 +165,18 @@ def _snippet(fit: Fit) -> str:
     return write_snippet(construction, trial.dataset, fit.scale)
 
 
+def _export(fit: Fit) -> dict[str, str]:
+    """The files, by name. The model's is in base 64."""
+    trial, adapter = fit.trial, fit.adapter
+    call = adapter.construction(fit.train, fit.params, threads=trial.threads, seed=trial.seed)
+    script, coding = write_export(adapter, fit.model, call, trial.dataset, fit.train, fit.scale)
+    return {
+        SCRIPT_NAME: script,
+        CODING_NAME: json.dumps(coding, indent=1, default=str),
+        coding["model"]: base64.b64encode(adapter.serialize(fit.model)).decode(),
+    }
+
+
 def _latency(fit: Fit) -> dict[str, float]:
     adapter, n_rows = fit.adapter, len(fit.test.y)
     rows = [
@@ -157,7 +185,10 @@ def _latency(fit: Fit) -> dict[str, float]:
     ]
     predict = adapter.row_predictor(fit.model)
     predict(rows[0])
-    seconds, deadline = [], time.perf_counter() + _LATENCY_SECONDS
+    seconds, deadline = (
+        [],
+        time.perf_counter() + fit.trial.options.get("latency_seconds", _LATENCY_SECONDS),
+    )
     for row in islice(cycle(rows), _LATENCY_CALLS):
         seconds.append(_seconds_of(predict, row))
         if time.perf_counter() > deadline:
@@ -197,6 +228,7 @@ _COLLECTORS: dict[Detail, Callable[[Fit], Any]] = {
     "defaults": lambda fit: fit.adapter.defaults(fit.model),
     "importances": _importances,
     "snippet": _snippet,
+    "export": _export,
     "fingerprint": _fingerprint,
     "partitions": _partitions,
     "reloaded": _reloaded,

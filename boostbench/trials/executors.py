@@ -29,7 +29,7 @@ class Executor(Protocol):
 
 
 class LocalExecutor(Executor):
-    """Keeps one worker a library, since an import takes seconds and libraries disturb each other.
+    """Keeps one worker an entrant, since an import takes seconds and libraries disturb each other.
 
     Workers live until the executor's `with` block ends, across any number of `run` calls.
     """
@@ -65,13 +65,14 @@ class LocalExecutor(Executor):
             yield record_of(trial, outcome)
 
     def _worker_for(self, trial: Trial) -> Worker:
-        worker = self._workers.get(trial.library)
-        if worker and worker.is_alive and worker.threads == trial.threads and not trial.metered:
+        name, needs = trial.entrant or trial.library, (trial.threads, trial.release)
+        worker = self._workers.get(name)
+        if worker and worker.is_alive and worker.provides == needs and not trial.metered:
             return worker
         if worker:
-            self._workers.pop(trial.library).close()
-        self._workers[trial.library] = Worker(trial.threads)
-        return self._workers[trial.library]
+            self._workers.pop(name).close()
+        self._workers[name] = Worker(*needs)
+        return self._workers[name]
 
 
 class SideBySide(Executor):
@@ -112,11 +113,12 @@ class SideBySide(Executor):
 
 
 def record_of(trial: Trial, outcome: Outcome) -> Record:
+    version = outcome.version if trial.release else library_version(trial.library)
     return Record(
         **vars(outcome),
         **trial.place(),
         key=trial.key,
         trial=trial.describe(),
-        environment=describe_machine() | {"library_version": library_version(trial.library)},
+        environment=describe_machine() | {"library_version": version},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )

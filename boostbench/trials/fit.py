@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -197,9 +198,10 @@ class Fit:
         sample = train.take(np.unique(np.concatenate(rows)))
 
         params = self.with_rounds(_WARM_UP_ROUNDS)
-        features = adapter.prepare(sample, training=True)
-        model = adapter.fit(features, sample, params, threads=self.trial.threads, seed=0)
-        adapter.predict(model, adapter.prepare(sample, training=False))
+        with suppress(Exception):  # a user's model may need more rows; the real fit reports faults
+            features = adapter.prepare(sample, training=True)
+            model = adapter.fit(features, sample, params, threads=self.trial.threads, seed=0)
+            adapter.predict(model, adapter.prepare(sample, training=False))
 
     def with_rounds(self, n_rounds: int) -> dict[str, Any]:
         name = self.adapter.rounds_parameter

@@ -18,6 +18,7 @@ class Outcome:
 
     status: Status = "ok"
     reason: str | None = None  # one line, for every status but ok
+    version: str | None = None  # of the library, as its worker found it
     metrics: Mapping[str, float | None] = field(default_factory=dict)
     seconds: float | None = None  # of a search's trial: all that counts against the budget
     fit_seconds: float | None = None

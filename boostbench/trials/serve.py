@@ -14,6 +14,7 @@ import threading
 import traceback
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -68,8 +69,8 @@ def spooled(dataset: Dataset) -> Dataset:
 def execute(trial: Trial) -> Outcome:
     """Run a trial in this process. Whatever it raises becomes its outcome."""
     try:
-        get_adapter(trial.library).version()
-        return pkgutil.resolve_name(trial.kind.function)(trial)
+        version = get_adapter(trial.library).version()
+        return replace(pkgutil.resolve_name(trial.kind.function)(trial), version=version)
     except UnsupportedError as error:
         return Outcome(status="skipped", reason=str(error))
     except InputError as error:

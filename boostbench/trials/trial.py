@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from boostbench.data import Dataset, Split
 from boostbench.errors import InputError, unknown
-from boostbench.libraries import Spec, library_version
+from boostbench.libraries import Entrant, Spec, library_version
 from boostbench.libraries.digest import code_digest
+from boostbench.libraries.entrants import Release
 from boostbench.libraries.registry import modules_of
 from boostbench.trials.machine import package_versions
 from boostbench.trials.record import strict_json
@@ -19,7 +20,7 @@ Device = Literal["cpu", "cuda"]
 # docs/architecture.md gives the shape of each.
 Detail = Literal[
     "curve", "every_round", "training_curve", "defaults", "importances", "trees", "snippet",
-    "latency", "fingerprint", "partitions", "predictions", "reloaded",
+    "latency", "fingerprint", "partitions", "predictions", "reloaded", "export",
 ]  # fmt: skip
 
 
@@ -41,6 +42,7 @@ class Trial:
     library: str  # its name or, for a user's own, where its adapter lies
     spec: Spec | None = None  # None: the library's defaults
     native: Mapping[str, Any] = field(default_factory=dict)  # laid over the Spec
+    release: Release | None = None  # of the library, if not the installed one
     threads: int = 1
     seed: int = 0
     timed: bool = False  # warm up first, and report times
@@ -69,6 +71,14 @@ class Trial:
         if self.patience is not None and self.patience < 1:
             raise InputError(f"patience must be 1 or more, not {self.patience}")
 
+    @classmethod
+    def of(cls, entrant: Entrant, dataset: Dataset, split: Split, **fields: Any) -> Self:
+        """A user's estimator gets its table untransformed, and takes no settings of a contest."""
+        if entrant.is_estimator:
+            fields |= {"spec": None, "patience": None}
+        own: dict[str, Any] = {"native": entrant.native, "release": entrant.release}
+        return cls(dataset, split, entrant.library, entrant=entrant.name, **own, **fields)
+
     def place(self) -> dict[str, Any]:
         return {
             "entrant": self.entrant or self.library,
@@ -81,7 +91,11 @@ class Trial:
     def describe(self) -> dict[str, Any]:
         """What was asked, as its record shows it."""
         asked = {k: v for k, v in self.without_data().items() if k not in self.place()}
-        return asked | {"kind": self.kind.name, "collect": sorted(self.collect)}
+        return asked | {
+            "kind": self.kind.name,
+            "collect": sorted(self.collect),
+            "release": self.release and self.release.identity,
+        }
 
     def without_data(self) -> dict[str, Any]:
         """The other fields. A worker is sent a data set once, not with every trial."""
@@ -97,7 +111,8 @@ class Trial:
         modules = [self.kind.function.partition(":")[0], *modules_of(self.library)]
         if like := self.options.get("like"):  # a study's reference, which follows that library
             modules += modules_of(like[0])
-        return {self.library: library_version(self.library), "boostbench": code_digest(*modules)}
+        version = self.release.identity if self.release else library_version(self.library)
+        return {self.library: version, "boostbench": code_digest(*modules)}
 
     @cached_property
     def key(self) -> str:

@@ -24,7 +24,7 @@ def _record(record: Stored) -> None:
 
 def _compare(run: Stored) -> None:
     for result in run["results"] + run["baselines"]:
-        result |= {"entrant": result["library"], "disturbed": False}
+        result |= {"entrant": result["library"], "disturbed": False, "latency_microseconds": None}
         if result["importances"]:
             result["importances"]["is_implied"] = result["library"] == "catboost"
         if audit := result["audit"]:
@@ -32,8 +32,10 @@ def _compare(run: Stored) -> None:
             if audit["status"] == "pass" and audit["reason"]:  # it was another model's pass
                 audit["status"] = "unsupported"
     for verdict in run["verdicts"].values():
+        verdict |= {"beats_incumbent": [], "incumbent_gaps": []}
         for gap in verdict["gaps"]:
             gap["entrant"] = gap.pop("library")
+    run |= {"incumbent": None, "curve_metric": run["metric"], "own_folds": False, "export": None}
     has_catboost = any(result["library"] == "catboost" for result in run["results"])
     is_forced = has_catboost and run["spec"] and run["spec"]["grow_policy"] not in _OWN_TREES
     run["handicaps"] = [_forced({run["spec"]["grow_policy"]})] if is_forced else []

@@ -16,6 +16,7 @@ import psutil
 
 from boostbench.data import Dataset
 from boostbench.data.limits import free_memory_bytes
+from boostbench.libraries.entrants import Release
 from boostbench.trials.meters import MIB, resident_bytes
 from boostbench.trials.record import Outcome, Status
 from boostbench.trials.serve import kill_children
@@ -41,8 +42,8 @@ class Limits:
 class Worker:
     """Started anew, never forked: a fork after OpenMP has run hangs LightGBM and kills numba."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, threads: int, release: Release | None = None) -> None:
+        self.provides = (threads, release)
         self._dataset: Dataset | None = None
         # Nameless, so that even a killed run leaves no file behind.
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -52,7 +53,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=_environment(threads),
+            env=_environment(threads) | (release.environment() if release else {}),
         )
         self._replies: queue.SimpleQueue[Outcome | None] = queue.SimpleQueue()
         self._listener = threading.Thread(target=self._listen, daemon=True)

@@ -3,14 +3,14 @@
 A fold's test rows play no part in its search, so they score the library together with its tuning.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from boostbench.analysis.wording import duration
 from boostbench.data import Dataset, Split, inner_folds
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import LIBRARIES, Entrant
 from boostbench.trials import Runner, Trial
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.search import SearchResult, run_search
@@ -34,7 +34,7 @@ def tuned_trials(
     runner: Runner,
     dataset: Dataset,
     splits: Sequence[Split],
-    entrants: Mapping[str, str],
+    entrants: Sequence[Entrant],
     *,
     metric: str,
     budget: float | None,
@@ -46,20 +46,21 @@ def tuned_trials(
     plan = Plan("tpe", trials, budget)
     if budget:
         plan = replace(plan, budget=budget / len(splits))
+    has_categoricals = bool(dataset.categorical)
     spaces = {
-        name: space_for(library, has_categoricals=bool(dataset.categorical))
-        for name, library in entrants.items()
+        each.name: space_for(each.library, each.native, has_categoricals=has_categoricals)
+        for each in entrants
     }
-    chosen: dict[str, list[Trial]] = {name: [] for name in entrants}
-    searches: dict[str, list[SearchResult]] = {name: [] for name in entrants}
+    chosen: dict[str, list[Trial]] = {name: [] for name in spaces}
+    searches: dict[str, list[SearchResult]] = {name: [] for name in spaces}
     # Fold by fold, so that a busy spell takes time from all libraries alike.
     # Each fold has its own draws, or their luck would be missing from the spread over the folds.
     seeds = np.random.SeedSequence(seed).generate_state(len(splits)).tolist()
     for split, draws in zip(splits, seeds, strict=True):
         folds = inner_folds(dataset, split, INNER_FOLDS, seed)
-        for name, library in entrants.items():
-            space = in_target_units(spaces[name], library, dataset, split)
-            trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=name)
+        for entrant in entrants:
+            space = in_target_units(spaces[name := entrant.name], entrant.library, dataset, split)
+            trial = Trial.of(entrant, dataset, split, threads=threads, seed=seed)
             done = sum(map(len, searches.values()))
             runner.report(done, len(splits) * len(entrants), trial, "searches")
             search = run_search(
@@ -78,7 +79,7 @@ def tuned_trials(
             else None,
             list(_warnings(LIBRARIES[name].label, searches[name], plan)),
         )
-        for name in entrants
+        for name in spaces
     }
 
 

@@ -65,7 +65,7 @@ def _scores(
 ) -> tuple[float | None, Range | None, list[float]]:
     """The score on the test rows, its interval, and the jackknife's values."""
     if record.predictions is not None:
-        rows = ScoredRows.pool(trial.dataset, [trial.split], [record.predictions])
+        rows = ScoredRows.pool(trial.dataset, [trial.split], [record])
         if not np.isnan(score := rows.score(metric)):
             return score, rows.interval(metric, [score], 0), rows.block_scores(metric)
     return None, None, []

@@ -1,8 +1,8 @@
 """compare: every library on the same splits of one table, and a verdict on each contest."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from html import escape
 from numbers import Integral, Real
 from os import PathLike
@@ -11,28 +11,22 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from boostbench.analysis.results import Result, Scheme
-from boostbench.analysis.verdict import Verdict, judge
+from boostbench.analysis.results import Result
+from boostbench.analysis.verdict import Verdict, against_incumbent, judge
 from boostbench.analysis.wording import printable
-from boostbench.data import (
-    DataWarning,
-    Source,
-    TableOptions,
-    check_dataset,
-    load_dataset,
-    plan_splits,
-)
+from boostbench.data import DataWarning, Source, TableOptions, check_dataset
 from boostbench.data.messages import SEVERE
 from boostbench.data.splits import FOLDS
-from boostbench.errors import InputError, check_type
+from boostbench.errors import InputError, check_type, unknown
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
-from boostbench.report.files import export_comparison, result_rows
+from boostbench.report.files import check_export, export_comparison, result_rows, save_export
 from boostbench.report.pages import render
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
 from boostbench.trials import Limits, strict_json
 from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
 from boostbench.workflows.running import RunOptions, replay_command
+from boostbench.workflows.scheme import plan_scheme
 
 QUICK_FOLDS = 3
 BUDGET, QUICK_BUDGET = 120, 15  # seconds of search a library
@@ -63,6 +57,10 @@ class Comparison:
     environment: dict[str, Any]
     command: str
     finished: str
+    incumbent: str | None
+    curve_metric: str  # the same as `metric`, unless that is a user's scorer
+    own_folds: bool
+    export: str | None  # the entrant whose model was exported
     handicaps: list[str] = field(default_factory=list)  # what the run took from a library
 
     def to_dict(self) -> dict[str, Any]:
@@ -93,11 +91,13 @@ def compare(
     target: str | None = None,
     *,
     libraries: str | Iterable[str] = DEFAULT_LIBRARIES,
-    entrants: Mapping[str, str] | None = None,
+    entrants: Mapping[str, Any] | None = None,
+    incumbent: str | None = None,
     contest: str | Iterable[str] = "matched",
-    metric: str | None = None,
+    metric: str | Callable[..., float] | None = None,
     quick: bool = False,
-    folds: int | None = None,
+    folds: Any = None,
+    fold_column: str | None = None,
     repeats: int = 1,
     settings: Mapping[str, Any] | None = None,
     patience: int | None = None,
@@ -111,21 +111,25 @@ def compare(
     scheduler: str | None = None,
     fresh: bool = False,
     out: str | Path | None = None,
+    export: str | Path | None = None,
     progress: bool = True,
     **table: Unpack[TableOptions],
 ) -> Comparison:
-    """Cross-validate boosting libraries on a frame, a file or a bundled data set.
+    """Cross-validate boosting libraries, and models of your own, on a frame or a file.
 
     The arguments are the flags of `boostbench compare`, such as `group`, `time`, `drop` and `test`;
-    `settings` is its `--set`, and `entrants` its `--enter`.
-    With `out`, the store, the page and CSV files are written there, and
-    stored trials are reused unless `fresh`. Bad input raises ValueError. A trial that fails raises
-    nothing: its result has the reason.
+    `settings` is its `--set`. `entrants` maps a name to a scikit-learn estimator, or to what
+    `--enter` takes. `metric` may be a scorer, and `folds` a splitter or a list of (train, test) row
+    numbers. With `out`, the store, the page and CSV files are written there, and stored trials are
+    reused unless `fresh`. Bad input raises ValueError. A trial that fails raises nothing: its
+    result has the reason.
     """
-    check_type("metric", metric, str | None, "a metric's name")
+    check_type("entrants", entrants, Mapping | None, "a dict")
+    check_type("incumbent", incumbent, str | None, "an entrant's name")
+    check_type("export", export, str | PathLike | None, "a folder's path")
     check_type("settings", settings, Mapping | None, "a dict")
     check_type("out", out, str | PathLike | None, "a folder's path")
-    for name, count in {"folds": folds, "patience": patience, "trials": trials}.items():
+    for name, count in {"patience": patience, "trials": trials}.items():
         check_type(name, count, Integral | None, "a whole number")
     check_type("repeats", repeats, Integral, "a whole number")
     check_type("budget", budget, Real | None, "a number of seconds")
@@ -139,38 +143,43 @@ def compare(
         fresh=fresh,
         progress=progress,
     )
-    libraries = choose_libraries(_names("libraries", libraries))
-    check_type("entrants", entrants, Mapping | None, "a dict")
-    for name, what in (entrants or {}).items():
-        check_type(f"entrants[{name!r}]", what, str, "a library's name, or 'file.py:Class'")
-    entered = choose_entrants(entrants or {})
+    libraries = _names("libraries", libraries)
+    libraries = choose_libraries(libraries) if libraries or not entrants else []
     contests = choose_contests(_names("contest", contest))
-    _check_flags(contests, set=settings or None, patience=patience, budget=budget, trials=trials)
+    own_settings = {name: value for name, value in (settings or {}).items() if "." in str(name)}
+    matched = {name: value for name, value in (settings or {}).items() if name not in own_settings}
+    _check_flags(contests, set=matched or None, patience=patience, budget=budget, trials=trials)
     if "tuned" in contests and budget is None and trials is None:
         budget = QUICK_BUDGET if quick else BUDGET
-    spec, threads = Spec.from_settings(settings or {}), run.n_threads
-    if folds is not None and table.get("test") is not None:
-        raise InputError("--test gives the test rows, so there are no --folds")
+    spec, threads = Spec.from_settings(matched), run.n_threads
+    if incumbent is not None and incumbent not in [*libraries, *(entrants or {})]:
+        raise unknown("incumbent", incumbent, [*libraries, *(entrants or {})])
+    if export_folder := export and Path(export).expanduser():
+        check_export(export_folder)
 
-    dataset = load_dataset(data, target, **table)
-    n_folds = folds if folds is not None else QUICK_FOLDS if quick else FOLDS
-    splits = plan_splits(dataset, n_folds, seed, repeats)
-    scheme = Scheme(dataset, splits, dataset.task.choose_metric(metric), repeats)
+    if folds is None and fold_column is None and table.get("test") is None:
+        folds = QUICK_FOLDS if quick else FOLDS
+    scheme, original = plan_scheme(data, target, table, folds, fold_column, repeats, metric, seed)
+    dataset, splits = scheme.dataset, scheme.splits
     warnings = check_dataset(dataset, splits)
     if progress:
         announce(warnings)
     if 1 < len(splits) < FOLDS:
-        message = f"With {n_folds} folds the intervals are wide; {FOLDS} would show smaller gaps."
+        message = (
+            f"With {len(splits)} folds the intervals are wide; {FOLDS} would show smaller gaps."
+        )
         warnings.append(DataWarning("run", None, message))
 
+    entered = choose_entrants(libraries, entrants or {}, own_settings)
     tournament = Tournament(
         scheme=scheme,
-        entrants={name: name for name in libraries} | entered,
+        entrants=entered,
+        original=original() if any(each.is_estimator for each in entered) else None,
         contests=contests,
         baselines=baselines,
         audit=audit,
         spec=spec,
-        settings=settings or {},
+        settings=matched,
         patience=patience,
         budget=budget,
         search_trials=trials,
@@ -179,23 +188,25 @@ def compare(
     )
     with run.runner() as runner:
         results = tournament.run(runner)
-    verdicts = {
-        name: judge(
-            [result for result in results if result.contest in (name, None)],
-            scheme.metric,
-            scheme.test_to_train,
-            dataset.name,
-        )
-        for name in contests
-    }
+    verdicts = {}
+    for name in contests:
+        own = [result for result in results if result.contest in (name, None)]
+        verdicts[name] = judge(own, scheme.metric, scheme.test_to_train, dataset.name)
+        if incumbent:
+            verdicts[name] = against_incumbent(verdicts[name], own, incumbent, scheme)
+    exported = None
+    if export_folder:
+        exported = _export(tournament, contests[0], verdicts[contests[0]], run, export_folder)
     arguments = {
         "target": dataset.target,
         **table,
         "libraries": ",".join(libraries),
         "entrants": dict(entrants) if entrants else None,
+        "incumbent": incumbent,
         "contest": ",".join(contests),
         "metric": metric,
-        "folds": None if dataset.n_test else n_folds,
+        "folds": folds,
+        "fold_column": fold_column,
         "repeats": repeats if repeats > 1 else None,
         "settings": dict(settings) if settings else None,
         "patience": patience,
@@ -219,6 +230,10 @@ def compare(
         patience=patience,
         folds=scheme.n_folds,
         repeats=repeats,
+        incumbent=incumbent,
+        curve_metric=scheme.own_metric,
+        own_folds=fold_column is not None or not isinstance(folds, Integral | None),
+        export=exported,
         splits=[split.name for split in splits],
         shown_split=splits[scheme.shown].name,
         **run.closing(replay_command("compare", data, arguments), runner),
@@ -228,11 +243,29 @@ def compare(
     return comparison
 
 
+def _export(
+    tournament: Tournament, contest: str, verdict: Verdict, run: RunOptions, folder: Path
+) -> str | None:
+    """The entrant whose model was written. Else the tournament's warnings say why there is none."""
+    reason = "no model is recommended"
+    if name := verdict.recommended:
+        with replace(
+            run, out=None, progress=False
+        ).runner() as runner:  # a store is no place for it
+            record = tournament.export(contest, name, runner)
+        if "export" in record.details:
+            save_export(folder, record.details["export"])
+            return name
+        reason = f"{name}: {record.reason or record.details['not_collected']['export']}"
+    tournament.warnings.append(DataWarning("run", None, f"Nothing was exported, since {reason}."))
+    return None
+
+
 def _names(argument: str, names: str | Iterable[str]) -> list[str]:
     check_type(argument, names, Iterable, "a list of names")
     parts = names.split(",") if isinstance(names, str) else list(names)
     for part in parts:
-        check_type(f"each of {argument}", part, str, "a name")
+        check_type(f"each of {argument}", part, str, "a name (an estimator goes in entrants)")
     return [part.strip() for part in parts if part.strip()]
 
 

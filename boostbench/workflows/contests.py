@@ -2,21 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import Verdict
-from boostbench.data import DataWarning, holdout
+from boostbench.data import Dataset, DataWarning, Split, holdout
+from boostbench.data.dataset import Original
 from boostbench.data.messages import counted
+from boostbench.data.scaling import TargetScale
 from boostbench.errors import unknown
-from boostbench.libraries import CONSTANT, LIBRARIES, Spec, get_adapter, library_version
+from boostbench.libraries import CONSTANT, LIBRARIES, Entrant, Spec, get_adapter, library_version
+from boostbench.libraries.estimator import ESTIMATOR
+from boostbench.tasks import METRICS
 from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.trial import Detail
-from boostbench.tuning.contest import tuned_trials
+from boostbench.tuning.contest import Tuned, tuned_trials
 from boostbench.tuning.no_effect import settings_without_effect
 
 CONTESTS = ("matched", "defaults", "tuned")
 BASELINES = [name for name, library in LIBRARIES.items() if library.role == "baseline"]
+_LATENCY_SECONDS = 0.3
 AUDIT_ROWS, AUDIT_ROUNDS = 1000, 10  # the audit is plain numpy, and tries every split of every node
 
 
@@ -34,7 +42,8 @@ class Tournament:
     """All the contests of one comparison. Running them adds to `warnings`."""
 
     scheme: Scheme
-    entrants: Mapping[str, str]  # each one's library
+    entrants: Sequence[Entrant]
+    original: Original | None  # the table, for the user's estimators
     contests: Sequence[str]
     baselines: bool  # the constant predictor runs in any case, since the verdict needs it
     audit: bool
@@ -46,11 +55,14 @@ class Tournament:
     threads: int
     seed: int
     warnings: list[DataWarning] = field(default_factory=list)
+    _shown: dict[tuple[str | None, str], Trial] = field(default_factory=dict)
 
     def run(self, runner: Runner) -> list[Result]:
         entries = [entry for contest in self.contests for entry in self._entries(contest, runner)]
         baselines = BASELINES if self.baselines else [CONSTANT]
-        entries += [Entry(None, self._trials(library, library, Spec())) for library in baselines]
+        entries += [Entry(None, self._trials(Entrant(name, name), Spec())) for name in baselines]
+        shown = ((entry.contest, entry.trials[self.scheme.shown]) for entry in entries)
+        self._shown = {(contest, trial.entrant): trial for contest, trial in shown}
         # Fold by fold, not library by library, so that a busy spell slows all libraries alike.
         # The shown split goes first, while every worker is new enough to have its memory read.
         order = sorted(range(len(self.scheme.splits)), key=lambda at: at != self.scheme.shown)
@@ -58,11 +70,13 @@ class Tournament:
         self._warn("run", [*runner.warnings, *_disturbance(table)])
 
         if self.settings:
-            matched = [entry.trials[0] for entry in entries if entry.contest == "matched"]
+            matched = [
+                entry.trials[0] for entry in entries if entry.contest and entry.trials[0].spec
+            ]
             self._warn("inert", settings_without_effect(runner, matched, self.settings))
         position = {split.name: at for at, split in enumerate(self.scheme.splits)}
         in_order = ResultTable(sorted(table, key=lambda record: position[record.split]))
-        return [
+        results = [
             replace(
                 summarise(records, self.scheme),
                 search=entry.search,
@@ -70,45 +84,73 @@ class Tournament:
             )
             for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True)
         ]
+        results += [
+            Result(
+                entrant=each.name,
+                library=each.library if each.library in LIBRARIES else each.name,
+                contest=contest,
+                status="failed",
+                reason=each.failure,
+            )
+            for contest in self.contests
+            for each in self.entrants
+            if each.failure
+        ]
+        places = [*self.contests, None], [*(each.name for each in self.entrants), *baselines]
+        return sorted(
+            results, key=lambda r: (places[0].index(r.contest), places[1].index(r.entrant))
+        )
+
+    def export(self, contest: str, entrant: str, runner: Runner) -> Record:
+        """That entrant's model of the shown split, fitted again on all rows."""
+        trial = self._shown[contest, entrant]
+        rows = np.arange(trial.dataset.n_rows)
+        everything = Split("all rows", rows, trial.split.test)
+        return runner.run([replace(trial, split=everything, collect=("export",))])[0]
 
     def _entries(self, contest: str, runner: Runner) -> list[Entry]:
-        if contest != "tuned":
-            spec = self.spec if contest == "matched" else None
-            return [
-                Entry(contest, self._trials(name, library, spec, self.patience))
-                for name, library in self.entrants.items()
-            ]
-
-        searches = tuned_trials(
-            runner,
-            self.scheme.dataset,
-            self.scheme.splits,
-            self.entrants,
-            metric=self.scheme.metric,
-            budget=self.budget,
-            trials=self.search_trials,
-            threads=self.threads,
-            seed=self.seed,
-        )
-        self._warn("run", (text for search in searches.values() for text in search.warnings))
+        entrants = [each for each in self.entrants if not each.failure]
+        searches: dict[str, Tuned] = {}
+        if contest == "tuned":
+            searches = tuned_trials(
+                runner,
+                self.scheme.dataset,
+                self.scheme.splits,
+                [each for each in entrants if not each.is_estimator],
+                metric=self.scheme.own_metric,
+                budget=self.budget,
+                trials=self.search_trials,
+                threads=self.threads,
+                seed=self.seed,
+            )
+            self._warn("run", (text for search in searches.values() for text in search.warnings))
+            if self.scheme.scorer:
+                label = METRICS[self.scheme.own_metric].label
+                self._warn(
+                    "run", [f"The searches chose by {label}; your scorer judges their models."]
+                )
+        spec = self.spec if contest == "matched" else None
         return [
             Entry(
                 contest,
-                search.trials,
-                {"candidates": search.search_trials, "seconds": search.search_seconds},
+                found.trials,
+                {"candidates": found.search_trials, "seconds": found.search_seconds},
             )
-            for search in searches.values()
+            if (found := searches.get(each.name))
+            else Entry(contest, self._trials(each, spec, self.patience))
+            for each in entrants
         ]
 
     def _trials(
-        self, name: str, library: str, spec: Spec | None, patience: int | None = None
+        self, entrant: Entrant, spec: Spec | None, patience: int | None = None
     ) -> list[Trial]:
-        shared: dict[str, Any] = {"threads": self.threads, "seed": self.seed, "patience": patience}
-        scheme = self.scheme
-        return [
-            Trial(scheme.dataset, split, library, spec, entrant=name, **shared)
-            for split in scheme.splits
-        ]
+        dataset = self._untransformed if entrant.is_estimator else self.scheme.dataset
+        fields = {"spec": spec, "threads": self.threads, "seed": self.seed, "patience": patience}
+        return [Trial.of(entrant, dataset, split, **fields) for split in self.scheme.splits]
+
+    @cached_property
+    def _untransformed(self) -> Dataset:
+        return replace(self.scheme.dataset, original=self.original, target_scale=TargetScale())
 
     def _measured(self, entry: Entry, at: int) -> Trial:
         trial, is_shown = entry.trials[at], at == self.scheme.shown
@@ -117,7 +159,9 @@ class Tournament:
             collect += ["importances"]
         if entry.contest and is_shown:
             collect += ["curve", "training_curve", "snippet"]
-        is_timed = trial.library != CONSTANT
+        if (is_timed := trial.library != CONSTANT) and is_shown:
+            collect.append("latency")
+            trial = replace(trial, options={"latency_seconds": _LATENCY_SECONDS})
         return replace(
             trial,
             timed=is_timed,
@@ -129,6 +173,11 @@ class Tournament:
     def _audit(self, entry: Entry, runner: Runner) -> dict[str, Any]:
         """Whether the library's first trees, on a sample, are the ones that its rules call for."""
         trial = entry.trials[self.scheme.shown]
+        if trial.library == ESTIMATOR:
+            return {
+                "status": "not_run",
+                "reason": "boostbench.audit checks a fitted booster of yours.",
+            }
         outcome = self._audit_with({}, trial, runner)
         changes = get_adapter(trial.library).replayable_params
         if outcome["status"] != "unsupported" or not changes:

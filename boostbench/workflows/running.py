@@ -1,6 +1,7 @@
 """What every workflow shares: a runner on a folder's store, its page, and its command to replay."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -9,8 +10,6 @@ from datetime import UTC, datetime
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from boostbench.data import Source
 from boostbench.data.options import as_list
@@ -133,16 +132,27 @@ def _latest_run(folder: Path) -> tuple[str, dict[str, Any]] | None:
 def replay_command(command: str, data: Source, arguments: Mapping[str, Any]) -> str:
     """A shell command or, for a frame, a call. An argument of None was not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    if any(isinstance(table, pd.DataFrame) for table in (data, given.get("test"))):
+    values = [data, *given.values(), *given.get("entrants", {}).values()]
+    if not all(map(_can_be_typed, values)):
         shown = [f"{name}={_in_python(value, name)}" for name, value in given.items()]
         return f"boostbench.{command}({', '.join([_in_python(data, 'frame'), *shown])})"
     words = [word for name, value in given.items() for word in _flag(name, value)]
     return shlex.join(["boostbench", command, str(data), *words])
 
 
+def _can_be_typed(value: Any) -> bool:
+    """On a command line."""
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, str | Real) for each in value)
+    return isinstance(value, str | Path | Real | Mapping)
+
+
 def _in_python(value: Any, variable: str) -> str:
-    if isinstance(value, pd.DataFrame):
-        return variable
+    """An object stands as a variable, named after its argument or its entrant."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{k!r}: {_in_python(v, k)}" for k, v in value.items()) + "}"
+    if not (value is None or _can_be_typed(value)):
+        return re.sub(r"\W", "_", variable)
     return repr(str(value) if isinstance(value, Path) else value)
 
 

@@ -10,6 +10,7 @@ from boostbench import data as tables
 from boostbench.errors import InputError, check_type
 from boostbench.libraries import (
     CONSTANT,
+    Entrant,
     UnsupportedError,
     choose_entrants,
     choose_libraries,
@@ -55,7 +56,8 @@ def tune(
         check_type(name, parameters, Mapping | None, "a mapping from parameters' names")
         for key in parameters or ():
             check_type(f"a key of {name}", key, str, "a parameter's name")
-    entrant, library, version = _installed(library, entrants or {})
+    entrant, version = _installed(library, entrants or {})
+    library = entrant.library
     threads, seed = run.n_threads, run.seed
     if folds < 2:
         raise InputError(f"--folds must be 2 or more, not {folds}")
@@ -69,7 +71,7 @@ def tune(
         space = in_target_units(space, library, dataset, split)
     data_warnings = tables.check_dataset(dataset, [split])
     inner = tables.inner_folds(dataset, split, folds, seed)
-    trial = Trial(dataset, split, library, threads=threads, seed=seed, entrant=entrant)
+    trial = Trial.of(entrant, dataset, split, threads=threads, seed=seed)
 
     held_out, loss_params, has_learnt, warnings = HeldOut(), {}, True, []
     with run.runner() as runner:
@@ -94,7 +96,7 @@ def tune(
     arguments = {
         "target": dataset.target,
         **table,
-        "library": entrant,
+        "library": entrant.name,
         "entrants": entrants or None,
         "search": plan.method,
         "trials": plan.candidates,
@@ -108,7 +110,7 @@ def tune(
         "settings": settings,
     }
     summary = {
-        "library": entrant,
+        "library": entrant.name,
         "version": version,
         "search": plan.method,
         "metric": metric,
@@ -150,16 +152,23 @@ def make_plan(method: str, genetics: Mapping[str, Any], **limits: Any) -> Plan:
     return plan
 
 
-def _installed(name: str | None, entrants: Mapping[str, str]) -> tuple[str, str, str]:
-    """The name, the library and its version."""
-    entered = choose_entrants(entrants)
+def _installed(name: str | None, entered: Mapping[str, Any]) -> tuple[Entrant, str]:
+    """The entrant to tune, and its version."""
     if name is None and len(entered) != 1:
         raise InputError("name the library to tune with --library, or enter one with --enter")
-    if (name := name or next(iter(entered))) not in entered:
-        (name,) = choose_libraries([name])
-    library = entered.get(name, name)
+    if (name := name or next(iter(entered))) in entered:
+        (entrant,) = choose_entrants([], {name: entered[name]}, {})
+    else:
+        (entrant,) = choose_entrants(choose_libraries([name]), {}, {})
+    if entrant.failure or entrant.is_estimator:
+        why = (
+            entrant.failure or "it is an estimator; enter an Adapter, or a GridSearchCV in compare"
+        )
+        raise InputError(f"cannot tune {name}: {why}")
     try:
-        return name, library, get_adapter(library).version()
+        return entrant, entrant.release.identity if entrant.release else get_adapter(
+            entrant.library
+        ).version()
     except UnsupportedError as error:
         raise InputError(f"cannot tune {name}: {error}") from error
 
@@ -167,7 +176,9 @@ def _installed(name: str | None, entrants: Mapping[str, str]) -> tuple[str, str,
 def _may_beat_constant(runner: Runner, tuned: Trial, task: Task | None, metric: str) -> bool:
     """It clearly does, or the held-out rows give no interval to judge by."""
     dataset = replace(tuned.dataset, stated_task=task)
-    constant = replace(tuned, dataset=dataset, library=CONSTANT, entrant="", native={})
+    constant = replace(
+        tuned, dataset=dataset, library=CONSTANT, entrant="", native={}, release=None
+    )
     lead = score_held_out(runner, tuned, constant, metric)
     runner.trials_reused -= 1  # the tuned model's record was only read again
     return lead.is_better is not False

@@ -9,12 +9,15 @@ from boostbench.analysis.intervals import share_interval
 from boostbench.analysis.scores import ScoredRows
 from boostbench.data import Dataset, folds
 from boostbench.tasks import BINARY, METRICS
+from boostbench.trials import Outcome
 
 
 def interval(y, predictions, metric):
     dataset = Dataset.from_frame(pd.DataFrame({"x": np.arange(len(y)), "y": y}), "y")
     splits = folds(dataset, 10, 0)
-    rows = ScoredRows.pool(dataset, splits, [predictions[split.test] for split in splits])
+    rows = ScoredRows.pool(
+        dataset, splits, [Outcome(predictions=predictions[split.test]) for split in splits]
+    )
     compute, ones = METRICS[metric].compute, np.ones(len(y))
     scores = [compute(dataset.y[s.test], predictions[s.test], ones[s.test]) for s in splits]
     return rows.interval(metric, scores, 1 / 9)

@@ -67,7 +67,7 @@ def test_the_confusion_matrix_keeps_a_class_that_training_lacks():
     frame = pd.DataFrame({"x": np.arange(10.0) % 4, "y": list("acccdc" + "abcc")})
     dataset = load_dataset(frame, "y")
     trial = Trial(dataset, holdout(dataset, 6), "constant", collect=("predictions",))
-    scored = ScoredRows.pool(dataset, [trial.split], [execute(trial).predictions])
+    scored = ScoredRows.pool(dataset, [trial.split], [execute(trial)])
     errors = pool_errors(scored, dataset.classes)
     assert errors["confusion"] == [[0, 0, 1, 0], [0, 0, 1, 0], [0, 0, 2, 0], [0] * 4]
     (only,) = errors["calibration"]

@@ -7,7 +7,7 @@ import pytest
 
 from boostbench.analysis.intervals import corrected_estimate
 from boostbench.data import folds, generate, holdout, load_dataset
-from boostbench.libraries import DEFAULT_LIBRARIES, LIBRARIES, Spec, get_adapter
+from boostbench.libraries import DEFAULT_LIBRARIES, LIBRARIES, Entrant, Spec, get_adapter
 from boostbench.trials import Trial
 from boostbench.tuning.contest import tuned_trials
 from boostbench.tuning.no_effect import dimensions_without_effect, settings_without_effect
@@ -106,7 +106,9 @@ def test_on_shuffled_labels_the_tuned_contest_is_no_better_than_a_constant(make_
     dataset = replace(dataset, y=np.random.default_rng(0).permutation(dataset.y))
     splits, runner = folds(dataset, 5, seed=0), make_runner()
     options = {"metric": "auc", "budget": None, "trials": 8, "threads": 1, "seed": 0}
-    entry = tuned_trials(runner, dataset, splits, {"lightgbm": "lightgbm"}, **options)["lightgbm"]
+    entry = tuned_trials(runner, dataset, splits, [Entrant("lightgbm", "lightgbm")], **options)[
+        "lightgbm"
+    ]
 
     assert entry.search_trials == 5 * 8
     for split, searched in zip(splits, np.split(np.array(runner.seen), 5), strict=True):
@@ -125,7 +127,11 @@ def test_the_contest_gives_every_library_the_same_time(make_runner, bowl):
     options = {"metric": "log_loss", "budget": 60, "threads": 1, "seed": 0}
     libraries, splits = ["xgboost", "lightgbm", "catboost"], folds(DATASET, 2, seed=0)
     entries = tuned_trials(
-        make_runner(outcome_of), DATASET, splits, {name: name for name in libraries}, **options
+        make_runner(outcome_of),
+        DATASET,
+        splits,
+        [Entrant(name, name) for name in libraries],
+        **options,
     )
     fast, slow, too_slow = entries.values()
     assert (fast.search_trials, fast.search_seconds, fast.warnings) == (20, 60, [])
@@ -137,7 +143,7 @@ def test_each_fold_of_the_contest_draws_its_own_candidates(make_runner, bowl):
     runner, options = make_runner(bowl), {"budget": None, "trials": 6, "threads": 1, "seed": 0}
     splits = folds(DATASET, 3, seed=0)
     entries = tuned_trials(
-        runner, DATASET, splits, {"xgboost": "xgboost"}, metric="log_loss", **options
+        runner, DATASET, splits, [Entrant("xgboost", "xgboost")], metric="log_loss", **options
     )
     assert len({repr(trial.native) for trial in runner.seen}) == 1 + 3 * 5
     assert "hardly tuned" in entries["xgboost"].warnings[0]

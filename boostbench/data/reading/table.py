@@ -8,6 +8,7 @@ from itertools import count
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api import types
 
 from boostbench.data.columns import MOST_INTEGER_CLASSES, Parsing
@@ -26,6 +27,7 @@ class Table:
     warnings: list[DataWarning]
     n_test: int = 0  # so many rows at the end came from --test
     parsing: Parsing = field(default_factory=Parsing)
+    numbers: NDArray[np.intp] | None = None  # of its rows in the source, where empty ones count
 
 
 def read_raw(
@@ -87,7 +89,7 @@ def read_raw(
         read_csv=raw.read_csv | ({"names": names} if "names" in raw.read_csv else {}),
         total=next(iter(raw.totals), None),
     )
-    return Table(frame, warnings, n_test, parsing)
+    return Table(frame, warnings, n_test, parsing, np.flatnonzero(is_used))
 
 
 def _check_no_class_is_lost(

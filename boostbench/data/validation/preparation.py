@@ -32,6 +32,7 @@ class ValidatedTable:
     roles: dict[str, str]  # a column → feature, target, group, time, weight or dropped
     warnings: tuple[DataWarning, ...]
     dataset: Dataset | None  # None without a target
+    is_used: NDArray[np.bool_] | None = None  # the frame's rows that the data set has
 
 
 def validate_table(table: Table, target: str | None, options: TableOptions) -> ValidatedTable:
@@ -73,6 +74,8 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     if "target" not in special:
         return ValidatedTable(frame, roles, tuple(warnings), None)
 
+    numbers = np.arange(len(frame)) if table.numbers is None else table.numbers
+
     def build(rows: NDArray[np.bool_]) -> Dataset:
         (target,) = special["target"]
         dataset = Dataset.from_frame(
@@ -86,6 +89,8 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
             warnings=tuple(warnings),
             roles={role: str(values.name) for role, values in other_roles.items()},
             parsing=replace(table.parsing, spellings=dataset.parsing.spellings | spellings),
+            table_rows=numbers[rows],
+            n_table_rows=int(numbers[-1]) + 1,
             n_test=int(rows[len(rows) - table.n_test :].sum()),
             **_role_values(other_roles, rows),
         )
@@ -127,7 +132,7 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         if each.kind not in ("repeated_identifier", "identifier") or each.column not in suspects
     ]
     dataset = replace(dataset, warnings=(*notes, *found))
-    return ValidatedTable(frame, roles, dataset.warnings, dataset)
+    return ValidatedTable(frame, roles, dataset.warnings, dataset, rows)
 
 
 def _sorts_target(counter: pd.Series, y: NDArray[Any]) -> bool:

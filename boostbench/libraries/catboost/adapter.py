@@ -57,11 +57,24 @@ _PREPARATION = """\
 X = X.astype(object)  # CatBoost takes levels as whole numbers, and none may be missing
 for index in map(columns.index, categorical):
     X[:, index] = np.nan_to_num(X[:, index].astype(float), nan=-1).astype(int)"""
+_LOADING = """
+def load(path):
+    import catboost
+
+    return catboost.CatBoost().load_model(str(path))
+
+
+def predict(model, X):
+    if coding["classes"]:
+        return model.predict(X, prediction_type="Probability")
+    has_log_link = model.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
+    return model.predict(X, prediction_type="Exponent" if has_log_link else "RawFormulaVal")"""
 
 
 class CatBoost(EstimatorAdapter):
     rounds_parameter = "iterations"
     model_format = "cbm"
+    exported = ("model.cbm", _LOADING)
     abilities = frozenset({"symmetric", "sparse", "categorical", "cuda"})
     cuda_params = {"task_type": "GPU"}
     replayable_params = {"one_hot_max_size": 255}

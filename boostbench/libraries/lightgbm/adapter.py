@@ -39,11 +39,21 @@ _INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
     "binary sigmoid:1": special.expit,
     "multiclass": partial(special.softmax, axis=1),
 }
+_LOADING = """
+def load(path):
+    import lightgbm
+
+    return lightgbm.Booster(model_file=path)
+
+
+def predict(model, X):
+    return model.predict(X)"""
 
 
 class LightGBM(Adapter):
     rounds_parameter = "n_estimators"
     model_format = "text"
+    exported = ("model.txt", _LOADING)
     abilities = frozenset({"goss", "dart", "sparse", "categorical", "cuda"})
     cuda_params = {"device_type": "cuda"}
     loss_parameter = "objective"

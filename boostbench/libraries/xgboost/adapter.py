@@ -39,11 +39,27 @@ _OF_DATA = ("missing", "enable_categorical", "feature_types", "feature_weights")
 _OF_TRAIN = ("callbacks", "early_stopping_rounds")
 _ROUNDS = 100  # the estimators' default
 _MIN_CHILD_WEIGHT = 1.0  # its default
+_LOADING = """
+def load(path):
+    import xgboost
+
+    return xgboost.Booster(model_file=path)
+
+
+def predict(model, X):
+    import xgboost
+
+    rows = xgboost.DMatrix(X, feature_types=model.feature_types, enable_categorical=True)
+    if "multi:softmax" not in model.save_config():
+        return model.predict(rows)
+    odds = np.exp(model.predict(rows, output_margin=True).astype(float))
+    return odds / odds.sum(axis=1, keepdims=True)"""
 
 
 class XGBoost(Adapter):
     rounds_parameter = "n_estimators"
     model_format = "UBJSON"
+    exported = ("model.ubj", _LOADING)
     abilities = frozenset({"exact", "dart", "sparse", "categorical", "cuda"})
     cuda_params = {"device": "cuda"}
     loss_parameter = "objective"

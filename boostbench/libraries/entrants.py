@@ -1,0 +1,182 @@
+"""An Entrant is a library or a model under the name by which it takes part in a run."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from packaging.version import VERSION_PATTERN
+
+from boostbench.errors import InputError, unknown
+from boostbench.libraries.adapter import PINNED_VARIABLE, Adapter, check_names
+from boostbench.libraries.estimator import ESTIMATOR, Pickled
+from boostbench.libraries.registry import LIBRARIES, choose_libraries, get_adapter, resolve
+
+_NAME = re.compile(r"[^\W_][\w-]*")
+_VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Release:
+    """Another release or build of a library, in a folder that comes first on its worker's path."""
+
+    distribution: str
+    identity: str  # its version or, for a build, a hash of its files
+    folder: Path
+
+    def environment(self) -> dict[str, str]:
+        paths = filter(None, [str(self.folder), os.environ.get("PYTHONPATH")])
+        return {"PYTHONPATH": os.pathsep.join(paths), PINNED_VARIABLE: self.distribution}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    library: str  # its name or, for a user's own, where its adapter lies
+    native: Mapping[str, Any] = field(default_factory=dict)  # laid over each contest's settings
+    release: Release | None = None
+    failure: str | None = None  # why it cannot take part
+
+    @property
+    def is_estimator(self) -> bool:
+        return self.library == ESTIMATOR
+
+
+def choose_entrants(
+    libraries: Iterable[str], entered: Mapping[str, Any], settings: Mapping[str, Any]
+) -> list[Entrant]:
+    """`settings` are named `entrant.parameter`. Only a mistake in naming raises."""
+    for name in entered:
+        if not isinstance(name, str) or not _NAME.fullmatch(name) or name.lower() in LIBRARIES:
+            raise InputError(
+                f"cannot enter {name!r}: a name is made of letters, digits, - and _, and is no "
+                "library's own"
+            )
+    everyone = {name: name for name in libraries} | dict(entered)
+    natives: dict[str, dict[str, Any]] = {name: {} for name in everyone}
+    for setting, value in settings.items():
+        name, _, parameter = setting.partition(".")
+        if name not in natives:
+            raise unknown("entrant", name, natives)
+        natives[name][parameter] = value
+    return [_entrant(name, what, natives[name]) for name, what in everyone.items()]
+
+
+def locate(source: str) -> str:
+    """`file.py:name` with the file's whole path. Raises InputError if there is no such place."""
+    place, _, name = source.rpartition(":")
+    if place.endswith(".py"):
+        if not (path := Path(place).expanduser().resolve()).is_file():
+            raise InputError(f"no such file: {place!r}")
+        return f"{path}:{name}"
+    if Path(f"{place}.py").is_file() and not find_spec(place):
+        return locate(f"{place}.py:{name}")
+    return source
+
+
+def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
+    if isinstance(what, str) and what.endswith(".py") and "@" not in what:
+        raise InputError(f"name what to take from the file, as in {name}={what}:make")
+    is_code = not isinstance(what, str) or (":" in what and "@" not in what.partition(":")[0])
+    if is_code:
+        return _of_user(name, locate(what) if isinstance(what, str) else what, native)
+    library, is_pinned, release = what.partition("@")
+    (library,) = choose_libraries([library])
+    if not is_pinned:
+        check_names(get_adapter(library), native)
+        return Entrant(name, library, native)
+    try:
+        return Entrant(name, library, native, install(library, release))
+    except subprocess.CalledProcessError as error:
+        cause = " ".join(re.sub(r"[×│╰─▶]", "", error.stderr).split())
+        return Entrant(name, library, failure=f"it could not be installed: {cause[-400:]}")
+
+
+def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
+    from sklearn.base import clone
+
+    try:
+        found = resolve(what) if isinstance(what, str) else what
+        if isinstance(found, type) and issubclass(found, Adapter):
+            source = what if isinstance(what, str) else f"{found.__module__}:{found.__qualname__}"
+            if source.startswith("__main__:"):
+                raise InputError("put an Adapter in a file, and enter it as 'file.py:Class'")
+            get_adapter(source)
+            return Entrant(name, source, native)
+        is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "fit"))
+        estimator = found() if is_factory else found
+        if not hasattr(estimator, "fit"):
+            kind = type(estimator).__name__
+            raise InputError(f"cannot enter {name}: a {kind} is no estimator, since it has no fit")
+        estimator = clone(estimator, safe=False)
+        if native:
+            estimator.set_params(**native)
+        return Entrant(name, ESTIMATOR, {"estimator": Pickled(estimator)})
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:  # a user's code may raise anything
+        cause = str(error).strip().partition("\n")[0]
+        return Entrant(name, ESTIMATOR, failure=f"{type(error).__name__}: {cause}")
+
+
+def install(library: str, release: str) -> Release:
+    """A version, a wheel, a source folder or a built package. Each is installed only once."""
+    if not (distribution := LIBRARIES[library].distribution):
+        raise InputError(f"no other release of {library} can be entered")
+    project, _, module = distribution.partition(":")
+    path, built = Path(release).expanduser().resolve(), None
+    if _VERSION.fullmatch(release):
+        identity, requirement = release, f"{project}=={release}"
+    elif path.exists():
+        packages = (path / module, path / "python-package" / module, path)
+        is_source = (path / "pyproject.toml").exists() or (path / "setup.py").exists()
+        built = (
+            None if is_source else next((p for p in packages if (p / "__init__.py").exists()), None)
+        )
+        identity, requirement = _hash_files(built or path), str(path)
+    else:
+        raise InputError(f"{library}@{release} names neither a version nor a wheel or a folder")
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = (
+        cache / "boostbench" / "releases" / sys.implementation.cache_tag / f"{project}-{identity}"
+    )
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder.parent) as scratch:  # so that a folder is always whole
+            target = Path(scratch, "target")
+            if built:
+                shutil.copytree(built, target / module)
+            else:
+                _install_with_uv(requirement, target)
+            with suppress(OSError):  # another run was quicker
+                target.rename(folder)
+    return Release(distribution, identity, folder)
+
+
+def _install_with_uv(requirement: str, target: Path) -> None:
+    """Without dependencies: the worker has them, and must keep its own numpy."""
+    from uv import find_uv_bin
+
+    options = ["--quiet", "--no-deps", "--compile-bytecode", "--python", sys.executable]
+    options += ["--no-cache"] * Path(requirement).is_absolute()  # it would know a build by its name
+    command = [find_uv_bin(), "pip", "install", *options, "--target", str(target), requirement]
+    subprocess.run(command, capture_output=True, text=True, check=True)
+
+
+def _hash_files(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        parts = file.relative_to(path).parts
+        if file.is_file() and not {"__pycache__", ".git"} & set(parts):
+            digest.update(repr(parts).encode() + file.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,167 @@
+"""A user's own scikit-learn estimator or Pipeline, as one more library.
+
+It gets the table's columns and labels as they are, and is cloned for every fit, as in
+`cross_val_score`.
+"""
+
+import hashlib
+import io
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from scipy import special
+
+from boostbench.data import Matrix
+from boostbench.errors import InputError
+from boostbench.libraries.adapter import Adapter, Predictions, UnsupportedError
+from boostbench.libraries.digest import code_digest
+from boostbench.libraries.spec import Spec, Translation
+
+ESTIMATOR = f"{__name__}:UserEstimator"
+
+
+class Pickled:
+    """An estimator on its way to a worker. Its `repr` changes whenever its fits could."""
+
+    def __init__(self, estimator: Any) -> None:
+        recorder = _ModuleRecorder(file := io.BytesIO())
+        recorder.dump(estimator)
+        own = [module for module in recorder.modules if _is_users(module)]
+        digests = sorted(
+            code_digest(each.__name__ if each.__package__ else str(each.__file__)) for each in own
+        )
+        digest = hashlib.sha256(file.getvalue() + repr((digests, _installed())).encode())
+        self._name = f"{type(estimator).__name__} {digest.hexdigest()[:16]}"
+        # A loose file goes with it, since neither a worker nor an export could import that.
+        loose = [module for module in own if not module.__package__]
+        for module in loose:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            self._content = cloudpickle.dumps(estimator)
+        finally:
+            for module in loose:
+                cloudpickle.unregister_pickle_by_value(module)
+        self._paths = [str(Path(each).resolve()) for each in sys.path]
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def load(self) -> Any:
+        sys.path += [each for each in self._paths if each not in sys.path]
+        return pickle.loads(self._content)
+
+
+class _ModuleRecorder(cloudpickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[ModuleType] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type | FunctionType) and value.__module__ in sys.modules:
+            self.modules.add(sys.modules[value.__module__])
+        elif isinstance(value, ModuleType):
+            self.modules.add(value)
+        return super().reducer_override(value)
+
+
+def _is_users(module: ModuleType) -> bool:
+    """What a notebook defines is in the pickle itself. What is installed has a version."""
+    file = Path(getattr(module, "__file__", None) or "")
+    is_installed = bool({"site-packages", "dist-packages"} & set(file.parts))
+    is_installed = is_installed or file.is_relative_to(sysconfig.get_path("stdlib"))
+    return file.suffix == ".py" and module.__name__ != "__main__" and not is_installed
+
+
+@cache
+def _installed() -> list[tuple[str, str]]:
+    return sorted({(str(each.name), each.version) for each in metadata.distributions()})
+
+
+@dataclass(frozen=True)
+class FittedEstimator:
+    estimator: Any
+    order: list[int]  # for each class that training saw, its place in the estimator's `classes_`
+
+
+class UserEstimator(Adapter):
+    """Its one parameter is `estimator`, a Pickled."""
+
+    follows_spec = False
+
+    def version(self) -> str:
+        return ""
+
+    def translate(self, spec: Spec, train: Matrix) -> Translation:
+        return Translation({})
+
+    def prepare(self, rows: Matrix, *, training: bool) -> Any:
+        assert rows.original is not None
+        return rows.original.X
+
+    def fit(
+        self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
+    ) -> FittedEstimator:
+        assert train.original is not None
+        estimator, y = params["estimator"].load(), train.original.y
+        weights = train.original.weights
+        estimator.fit(features, y, **{} if weights is None else {_weight_name(estimator): weights})
+        if not train.n_classes:
+            return FittedEstimator(estimator, [])
+        if not hasattr(estimator, "classes_"):
+            raise InputError("the target holds classes, and this estimator is no classifier")
+        labels, known = y[np.unique(train.y, return_index=True)[1]], list(estimator.classes_)
+        if len(known) != len(labels):
+            raise InputError(f"it found {len(known)} classes, where the target has {len(labels)}")
+        if not all(label in known for label in labels):  # it keeps codes of the sorted labels
+            known = sorted(labels)
+        return FittedEstimator(estimator, [known.index(label) for label in labels])
+
+    def predict(self, model: FittedEstimator, features: Any) -> Predictions:
+        estimator = model.estimator
+        if not model.order:
+            return np.asarray(estimator.predict(features), np.float64)
+        if hasattr(estimator, "predict_proba"):
+            return np.asarray(estimator.predict_proba(features))[:, model.order]
+        if not hasattr(estimator, "decision_function"):
+            return np.eye(len(model.order))[self.predict_classes(model, features)]
+        scores = np.asarray(estimator.decision_function(features), np.float64)
+        scores = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
+        return special.softmax(scores, axis=1)[:, model.order]
+
+    def predict_classes(self, model: FittedEstimator, features: Any) -> Any:
+        known = np.asarray(model.estimator.classes_)[model.order]
+        matches = np.ravel(model.estimator.predict(features))[:, None] == known
+        return matches.argmax(axis=1) if matches.any(axis=1).all() else None
+
+    def gives_probabilities(self, model: FittedEstimator) -> bool:
+        return hasattr(model.estimator, "predict_proba")
+
+    def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
+        raise UnsupportedError("your own estimator is scored as a whole")
+
+    def read_back(self, model: FittedEstimator) -> dict[str, Any]:
+        params: dict[str, Any] = getattr(model.estimator, "get_params", dict)()
+        return {k: v for k, v in params.items() if isinstance(v, str | int | float | None)}
+
+    def serialize(self, model: FittedEstimator) -> bytes:
+        return cloudpickle.dumps(model.estimator)
+
+
+def _weight_name(estimator: Any) -> str:
+    """A Pipeline hands weights to its last step, which must be named unless routing is on."""
+    from sklearn import get_config
+
+    steps = getattr(estimator, "steps", None)
+    if steps and not get_config()["enable_metadata_routing"]:
+        return f"{steps[-1][0]}__{_weight_name(steps[-1][1])}"
+    return "sample_weight"

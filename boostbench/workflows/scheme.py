@@ -1,0 +1,83 @@
+"""From a table and the user's choices to the splits and the metric that score every entrant."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from boostbench.analysis.results import Scheme
+from boostbench.analysis.scorers import choose_scorer, is_scorer
+from boostbench.data import Source, TableOptions, plan_splits
+from boostbench.data.dataset import Original
+from boostbench.data.options import as_list, find_column, find_columns
+from boostbench.data.own import column_splits, original_of, own_splits, under_own_splits
+from boostbench.data.sources import validate_source
+from boostbench.data.splits import check_learnable, dated
+from boostbench.errors import InputError
+
+
+def plan_scheme(
+    data: Source,
+    target: str | None,
+    table: TableOptions,
+    folds: Any,
+    fold_column: str | None,
+    repeats: int,
+    metric: Any,
+    seed: int,
+) -> tuple[Scheme, Callable[[], Original]]:
+    """The scheme, and a way to the table as a user's estimator gets it."""
+    chosen = {"--folds": folds, "--fold-column": fold_column, "--test": table.get("test")}
+    given = [flag for flag, value in chosen.items() if value is not None]
+    if len(given) > 1:
+        raise InputError(f"{given[-1]} gives the test rows, so there are no {given[0]}")
+    is_own = fold_column is not None or not isinstance(folds, Integral | None)
+    if is_own and repeats != 1:
+        raise InputError("--repeats shuffles the folds anew, which your own do not allow")
+    if isinstance(folds, str | bool) or (
+        is_own
+        and not fold_column
+        and not isinstance(folds, Iterable)
+        and not hasattr(folds, "split")
+    ):
+        raise InputError(
+            "folds must be a number, a splitter, or a list of (train, test) row numbers"
+        )
+    if fold_column is not None:
+        table = table | {"drop": [*as_list(table.get("drop")), fold_column]}
+
+    checked = validate_source(data, target, table, needs_target=True)
+    dataset, names = checked.dataset, list(checked.frame.columns)
+    assert dataset is not None
+
+    @cache
+    def typed() -> pd.DataFrame:
+        return checked.frame[checked.is_used].reset_index(drop=True)
+
+    @cache
+    def original() -> Original:
+        left_out = [name for name, role in checked.roles.items() if role in ("group", "weight")]
+        left_out += find_columns("--drop", table.get("drop"), names)
+        sources = [each for each in (data, table.get("test")) if each is not None]
+        return original_of(dataset, typed(), sources, left_out)
+
+    scored = dataset
+    if not is_own:
+        splits = plan_splits(dataset, folds or 0, seed, repeats)
+        time = checked.frame.get(dataset.roles.get("time"))
+        if dataset.times is not None and time is not None and time.dtype.kind == "M":
+            splits = [dated(split, dataset.times) for split in splits]
+    else:
+        if fold_column is None:
+            splits = own_splits(folds, dataset, original())
+        else:
+            splits = column_splits(typed()[find_column("--fold-column", fold_column, names)])
+        check_learnable(dataset, splits)
+        scored, splits = under_own_splits(dataset, typed(), splits)
+
+    if not is_scorer(metric, dataset.task):
+        return Scheme(scored, splits, dataset.task.choose_metric(metric)), original
+    scorer = choose_scorer(metric, dataset, original())
+    return Scheme(scored, splits, scorer.name, scorer), original
