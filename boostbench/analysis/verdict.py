@@ -190,10 +190,10 @@ def _frontier(ranked: Sequence[Result]) -> list[str]:
 
 def _without_contenders(ranked: Sequence[Result], metric: str, data: str) -> str:
     for result in ranked:
-        if _role(result.library) == "yardstick":
+        if _role(result.library) == "reference":
             return (
                 f"Only the reference finished on {data}, with a mean {METRICS[metric].label} of "
-                f"{figure(result.score)}; it is a yardstick, and never recommended."
+                f"{figure(result.score)}; it is shown for comparison, and never recommended."
             )
     return f"No library finished on {data}."
 

@@ -31,8 +31,8 @@ class Library:
     label: str
     colour: str
     marker: str
-    # A contender can win. The yardstick is ranked but never recommended. A baseline is a floor.
-    role: Literal["contender", "yardstick", "baseline"] = "contender"
+    # A contender can win. The reference is ranked but never recommended. A baseline is a floor.
+    role: Literal["contender", "reference", "baseline"] = "contender"
     order: int = 0
     # The runs that it joins unasked: "default" is compare's; "histogram", "symmetric" and "exact"
     # are the suites' races of such trees; "slow" runs in their smaller cases only.

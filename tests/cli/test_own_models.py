@@ -258,6 +258,7 @@ def test_a_pinned_release_meets_the_installed_one():
         ({"entrants": {"prod": 3}}, "no estimator"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
         compare(NUMBER, "lightgbm", **arguments)
