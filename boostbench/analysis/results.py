@@ -158,6 +158,8 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         if not scheme.scorer:
             raise
         return Result(**identity, status="failed", reason=f"{metric} failed: {error}")
+    if scheme.scorer and not np.isfinite(by_fold[metric]).all():
+        return Result(**identity, status="failed", reason="your scorer returned no finite number")
     if metric not in means:
         reason = (
             f"the test rows are too few or too alike for an interval of {METRICS[metric].label}"

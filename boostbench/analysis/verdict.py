@@ -104,7 +104,7 @@ def against_incumbent(
     if incumbent not in finished:
         return replace(
             verdict,
-            sentence=f"{name} did not finish, so nothing was set against it. {verdict.sentence}",
+            sentence=f"{name} did not finish, so nothing is compared with it. {verdict.sentence}",
         )
     own = finished[incumbent]
     race = Race(
@@ -126,8 +126,10 @@ def against_incumbent(
     chosen = verdict.recommended if verdict.recommended in ahead else next(iter(ahead), rivals[0])
     gap = gaps[rivals.index(chosen)]
     by, low, high = (difference(each, own.score) for each in (gap.difference, *gap.interval))
-    label, score = LIBRARIES[chosen].label, figure(own.score)
-    change = f"{label} changes its {metric.label} of {score} by {by} ({low} to {high})"
+    change = (
+        f"{LIBRARIES[chosen].label}’s {metric.label} is {figure(finished[chosen].score)} against "
+        f"{figure(own.score)}, a gap of {by} (95% interval {low} to {high})"
+    )
     if ahead:
         winners = in_words([LIBRARIES[each].label for each in ahead])
         beat, costs = "beats" if len(ahead) == 1 else "beat", _costs(finished[chosen], own)
@@ -195,7 +197,7 @@ def _without_contenders(ranked: Sequence[Result], metric: str, data: str) -> str
                 f"Only the reference finished on {data}, with a mean {METRICS[metric].label} of "
                 f"{figure(result.score)}; it is shown for comparison, and never recommended."
             )
-    return f"No library finished on {data}."
+    return f"Nothing finished on {data}."
 
 
 def _role(entrant: str) -> str:

@@ -38,6 +38,13 @@ class Original:
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, X=self.X.iloc[rows], y=self.y[rows], weights=weights)
 
+    def with_categories(self) -> Self:
+        """With its text as categories, which boosters' estimators need."""
+        dtypes = self.X.dtypes.items()
+        texts = [name for name, dtype in dtypes if dtype.kind == "O" and dtype != "category"]
+        X = self.X.astype(dict.fromkeys(texts, object)).astype(dict.fromkeys(texts, "category"))
+        return replace(self, X=X)
+
     def fingerprint(self) -> str:
         """Of the values, since equal frames do not pickle alike."""
         levels = [

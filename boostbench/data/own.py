@@ -28,8 +28,8 @@ def original_of(
     frame = frame.reset_index(drop=True)
     names = {str(name).strip(): name for name in frame.columns}
     X = frame.drop(columns=[names.get(name, name) for name in {dataset.target, *left_out}])
-    texts = [name for name, dtype in X.dtypes.items() if dtype.kind == "O" and dtype != "category"]
-    X = X.astype(dict.fromkeys(texts, "category"))
+    if not is_as_given:
+        X = X.apply(_as_read_csv)
     if not dataset.classes:
         return Original(X, dataset.y, dataset.weights, is_as_given)
     # One label for each class, however it is spelt in other rows.
@@ -39,6 +39,18 @@ def original_of(
     if labels.dtype.kind == "f" and (labels % 1 == 0).all():
         labels = labels.astype(np.int64)
     return Original(X, np.array(labels.tolist())[dataset.y], dataset.weights, is_as_given)
+
+
+def _as_read_csv(values: pd.Series) -> pd.Series:
+    """With the dtype that pandas gives a clean file's column, which estimators are written for."""
+    if values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all():
+        return values.astype(np.int64)
+    if values.dtype.kind != "O":
+        return values
+    truth = values.astype("string").str.lower().map({"true": True, "false": False})
+    if truth.notna().all():
+        return truth.astype(bool)
+    return values.astype(object).where(values.notna(), np.nan).infer_objects()
 
 
 def own_splits(folds: Any, dataset: Dataset, original: Original) -> list[Split]:

@@ -116,7 +116,7 @@ def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
         estimator = found() if is_factory else found
         if not hasattr(estimator, "fit"):
             kind = type(estimator).__name__
-            raise InputError(f"cannot enter {name}: a {kind} is no estimator, since it has no fit")
+            raise InputError(f"cannot enter {name}: it is no estimator, since {kind} has no fit")
         estimator = clone(estimator, safe=False)
         if native:
             estimator.set_params(**native)

@@ -7,6 +7,7 @@ It gets the table's columns and labels as they are, and is cloned for every fit,
 import hashlib
 import io
 import pickle
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -34,7 +35,7 @@ class Pickled:
     """An estimator on its way to a worker. Its `repr` changes whenever its fits could."""
 
     def __init__(self, estimator: Any) -> None:
-        recorder = _ModuleRecorder(file := io.BytesIO())
+        recorder = _Recorder(file := io.BytesIO())
         recorder.dump(estimator)
         own = [module for module in recorder.modules if _is_users(module)]
         digests = sorted(
@@ -47,10 +48,11 @@ class Pickled:
         for module in loose:
             cloudpickle.register_pickle_by_value(module)
         try:
-            self._content = cloudpickle.dumps(estimator)
+            (recorder := _Recorder(file := io.BytesIO())).dump(estimator)
         finally:
             for module in loose:
                 cloudpickle.unregister_pickle_by_value(module)
+        self._content, self.expects_text = file.getvalue(), recorder.expects_text
         self._paths = [str(Path(each).resolve()) for each in sys.path]
 
     def __repr__(self) -> str:
@@ -61,17 +63,33 @@ class Pickled:
         return pickle.loads(self._content)
 
 
-class _ModuleRecorder(cloudpickle.Pickler):
+class _Recorder(cloudpickle.Pickler):
+    """Notes what an estimator is made of, as it pickles it."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.modules: set[ModuleType] = set()
+        self.expects_text = False
 
     def reducer_override(self, value: Any) -> Any:
+        self.expects_text |= _expects_text(value)
         if isinstance(value, type | FunctionType) and value.__module__ in sys.modules:
             self.modules.add(sys.modules[value.__module__])
         elif isinstance(value, ModuleType):
             self.modules.add(value)
         return super().reducer_override(value)
+
+
+def _expects_text(part: Any) -> bool:
+    """Whether it would pass over a column of text, or fail on it, if that became categories."""
+    from sklearn.compose import make_column_selector
+
+    if isinstance(part, make_column_selector):
+        dtypes = repr((part.dtype_include, part.dtype_exclude)).lower()
+        return "categor" not in dtypes and bool(re.search("object|str|'o'", dtypes))
+    if isinstance(part, CodeType) and {"select_dtypes", "fillna"} & set(part.co_names):
+        return "'category'" not in repr(part.co_consts)
+    return False
 
 
 def _is_users(module: ModuleType) -> bool:

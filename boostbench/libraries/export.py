@@ -53,6 +53,13 @@ def codes_of(column, known):
 _LEVELS = """\
 for name in categorical:  # a new level is missing
     X[name] = codes_of(X[name], levels[name]).astype(float).replace(-1, np.nan)"""
+_WARN_OF_LOSSES = """\
+for name in columns:
+    text = given[name].astype("string").str.strip().str.lower().fillna("")
+    lost = text[X[name].isna() & ~text.isin(["", "?", "na", "n/a", "nan", "null", "none"])]
+    if len(lost):
+        note = f"{len(lost)} of the values of {name!r}, such as {given[name][lost.index[0]]!r},"
+        print(f"warning: {note} are taken as missing", file=sys.stderr)"""
 _AS_IN_TRAINING = """\
 for name, dtype in coding["dtypes"].items():
     if name in levels:  # a new level stays one
@@ -62,6 +69,9 @@ for name, dtype in coding["dtypes"].items():
         values = values.mask(values.isin(["", "NA"]) & (codes < 0))
         new = values[codes < 0].dropna().unique()
         X[name] = pd.Categorical(values, [*known, *new], ordered=dtype == "ordered")
+        X[name] = X[name].astype("category" if dtype == "ordered" else dtype)
+    elif dtype == "bool":
+        X[name] = X[name].astype(str).str.lower().map({"true": True, "false": False})
     elif "datetime" in dtype or "timedelta" in dtype:
         read = pd.to_datetime if "datetime" in dtype else pd.to_timedelta
         X[name] = read(X[name], unit="s") if X[name].dtype.kind in "if" else read(X[name])
@@ -72,6 +82,8 @@ def predictions(frame):
     frame = frame.rename(columns=lambda name: str(name).strip())
     if absent := [name for name in columns if name not in frame]:
         raise ValueError(f"the table lacks these columns: {absent}")
+    if frame.empty:
+        raise ValueError("the table has no rows")
     model, X = load(HERE / coding["model"]), features(frame)
     if (classes := coding["classes"]) and not coding["has_probabilities"]:
         return pd.DataFrame({"prediction": model.predict(X)})
@@ -131,10 +143,11 @@ def write_export(
     name, loading = adapter.exported or ("model.pkl", _UNPICKLING)
 
     coding = _of_estimator(model, train) if is_estimator else _of_library(dataset)
-    steps = [_AS_IN_TRAINING]
+    steps = [_WARN_OF_LOSSES, _AS_IN_TRAINING]
     if not is_estimator:
         steps = [
             _LEVELS,
+            _WARN_OF_LOSSES,
             *[snippet.RANK] * bool(coding["distinct"]),
             "X = X.replace('?', np.nan).to_numpy(float, na_value=np.nan)",
         ]
@@ -146,7 +159,13 @@ def write_export(
         else [each for each in snippet.reading(dataset) if not each.startswith("def read_table")]
     )
     rows = "typed(rows)" if any(each.startswith("def typed") for each in reading) else "rows"
-    features = snippet.function("features", f"X = {rows}[columns].copy()", *steps, "return X")
+    features = snippet.function(
+        "features",
+        "rows = rows.reset_index(drop=True)",
+        f"given, X = rows[columns].copy(), {rows}[columns].copy()",
+        *steps,
+        "return X",
+    )
     parts = [_OPENING, *reading, _CODES, features, loading, _CLOSING]
     return "\n\n\n".join(part.strip("\n") for part in parts) + "\n", coding | {
         "model": name,
@@ -182,7 +201,8 @@ def _of_library(dataset: Dataset) -> dict[str, Any]:
 def _of_estimator(model: Any, train: Matrix) -> dict[str, Any]:
     assert train.original is not None
     X = train.original.X.rename(columns=lambda name: str(name).strip())
-    categories = X.select_dtypes("category")
+    categories = train.original.with_categories().X.set_axis(X.columns, axis=1)
+    categories = categories.select_dtypes("category")
     ordered = {name: "ordered" for name, values in categories.items() if values.cat.ordered}
     return {
         "columns": list(X.columns),

@@ -37,7 +37,8 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
             console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
     show_warnings(console, grouped(summary["warnings"]))
     if summary["export"]:
-        console.print(printable(f"Exported: {summary['export']}, fitted on all rows."))
+        why = ", which nothing clearly beats" * (summary["export"] == summary["incumbent"])
+        console.print(printable(f"Exported: {summary['export']}{why}, fitted on all rows."))
     console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
 
 

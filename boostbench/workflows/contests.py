@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import Verdict
-from boostbench.data import Dataset, DataWarning, Split, holdout
+from boostbench.data import DataWarning, Split, holdout
 from boostbench.data.dataset import Original
 from boostbench.data.messages import counted
 from boostbench.data.scaling import TargetScale
@@ -144,13 +143,14 @@ class Tournament:
     def _trials(
         self, entrant: Entrant, spec: Spec | None, patience: int | None = None
     ) -> list[Trial]:
-        dataset = self._untransformed if entrant.is_estimator else self.scheme.dataset
+        dataset = self.scheme.dataset
+        if entrant.is_estimator:
+            assert self.original is not None
+            expects_text = entrant.native["estimator"].expects_text
+            original = self.original if expects_text else self.original.with_categories()
+            dataset = replace(dataset, original=original, target_scale=TargetScale())
         fields = {"spec": spec, "threads": self.threads, "seed": self.seed, "patience": patience}
         return [Trial.of(entrant, dataset, split, **fields) for split in self.scheme.splits]
-
-    @cached_property
-    def _untransformed(self) -> Dataset:
-        return replace(self.scheme.dataset, original=self.original, target_scale=TargetScale())
 
     def _measured(self, entry: Entry, at: int) -> Trial:
         trial, is_shown = entry.trials[at], at == self.scheme.shown

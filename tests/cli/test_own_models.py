@@ -12,8 +12,9 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.dummy import DummyRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
@@ -25,7 +26,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import boostbench
@@ -86,6 +87,37 @@ def test_a_pipeline_gets_the_scores_of_cross_val_score_under_any_scorer(tmp_path
         "failed",
         "it has no predict_proba, which log loss needs",
     )
+
+
+def one_hot_by(dtypes):
+    levels = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    steps = [(levels, make_column_selector(dtype_include=dtypes))]
+    steps += [("passthrough", make_column_selector(dtype_include=["int64", "bool"]))]
+    return make_pipeline(make_column_transformer(*steps), Ridge())
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_pipeline_that_picks_columns_by_dtype_finds_them(is_file, tmp_path):
+    X = pd.DataFrame({"city": FRAME["city"].replace({"OSLO": np.nan, "007": "Lima"})})
+    X = X.assign(count=FRAME["amount"].astype(int), is_low=FRAME["x"] < 0)
+    X.assign(y=NUMBER).to_csv(tmp_path / "t.csv", index=False)
+    fill = FunctionTransformer(lambda X: X.fillna({"city": "none"}))
+    text, levels = one_hot_by(["object", "string"]), one_hot_by("category")
+    entrants = {"text": text, "levels": levels, "filled": make_pipeline(fill, text)}
+    data, folds = tmp_path / "t.csv" if is_file else X.assign(y=NUMBER), KFold(3)
+    flags = {"metric": "r2", "folds": folds, "incumbent": "text", "export": tmp_path / "model"}
+    found = boostbench.compare(data, "y", libraries=[], entrants=entrants, **flags, **QUIET)
+    for result, model in zip(found.results, (text, text, entrants["filled"]), strict=True):
+        assert result.fold_scores == pytest.approx(cross_val_score(model, X, NUMBER, cv=folds))
+    exported = predicted(tmp_path / "model", X)["prediction"].astype(float)
+    np.testing.assert_allclose(exported, entrants[found.export].fit(X, NUMBER).predict(X))
+
+
+def test_a_scorer_that_gives_no_number_is_blamed():
+    (result,) = compare(
+        NUMBER, entrants={"flat": DummyRegressor()}, metric=lambda *_: np.nan, folds=2
+    ).results
+    assert "your scorer" in result.reason
 
 
 MODEL = """
@@ -162,6 +194,11 @@ def predicted(folder, frame):
     (folder / "boostbench.py").write_text("raise ImportError")
     printed = subprocess.check_output([sys.executable, folder / "predict.py", folder / "new.csv"])
     return pd.read_csv(io.BytesIO(printed), dtype={"prediction": object})
+
+
+def test_the_export_warns_of_what_it_takes_as_missing(challenged, capfd):
+    predicted(challenged[1] / "model", FRAME[:3].assign(city=["Lima", "", "Rome"]))
+    assert "1 of the values of 'city', such as 'Lima', are taken" in capfd.readouterr().err
 
 
 def test_the_export_is_refitted_on_all_rows(challenged):
