@@ -31,8 +31,10 @@ def evaluate(trial: Trial) -> Outcome:
     if trial.patience and not trial.search_metric:
         # The rounds are found on part of the training rows; the model is then fitted on them all.
         early_stopping_fit = Fit(trial, validation_split(trial.dataset, trial.split, trial.seed))
-    if trial.is_measured:
+    # A model whose rounds cannot be cut may take as long on a few rows as on all.
+    if trial.is_measured and (adapter.rounds_parameter or code_path not in _warmed_up):
         fit.warm_up()
+        _warmed_up.add(code_path)
 
     meter = peak_memory(children=adapter.fits_in_child_process)
     with (
