@@ -9,7 +9,7 @@ from boostbench.trials.machine import describe_machine
 
 
 def contest(*unbeaten, winner=None):
-    differences = dict.fromkeys(unbeaten, 0) | {"constant": -2}
+    differences = dict.fromkeys(["xgboost", "lightgbm", "catboost"], 0) | {"constant": -2}
     gaps = [{"entrant": n, "difference": d, "interval": (-1, 1)} for n, d in differences.items()]
     verdict = {"sentence": "", "winner": winner, "unbeaten": unbeaten, "gaps": gaps}
     return {

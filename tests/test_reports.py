@@ -40,6 +40,10 @@ def test_the_site_has_every_kind_of_page(site):
     assert kinds == set(PAGES)
 
 
+def test_the_front_page_says_who_missed_contests(site):
+    assert "and ydf took part in only 1." in (site / "index.html").read_text(encoding="utf-8")
+
+
 def test_the_front_page_leads_to_every_run(site, browser):
     reached = {
         Path(url2pathname(link.path)) for link in links_of(browser.open(site / "index.html"))

@@ -20,8 +20,8 @@ from boostbench.libraries.adapter import Adapter, UnsupportedError
 
 REFERENCE, CONSTANT = "reference", "constant"
 # The libraries' own colours are Okabe and Ito's and Paul Tol's, which colour-blind readers can tell
-# apart. These are the rest of those two sets.
-_SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#44AA99", "#000000", "#997700")
+# apart. These are others of theirs.
+_SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#663333", "#000000", "#997700")
 _MARKERS = ("circle", "square", "triangle-up", "diamond", "triangle-down")
 
 

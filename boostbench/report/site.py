@@ -199,7 +199,8 @@ def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         _standing(
             [_best(verdict, run["higher_is_better"]) for _, verdict, run in contests],
             [verdict["winner"] for _, verdict, _ in contests if verdict["winner"]],
-        ),
+        )
+        + _absences([verdict for _, verdict, _ in contests]),
         band_chart(marks, "Behind the leader", description, signed=False) if marks else None,
         "Inside the band, a library is within noise of the leader, at 95%. Outside it, the library "
         "is clearly behind, though perhaps by little: each contest's page says by how much.",
@@ -234,6 +235,18 @@ def _standing(best: Sequence[Sequence[str]], winners: Sequence[str]) -> str:
     if n_void := sum(not own for own in best):
         sentence += f" In {n_void}, no contender clearly beat a constant prediction."
     return sentence
+
+
+def _absences(verdicts: Sequence[Summary]) -> str:
+    """A count is no fair figure for a contender that missed contests, unless that is said."""
+    named = {name for verdict in verdicts for name in verdict["unbeaten"]}
+    present = Counter(gap["entrant"] for verdict in verdicts for gap in verdict["gaps"])
+    by_count: dict[int, list[str]] = {}
+    for name, count in present.most_common():
+        if name in named and count < len(verdicts):
+            by_count.setdefault(count, []).append(LIBRARIES[name].label)
+    parts = [f"{in_words(names)} took part in only {count}" for count, names in by_count.items()]
+    return f" Of them all, {'; '.join(parts)}." if parts else ""
 
 
 def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
