@@ -1,4 +1,3 @@
-import ctypes
 import os
 import subprocess
 import sys
@@ -23,21 +22,29 @@ from boostbench.workflows.running import RunOptions
 on_linux = pytest.mark.skipif(not psutil.LINUX, reason="the exact meter needs Linux")
 
 
-def touch_natively(size):
-    """Allocate, write and free, all out of Python's sight."""
+NATIVE_ALLOCATION = """
+import ctypes
+from boostbench.trials.meters import MIB, peak_memory
+
+def touch(size):  # allocate, write and free, all out of Python's sight
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
     block = ctypes.c_void_p(libc.malloc(ctypes.c_size_t(size)))
     ctypes.memset(block, 1, size)
     libc.free(block)
 
+touch(200 * MIB)  # an earlier, higher peak must not count
+with peak_memory() as reading:
+    touch(100 * MIB)
+print(reading.mib)
+"""
+
 
 @on_linux
 def test_the_meter_reads_a_native_allocation_of_100_mib_within_2_percent():
-    touch_natively(200 * MIB)  # an earlier, higher peak must not count
-    with peak_memory() as reading:
-        touch_natively(100 * MIB)
-    assert reading.mib == pytest.approx(100, rel=0.02)
+    # In a new process, as for a fit: this one holds the threads and the heap of earlier tests.
+    mib = float(subprocess.check_output([sys.executable, "-c", NATIVE_ALLOCATION]))
+    assert mib == pytest.approx(100, rel=0.02)
 
 
 def test_the_sampling_meter_counts_child_processes():
