@@ -84,7 +84,7 @@ def contests(summary: Mapping[str, Any]) -> list[Contest]:
 
 
 def audit_outcome(audit: Mapping[str, Any]) -> str:
-    """The audit of the raced model, in a word or two."""
+    """The audit of the compared model, in a word or two."""
     if audit.get("known_finding"):
         return "known finding"
     return audit.get("status", "").replace("_", " ")

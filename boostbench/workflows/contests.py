@@ -186,8 +186,8 @@ class Tournament:
         if changed["status"] == "unsupported":
             return outcome
         settings = ", ".join(f"{name}={value}" for name, value in changes.items())
-        note = f"The raced model cannot be replayed. Another model, with {settings},"
-        if changed["status"] == "pass":  # which says nothing of the raced one
+        note = f"The compared model cannot be replayed. Another model, with {settings},"
+        if changed["status"] == "pass":  # which says nothing of the compared one
             return outcome | {"reason": f"{note} passes."}
         return changed | {"reason": f"{note} does not pass: {changed['reason']}"}
 
