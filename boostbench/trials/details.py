@@ -47,17 +47,15 @@ def _fingerprint(fit: Fit) -> dict[str, Any]:
 
 def _partitions(fit: Fit) -> list[str]:
     """For each tree, which training rows share a leaf. Libraries can be compared by these."""
-    from reference_impl.prediction import Predictor
+    from reference_impl.prediction import predict_leaves
 
     ensemble = fit.ensemble
     X = ensemble.view.apply(fit.train.X[np.argsort(fit.split.train, kind="stable")])
     digests = []
     for tree in ensemble.trees:
-        numbers = np.arange(len(tree.feature), dtype=np.float64)[:, None]
-        leaves = np.zeros((X.shape[0], 1))
-        Predictor([replace(tree, value=numbers, output=0, weight=1.0)]).add_scores(X, leaves)
+        leaves = predict_leaves(tree, X)
         # A leaf is named after its first row, whatever number its library gave it.
-        _, first_rows, leaf_of_row = np.unique(leaves[:, 0], return_index=True, return_inverse=True)
+        _, first_rows, leaf_of_row = np.unique(leaves, return_index=True, return_inverse=True)
         digests.append(_digest(first_rows[leaf_of_row].astype(np.int64).tobytes()))
     return digests
 
