@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from boostbench.data.splits import Rows, Split, dated
 from boostbench.errors import InputError
 
 _MOST_COPIED = 0.05  # of the test rows
+_KINDS_OF_FOLDS = "folds must be a number, a splitter, or a list of (train, test) row numbers"
 
 
 def original_of(
@@ -51,6 +53,16 @@ def _as_read_csv(values: pd.Series) -> pd.Series:
     if truth.notna().all():
         return truth.astype(bool)
     return values.astype(object).where(values.notna(), np.nan).infer_objects()
+
+
+def are_own_folds(folds: Any, fold_column: str | None) -> bool:
+    return fold_column is not None or not isinstance(folds, Integral | None)
+
+
+def check_folds(folds: Any) -> None:
+    is_known = isinstance(folds, Integral | Iterable | None) or hasattr(folds, "split")
+    if isinstance(folds, str | bool) or not is_known:
+        raise InputError(_KINDS_OF_FOLDS)
 
 
 def own_splits(folds: Any, dataset: Dataset, original: Original) -> list[Split]:
@@ -150,9 +162,7 @@ def under_own_splits(
 
 def _pair(pair: Any) -> Iterable[Any]:
     if not isinstance(pair, list | tuple) or len(pair) != 2:
-        raise InputError(
-            "folds must be a number, a splitter, or a list of (train, test) row numbers"
-        )
+        raise InputError(_KINDS_OF_FOLDS)
     return pair
 
 

@@ -16,6 +16,7 @@ from boostbench.analysis.verdict import Verdict, against_incumbent, judge
 from boostbench.analysis.wording import printable
 from boostbench.data import DataWarning, Source, TableOptions, check_dataset
 from boostbench.data.messages import SEVERE
+from boostbench.data.own import are_own_folds
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type, unknown
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
@@ -232,7 +233,7 @@ def compare(
         repeats=repeats,
         incumbent=incumbent,
         curve_metric=scheme.own_metric,
-        own_folds=fold_column is not None or not isinstance(folds, Integral | None),
+        own_folds=are_own_folds(folds, fold_column),
         export=exported,
         splits=[split.name for split in splits],
         shown_split=splits[scheme.shown].name,
@@ -249,9 +250,8 @@ def _export(
     """The entrant whose model was written. Else the tournament's warnings say why there is none."""
     reason = "no model is recommended"
     if name := verdict.recommended:
-        with replace(
-            run, out=None, progress=False
-        ).runner() as runner:  # a store is no place for it
+        # Without `out`, since a store is no place for a model.
+        with replace(run, out=None, progress=False).runner() as runner:
             record = tournament.export(contest, name, runner)
         if "export" in record.details:
             save_export(folder, record.details["export"])

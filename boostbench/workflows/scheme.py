@@ -1,8 +1,7 @@
 """From a table and the user's choices to the splits and the metric that score every entrant."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,14 @@ from boostbench.analysis.scorers import choose_scorer, is_scorer
 from boostbench.data import Source, TableOptions, plan_splits
 from boostbench.data.dataset import Original
 from boostbench.data.options import as_list, find_column, find_columns
-from boostbench.data.own import column_splits, original_of, own_splits, under_own_splits
+from boostbench.data.own import (
+    are_own_folds,
+    check_folds,
+    column_splits,
+    original_of,
+    own_splits,
+    under_own_splits,
+)
 from boostbench.data.sources import validate_source
 from boostbench.data.splits import check_learnable, dated
 from boostbench.errors import InputError
@@ -33,18 +39,10 @@ def plan_scheme(
     given = [flag for flag, value in chosen.items() if value is not None]
     if len(given) > 1:
         raise InputError(f"{given[-1]} gives the test rows, so there are no {given[0]}")
-    is_own = fold_column is not None or not isinstance(folds, Integral | None)
+    is_own = are_own_folds(folds, fold_column)
     if is_own and repeats != 1:
         raise InputError("--repeats shuffles the folds anew, which your own do not allow")
-    if isinstance(folds, str | bool) or (
-        is_own
-        and not fold_column
-        and not isinstance(folds, Iterable)
-        and not hasattr(folds, "split")
-    ):
-        raise InputError(
-            "folds must be a number, a splitter, or a list of (train, test) row numbers"
-        )
+    check_folds(folds)
     if fold_column is not None:
         table = table | {"drop": [*as_list(table.get("drop")), fold_column]}
 
