@@ -4,6 +4,7 @@ from reference_impl.estimators import (
     AdaBoostClassifier,
     AdaBoostRegressor,
     BoostingClassifier,
+    BoostingRanker,
     BoostingRegressor,
 )
 from reference_impl.jit import survive_forks
@@ -13,6 +14,7 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "BoostingClassifier",
+    "BoostingRanker",
     "BoostingRegressor",
     "load",
 ]

@@ -1,7 +1,8 @@
 """The gradient boosting loop: Friedman (2001), algorithm 1.
 
-Every row's raw score begins at a constant, the base score. Each round takes the loss's gradients
-and hessians at the current scores, grows a tree on them, and adds that tree's shrunk leaf values.
+Every row's raw score begins at a constant, the base score, plus its offset if it has one. Each
+round takes the loss's gradients and hessians at the current scores, grows a tree on them, and adds
+that tree's shrunk leaf values.
 
 A round has two halves: `propose` fits trees, and `accept` adds trees to the model. They need not
 be the same trees: a warm start accepts the saved ones, and the cross-check accepts a library's
@@ -22,7 +23,7 @@ from reference_impl.conventions import round_to
 from reference_impl.growing import Grower, NodeRows
 from reference_impl.jit import count_at_most, signed
 from reference_impl.leaf_values import leaf_values, shrink
-from reference_impl.losses import Derivatives, Labels, Loss, weighted_derivatives
+from reference_impl.losses import Derivatives, Labels, Loss, newton_step_from_zero
 from reference_impl.model import Ensemble, Tree
 from reference_impl.parameters import Settings, TreeParams
 from reference_impl.prediction import Predictor
@@ -58,7 +59,8 @@ class Booster:
         self.features = prepare_features(replace(data, labels=labels), settings)
         self.base_score = earlier.base_score if earlier else base_score_of(settings, labels)
         self.labels = labels.scaled(settings.scale_pos_weight)
-        self.scores = TrainingScores(self.features.X, self.base_score, settings)
+        self.loss = loss.on(self.labels)
+        self.scores = TrainingScores(self.features.X, labels, self.base_score, settings)
         self.derivatives = Derivatives(loss, self.labels, settings.split_score, settings.n_threads)
         self.sampler = Sampler(settings, labels)
         self.grower = self._new_grower(TreeParams.of(settings, n_rows, self.labels.mean_weight))
@@ -103,7 +105,7 @@ class Booster:
 
     def _start_round(self, scores: Floats) -> RoundInputs:
         """Sample the rows, take their gradients and hessians, and sample each tree's features."""
-        sampler, loss, labels = self.sampler, self.settings.loss, self.labels
+        sampler, loss, labels = self.sampler, self.loss, self.labels
         bag = sampler.bag(len(self.rounds))
         if loss.changes_by_round:
             in_bag = labels[bag.inside]
@@ -112,7 +114,7 @@ class Booster:
         if sampler.uses_goss(len(self.rounds)):
             factors = sampler.goss_factors(derivatives)
             derivatives *= factors[:, None]
-            labels = Labels(labels.y, labels.all_weights * factors)
+            labels = replace(labels, weights=labels.all_weights * factors)
             bag = Bag.of(factors > 0)
         usable = self.features.usable
         draws = [(sampler.features(usable), sampler.stream.tree_seed()) for _ in derivatives]
@@ -158,9 +160,7 @@ class Booster:
         rows = inputs.bag.outside
         if not (self.settings.params.oob_score and self.labels[rows].all_weights.any()):
             return np.nan
-        labels = self.labels[rows]
-        losses = inputs.loss.value(labels.y, self.scores.by_output.T[rows])
-        return float(np.average(losses, weights=labels.weights))
+        return inputs.loss.mean_value(self.labels[rows], self.scores.by_output.T[rows])
 
     def _resume(self, earlier: Ensemble) -> None:
         """Accept an earlier model's rounds, so that draws and scores go on as they were."""
@@ -170,21 +170,23 @@ class Booster:
         if round_weights(rounds) != round_weights(self.rounds):
             # Other dropout than this fit's made them, and it is their own weights that hold.
             self.rounds = rounds
-            self.scores.by_output[:] = self.base_score[:, None]
+            self.scores.start_from(self.base_score)
             self.scores.by_output = self.scores.plus(earlier.trees)
 
 
 def base_score_of(settings: Settings, labels: Labels) -> Floats:
     """`start_score` if it is given, or else the constant that minimises the loss."""
     params, convention, loss = settings.params, settings.convention, settings.loss
+    if labels.offsets is not None and convention.offset_replaces_start:
+        return np.zeros(loss.n_outputs)
     if params.start_score is not None:
         return np.full(loss.n_outputs, params.start_score, dtype=np.float64)
     if convention.start_uses_class_weight:
         labels = labels.scaled(settings.scale_pos_weight)
+    if labels.offsets is not None:
+        return loss.base_score_with(labels.y, labels.weights, labels.offsets)
     if params.scale_pos_weight != 1 and convention.class_weighted_start == "newton_step":
-        zeros = np.zeros((len(labels.y), loss.n_outputs), convention.score_dtype)
-        gradients, hessians = weighted_derivatives(loss, labels, zeros)
-        return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(axis=0, dtype=np.float64)
+        return newton_step_from_zero(loss, labels)
     return loss.base_score(labels.y, labels.weights)
 
 
@@ -201,10 +203,15 @@ def round_weights(rounds: Sequence[Sequence[Tree]]) -> list[float]:
 class TrainingScores:
     """The training rows' raw scores, (n_outputs, n_rows), in the convention's precision."""
 
-    def __init__(self, X: Matrix, base_score: Floats, settings: Settings) -> None:
-        self.X, self.settings = X, settings
-        base_score = base_score.astype(settings.convention.score_dtype)
-        self.by_output = np.repeat(base_score[:, None], X.shape[0], axis=1)
+    def __init__(self, X: Matrix, labels: Labels, base_score: Floats, settings: Settings) -> None:
+        self.X, self.labels, self.settings = X, labels, settings
+        self.start_from(base_score)
+
+    def start_from(self, base_score: Floats) -> None:
+        """Set the scores to those of no tree."""
+        base_score = base_score.astype(self.settings.convention.score_dtype)
+        by_output = np.repeat(base_score[:, None], self.X.shape[0], axis=1)
+        self.by_output = np.ascontiguousarray(self.labels.with_offsets(by_output.T).T)
 
     def add_round(self, trees: Sequence[Tree], node_rows: dict[Tree, list[NodeRows]]) -> None:
         """Add trees. If it is known which rows their leaves hold, no row walks down them again."""

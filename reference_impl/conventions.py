@@ -67,7 +67,13 @@ class Convention:
     class_weighted_start: Literal["best_constant", "newton_step"] = choice(
         "best_constant", "Base score under scale_pos_weight: the best, or one step from zero"
     )
-    hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row")
+    pseudo_huber_start: Literal["best_constant", "newton_step"] = choice(
+        "best_constant", "Base score of the pseudo-Huber loss: the best, or one step from zero"
+    )
+    offset_replaces_start: bool = choice(
+        False, "Whether offsets take the base score's place, or the best constant is added to them"
+    )
+    hessian_floor: float = choice(1e-16, "Least logistic or softmax hessian of a row or a pair")
     poisson_hessian: Literal["mean", "blended"] = choice(
         "mean", "The Poisson hessian: the predicted mean, or two parts of that to one of the label"
     )
@@ -84,6 +90,16 @@ class Convention:
     )
     weighted_quantile_method: WeightedQuantileMethod = choice(
         "averaged_inverted_cdf", "Quantile definition where rows have weights"
+    )
+    pair_sigmoid: Literal["exact", "table"] = choice(
+        "exact", "In ranking, whether a pair's difference of scores is rounded down to a table's"
+    )
+    pair_hessian_factor: float = choice(1.0, "In ranking, the factor on a pair's hessian")
+    pair_distance_floor: float = choice(
+        0.01, "Added to the distance of two scores, by which their pair's weight is divided"
+    )
+    normalizes_query_weights: bool = choice(
+        False, "In ranking, whether weights are scaled so that the mean query weighs 1"
     )
 
     binning: BinningRule = choice("capped_quantiles", "How a numeric feature is cut into bins")
@@ -203,6 +219,10 @@ XGBOOST = Convention(
     softmax_hessian="doubled",
     softmax_start="centred_smoothed",
     class_weighted_start="newton_step",
+    pseudo_huber_start="newton_step",
+    offset_replaces_start=True,
+    pair_hessian_factor=2.0,
+    normalizes_query_weights=True,
     poisson_hessian_shift=0.7,
     quantile_method="weibull",
     start_quantile_method="weibull",
@@ -231,6 +251,9 @@ LIGHTGBM = Convention(
     softmax_hessian="k_over_k_minus_1",
     softmax_start="log_frequency",
     start_uses_class_weight=False,
+    offset_replaces_start=True,
+    pair_sigmoid="table",
+    pair_distance_floor=float(np.float32(0.01)),
     hessian_floor=0.0,
     poisson_hessian_shift=0.7,
     quantile_method="linear",
@@ -260,6 +283,7 @@ CATBOOST = Convention(
     parameter_dtype="float32",
     derivative_dtype="float64",
     mean_dtype="float32",
+    offset_replaces_start=True,
     hessian_floor=0.0,
     binning="greedy_log_sum",
     split_score="cosine",

@@ -71,7 +71,7 @@ class DartBooster(Booster):
             self.rounds[number] = with_weight(self.rounds[number], self.weights[number])
         if self._takes_base_score:
             self.base_score = np.zeros(len(self.base_score))
-            self.scores.by_output[:] = 0
+            self.scores.start_from(self.base_score)
         super()._update_scores(trees)
         self.weights.append(self._inputs.tree_weight)
 

@@ -22,7 +22,7 @@ class EvalSet:
         metric: Callable[[Floats, Floats], float] | None,
         before: Ensemble,
     ) -> None:
-        self.X, self.labels, self.loss, self.metric = X, labels, loss, metric
+        self.X, self.labels, self.loss, self.metric = X, labels, loss.on(labels), metric
         self.X_viewed, self.raw = before.view.apply(X), before.predict_raw(X)
         self.last = self.best = before
         self.curve = [self._measure(raw, before) for raw in before.staged_raw(X)]
@@ -51,9 +51,9 @@ class EvalSet:
         return self.last.n_rounds - self.best.n_rounds
 
     def _measure(self, raw: Floats, ensemble: Ensemble) -> float:
+        raw = self.labels.with_offsets(raw)
         if self.metric is None:
-            losses = self.loss.value(self.labels.y, raw)
-            return float(np.average(losses, weights=self.labels.weights))
+            return self.loss.mean_value(self.labels, raw)
         prediction = inverse_link(ensemble.link, raw).copy()
         if raw.shape[1] == 1:
             prediction = prediction[:, 0]

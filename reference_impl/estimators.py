@@ -1,4 +1,4 @@
-"""The four estimators: scikit-learn's interface over the boosters.
+"""The estimators: scikit-learn's interface over the boosters.
 
 They turn a user's table into a matrix and labels, run a booster's rounds, and predict from the
 `Ensemble` that it leaves.
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, _check_y, check_is_fitted, validate_data
@@ -38,8 +38,10 @@ from reference_impl.ordered_boosting import OrderedBooster
 from reference_impl.parameters import (
     ADABOOST_CONSTRAINTS,
     BOOSTING_CONSTRAINTS,
+    RANKING_CONSTRAINTS,
     AdaBoostParameters,
     BoostingParameters,
+    RankingParameters,
     Settings,
     one_of,
 )
@@ -169,10 +171,13 @@ class Estimator(BaseEstimator, ABC):
     convention_: Convention
     classes_: Any
 
-    def booster_for(self, X: Any, y: Any, sample_weight: Any = None) -> Rounds:
-        """The state of a fit before its first round, to be stepped by hand."""
+    def booster_for(self, X: Any, y: Any, sample_weight: Any = None, **by_row: Any) -> Rounds:
+        """The state of a fit before its first round, to be stepped by hand.
+
+        `by_row` is the `offset` and the `query` of `fit`.
+        """
         earlier = self._earlier()
-        return self._booster(*self._read(X, y, sample_weight, earlier), earlier)
+        return self._booster(*self._read(X, y, sample_weight, earlier, **by_row), earlier)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON. `reference_impl.load` reads it back."""
@@ -225,7 +230,7 @@ class Estimator(BaseEstimator, ABC):
         return self.ensemble_
 
     def _read(
-        self, X: Any, y: Any, weights: Any, earlier: Ensemble | None
+        self, X: Any, y: Any, weights: Any, earlier: Ensemble | None, **by_row: Any
     ) -> tuple[Matrix, Labels]:
         """The training rows. A fresh fit also learns the columns, the classes and its seed."""
         if earlier is None:
@@ -236,7 +241,7 @@ class Estimator(BaseEstimator, ABC):
         self.convention_ = convention_of(self.convention)
         matrix = self._matrix(X, reset=earlier is None)
         self._columns.check_codes(matrix)
-        labels = self._labels(matrix, y, weights, reset=earlier is None)
+        labels = self._labels(matrix, y, weights, reset=earlier is None, **by_row)
         convention = self.convention_
         keeps_all = convention.keeps_weightless_rows or convention.draws_weightless_rows
         if labels.weights is None or labels.weights.all() or keeps_all:
@@ -251,7 +256,15 @@ class Estimator(BaseEstimator, ABC):
         matrix = self._columns.matrix(X, self)
         return validate_data(self, matrix, reset=reset, skip_check_array=True)
 
-    def _labels(self, X: Matrix, y: Any, weights: Any, reset: bool = False) -> Labels:
+    def _labels(
+        self,
+        X: Matrix,
+        y: Any,
+        weights: Any,
+        offset: Any = None,
+        query: Any = None,
+        reset: bool = False,
+    ) -> Labels:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -262,7 +275,9 @@ class Estimator(BaseEstimator, ABC):
             weights = _check_sample_weight(weights, X, dtype=np.float64, ensure_non_negative=True)
             if not weights.any():
                 raise ValueError("Every sample_weight is zero.")
-        return Labels(self._targets(y, reset), weights)
+        targets = self._targets(y, reset)
+        offsets = None if offset is None else _offsets(offset, len(y))
+        return Labels(targets, weights, offsets, None if query is None else _queries(query, len(y)))
 
     def _targets(self, y: Any, reset: bool) -> Floats:
         return y.astype(np.float64, copy=False)
@@ -272,56 +287,94 @@ class Estimator(BaseEstimator, ABC):
         n_jobs = -1 if self.n_jobs is None else int(self.n_jobs)
         return n_jobs if n_jobs > 0 else max(1, _n_cores() + 1 + n_jobs)
 
-    def _raw(self, X: Any) -> Floats:
+    def _raw(self, X: Any, offset: Any) -> Floats:
         check_is_fitted(self)
-        return self.ensemble_.predict_raw(self._matrix(X), self._n_threads)
+        return _plus(self.ensemble_.predict_raw(self._matrix(X), self._n_threads), offset)
 
-    def _staged_raw(self, X: Any) -> Iterator[Floats]:
+    def _staged_raw(self, X: Any, offset: Any) -> Iterator[Floats]:
         check_is_fitted(self)
-        return self.ensemble_.staged_raw(self._matrix(X))
+        return (_plus(raw, offset) for raw in self.ensemble_.staged_raw(self._matrix(X)))
 
 
-class Regressor(RegressorMixin, Estimator):
-    """Predicts a number."""
+def _offsets(offset: Any, n_rows: int) -> Floats:
+    offsets = check_array(offset, ensure_2d=False, dtype=np.float64, input_name="offset")
+    if len(offsets) != n_rows:
+        raise ValueError(f"offset has {len(offsets):,} rows; X has {n_rows:,}.")
+    return offsets.reshape(n_rows, -1)
 
-    def predict(self, X: Any) -> Floats:
+
+def _check_width(offsets: Floats, n_outputs: int) -> None:
+    if offsets.shape[1] != n_outputs:
+        raise ValueError(
+            f"offset needs a column for each raw score, which is {n_outputs}; "
+            f"it has {offsets.shape[1]}."
+        )
+
+
+def _plus(raw: Floats, offset: Any) -> Floats:
+    if offset is None:
+        return raw
+    _check_width(offsets := _offsets(offset, len(raw)), raw.shape[1])
+    return raw + offsets
+
+
+def _queries(query: Any, n_rows: int) -> Integers:
+    if np.shape(query) != (n_rows,):
+        raise ValueError(
+            f"query must hold one id for each of {n_rows:,} rows; its shape is {np.shape(query)}. "
+            "From the sizes of groups, make it by np.repeat(np.arange(len(sizes)), sizes)."
+        )
+    codes, _ = pd.factorize(pd.Series(query), sort=True)
+    if codes.min() < 0:
+        raise ValueError(f"query is missing in row {codes.argmin()}; drop the row, or name one.")
+    return codes
+
+
+class NumberPredictor(Estimator):
+    """Predicts a number. An `offset` is added to the raw score, so before a log link."""
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
         """The prediction for each row."""
-        return self._means(self._raw(X))
+        return self._means(self._raw(X, offset))
 
-    def staged_predict(self, X: Any) -> Iterator[Floats]:
+    def staged_predict(self, X: Any, offset: Any = None) -> Iterator[Floats]:
         """The predictions after each round."""
-        return map(self._means, self._staged_raw(X))
+        return map(self._means, self._staged_raw(X, offset))
 
     def _means(self, raw: Floats) -> Floats:
         return inverse_link(self.ensemble_.link, raw)[:, 0]
 
 
+class Regressor(RegressorMixin, NumberPredictor):
+    """Predicts the target itself."""
+
+
 class Classifier(ClassifierMixin, Estimator):
-    """Predicts one of `classes_`."""
+    """Predicts one of `classes_`. An `offset` is added to the raw scores."""
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """Raw scores: one a class, or that of the second of two classes against the first."""
-        return _decisions(self._raw(X))
+        return _decisions(self._raw(X, offset))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """The probability of each class."""
-        return self._probabilities(self._raw(X))
+        return self._probabilities(self._raw(X, offset))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, offset: Any = None) -> Any:
         """The likeliest class."""
-        return self._likeliest_class(self._raw(X))
+        return self._likeliest_class(self._raw(X, offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+    def staged_decision_function(self, X: Any, offset: Any = None) -> Iterator[Floats]:
         """The raw scores after each round."""
-        return map(_decisions, self._staged_raw(X))
+        return map(_decisions, self._staged_raw(X, offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Any, offset: Any = None) -> Iterator[Floats]:
         """The probabilities after each round."""
-        return map(self._probabilities, self._staged_raw(X))
+        return map(self._probabilities, self._staged_raw(X, offset))
 
-    def staged_predict(self, X: Any) -> Iterator[Any]:
+    def staged_predict(self, X: Any, offset: Any = None) -> Iterator[Any]:
         """The classes after each round."""
-        return map(self._likeliest_class, self._staged_raw(X))
+        return map(self._likeliest_class, self._staged_raw(X, offset))
 
     def _targets(self, y: Any, reset: bool) -> Floats:
         # Hashing finds the few distinct labels much sooner than sorting them all.
@@ -391,14 +444,25 @@ def documented_by(parameters: type) -> Callable[[Class], Class]:
 
 
 class _Boosting(BoostingParameters, Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Self:
+    _eval_set_items: ClassVar[tuple[str, ...]] = ("X", "y", "sample_weight", "offset")
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None, offset: Any = None
+    ) -> Self:
         """Fit `n_estimators` rounds, or until the held-out loss has stopped falling.
 
-        `eval_set` is `(X, y)` or `(X, y, sample_weight)`. Its loss after each round is kept in
-        `validation_loss_`. Without it, early stopping holds out `validation_fraction` of X.
+        `offset` is a known part of each row's raw score, such as the log of its exposure. The
+        model does not keep it, so `predict` takes that of the new rows.
+
+        `eval_set` is `(X, y, sample_weight, offset)`, or its first two or three. Its loss after
+        each round is kept in `validation_loss_`. Without it, early stopping holds out
+        `validation_fraction` of X.
         """
+        return self._fit(X, y, sample_weight, eval_set, offset=offset)
+
+    def _fit(self, X: Any, y: Any, weights: Any, eval_set: Any, **by_row: Any) -> Self:
         earlier = self._earlier()
-        X, labels = self._read(X, y, sample_weight, earlier)
+        X, labels = self._read(X, y, weights, earlier, **by_row)
         X, labels, held_out = self._hold_out(X, labels, eval_set)
         n_threads, validation = self._n_threads, None
         with threads(n_threads):
@@ -422,8 +486,9 @@ class _Boosting(BoostingParameters, Estimator):
         self, X: Matrix, labels: Labels, earlier: Ensemble | None
     ) -> Booster | LinearBooster:
         settings = Settings(self, len(getattr(self, "classes_", ())), self._n_threads, self._seed)
-        if self.loss == "poisson" and not (labels.y.min() >= 0 and labels.y.any()):
-            raise ValueError("loss='poisson' needs a y that is never negative, and not all zero.")
+        settings.loss.check_labels(labels.y)
+        if labels.offsets is not None:
+            _check_width(labels.offsets, settings.loss.n_outputs)
         if earlier is not None:
             self._check_warm_start(earlier, settings)
         kind = OrderedBooster if self.ordered_boosting else BOOSTERS[self.booster]
@@ -446,14 +511,7 @@ class _Boosting(BoostingParameters, Estimator):
     ) -> tuple[Matrix, Labels, tuple[Matrix, Labels] | None]:
         """The rows to train on, and the held-out ones."""
         if eval_set is not None:
-            if isinstance(eval_set, list) and len(eval_set) == 1:  # as XGBoost and LightGBM take it
-                eval_set = eval_set[0]
-            is_pair = isinstance(eval_set, tuple | list) and len(eval_set) in (2, 3)
-            if not is_pair or isinstance(eval_set[0], tuple):
-                raise ValueError("eval_set must be one (X, y) or (X, y, sample_weight).")
-            features, y, weights = (*eval_set, None)[:3]
-            features = self._matrix(features)
-            return X, labels, (features, self._labels(features, y, weights))
+            return X, labels, self._read_eval_set(eval_set, labels)
         if self.early_stopping_rounds is None:
             if self.eval_metric is not None:
                 raise ValueError("eval_metric needs an eval_set or early_stopping_rounds.")
@@ -461,15 +519,34 @@ class _Boosting(BoostingParameters, Estimator):
         kept, held = self._split_rows(labels)
         return X[kept], labels[kept], (X[held], labels[held])
 
+    def _read_eval_set(self, eval_set: Any, training: Labels) -> tuple[Matrix, Labels]:
+        if isinstance(eval_set, list) and len(eval_set) == 1:  # as XGBoost and LightGBM take it
+            eval_set = eval_set[0]
+        names = self._eval_set_items
+        form = f"({', '.join(names)})"
+        is_whole = isinstance(eval_set, tuple | list) and 2 <= len(eval_set) <= len(names)
+        if not is_whole or isinstance(eval_set[0], tuple):
+            raise ValueError(f"eval_set must be one (X, y), or a longer part of {form}.")
+        items = dict(zip(names, eval_set, strict=False))
+        for name, trained_with in ("offset", training.offsets), ("query", training.queries):
+            if (items.get(name) is None) != (trained_with is None):
+                raise ValueError(f"Give {name} both to fit and in eval_set, which is {form}.")
+        X = self._matrix(items.pop("X"))
+        labels = self._labels(X, items.pop("y"), items.pop("sample_weight", None), **items)
+        if labels.offsets is not None and training.offsets is not None:
+            _check_width(labels.offsets, training.offsets.shape[1])
+        return X, labels
+
     def _split_rows(self, labels: Labels) -> tuple[Integers, Integers]:
         """The same split at every fit, so that a warm start never trains on its held-out rows."""
+        rows = np.arange(len(labels.y))
+        how = {"test_size": self.validation_fraction, "random_state": self._seed or 0}
         try:
-            kept, held = train_test_split(
-                np.arange(len(labels.y)),
-                test_size=self.validation_fraction,
-                stratify=labels.y if hasattr(self, "classes_") else None,
-                random_state=self._seed or 0,
-            )
+            if labels.queries is not None:
+                kept, held = next(GroupShuffleSplit(1, **how).split(rows, groups=labels.queries))
+            else:
+                classes = labels.y if hasattr(self, "classes_") else None
+                kept, held = train_test_split(rows, stratify=classes, **how)
         except ValueError as error:
             raise ValueError(f"validation_fraction cannot be held out: {error}") from error
         return np.sort(kept), np.sort(held)
@@ -481,9 +558,10 @@ class BoostingRegressor(_Boosting, Regressor):
 
     Parameters
     ----------
-    loss : {'squared', 'absolute', 'huber', 'quantile', 'poisson'}, callable or None, default=None
-        The loss to minimise. None is 'squared'. A callable `loss(y, raw_scores)` returns the
-        gradients and the hessians.
+    loss : str, callable or None, default=None
+        The loss to minimise: 'squared', 'absolute', 'huber', 'pseudo_huber' or 'quantile'; or,
+        with a log link, 'poisson', 'gamma' or 'tweedie'. None is 'squared'. A callable
+        `loss(y, raw_scores)` returns the gradients and the hessians.
     {shared parameters}
     """
 
@@ -507,6 +585,52 @@ class BoostingClassifier(_Boosting, Classifier):
     _parameter_constraints: ClassVar = BOOSTING_CONSTRAINTS | {
         "loss": [one_of(*CLASSIFICATION_LOSSES), callable, None]
     }
+
+
+@documented_by(BoostingParameters)
+class BoostingRanker(RankingParameters, _Boosting, NumberPredictor):
+    """Gradient boosting for the order of the rows within each query. It predicts scores.
+
+    Parameters
+    ----------
+    loss : {'lambdarank', 'pairwise'} or None, default=None
+        Whether a pair of rows counts by the change in NDCG if they changed places, or all pairs
+        alike. None is 'lambdarank'.
+    truncation_level : int, default=30
+        A pair counts only if one of its rows is among this many of the highest scores. It is
+        also the cut-off of the NDCG that weighs pairs, and that early stopping follows.
+    label_gain : array-like of float or None, default=None
+        The gain of each label from 0 up. None is 2 ** label - 1.
+    normalize_pairs : bool, default=True
+        Whether a pair's weight is divided by the distance of its scores, plus 0.01.
+    normalize_queries : bool, default=True
+        Whether a query's derivatives are scaled so that their total T becomes log2(1 + T).
+    {shared parameters}
+    """
+
+    _parameter_constraints: ClassVar = RANKING_CONSTRAINTS
+    _eval_set_items = ("X", "y", "sample_weight", "query", "offset")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        eval_set: Any = None,
+        offset: Any = None,
+        query: Any = None,
+    ) -> Self:
+        """Fit `n_estimators` rounds, or until the held-out NDCG has stopped rising.
+
+        `y` is each row's relevance, from 0. `query` is one id a row, and a query's rows need not
+        be together. Rows of equal score are ranked in the order given.
+
+        `eval_set` is `(X, y, sample_weight, query)`, and then its offset if `fit` has one.
+        Without it, early stopping holds out `validation_fraction` of the queries.
+        """
+        if query is None:
+            raise ValueError("A ranker needs each row's query: fit(X, y, query=ids).")
+        return self._fit(X, y, sample_weight, eval_set, offset=offset, query=query)
 
 
 class _AdaBoost(AdaBoostParameters, Estimator):

@@ -34,6 +34,7 @@ class LinearBooster:
         self.dtype, labels = convention.score_dtype, data.labels.rounded(convention.label_dtype)
         self.base_score = earlier.base_score if earlier else base_score_of(settings, labels)
         self.labels = labels.scaled(settings.scale_pos_weight)
+        self.loss = settings.loss.on(self.labels)
         self.total_weight = float(self.labels.all_weights.sum())
         self.view = FeatureView(n_features=X.shape[1], dtype=convention.feature_dtype)
         X = self.view.apply(X)
@@ -48,13 +49,14 @@ class LinearBooster:
 
     def propose(self) -> Floats:
         """Sweep once over the intercept and then the features."""
-        settings, n_rows = self.settings, len(self.labels.y)
+        n_rows = len(self.labels.y)
         shape = (len(self.terms) + 1, len(self.base_score))
         coefficients = (self.rounds[-1] if self.rounds else np.zeros(shape)).astype(self.dtype)
         raw = np.tile(coefficients[-1] + self.base_score.astype(self.dtype), (n_rows, 1))
+        raw = self.labels.with_offsets(raw)
         for (rows, values), coefficient in zip(self.terms, coefficients, strict=False):
             raw[rows] += values * coefficient
-        loss = settings.loss.for_round(self.labels.y, raw, self.labels.weights)
+        loss = self.loss.for_round(self.labels.y, raw, self.labels.weights)
         gradients, hessians = weighted_derivatives(loss, self.labels, raw)
         gradients, hessians = gradients.astype(self.dtype), hessians.astype(self.dtype)
         intercept = (slice(None), np.ones((n_rows, 1), self.dtype))

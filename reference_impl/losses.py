@@ -31,8 +31,9 @@ Objective = Callable[[Floats, Floats], tuple[Floats, Floats]]
 LONGEST_LOG_STEP = 16.0
 LONGEST_STEP = 1e30
 MAX_BASE_SCORE_SEARCHES = 50
-# A mean gradient this small, as a share of the gradients' size, is float32's rounding.
-GRADIENT_TOLERANCE = 1e-7
+# A mean gradient this small, as a share of the gradients' size, is rounding. A user's objective
+# may compute in float32.
+GRADIENT_TOLERANCE, CUSTOM_GRADIENT_TOLERANCE = 1e-13, 1e-7
 
 SQUARED, LOGISTIC, SOFTMAX = 0, 1, 2  # the losses that have a kernel
 BLOCK_ROWS = 2048
@@ -40,24 +41,31 @@ BLOCK_ROWS = 2048
 
 @dataclass(frozen=True)
 class Labels:
-    """Targets, as values or class indices, and weights; None where all rows weigh the same."""
+    """All that is known of the rows beside their features."""
 
-    y: Floats
-    weights: Floats | None = None
+    y: Floats  # values or class indices
+    weights: Floats | None = None  # None where all rows weigh the same
+    offsets: Floats | None = None  # (n_rows, n_outputs): added to the raw scores
+    queries: Integers | None = None  # a code a row, for ranking
 
     def __getitem__(self, rows: Integers | Flags | slice) -> "Labels":
-        return Labels(self.y[rows], None if self.weights is None else self.weights[rows])
+        parts: list[Any] = [self.y, self.weights, self.offsets, self.queries]
+        return Labels(*(None if each is None else each[rows] for each in parts))  # type: ignore[arg-type]
+
+    def with_offsets(self, raw: Floats) -> Floats:
+        """Raw scores of shape (n_rows, n_outputs), plus the offsets, in the scores' precision."""
+        return raw if self.offsets is None else raw + self.offsets.astype(raw.dtype)
 
     def rounded(self, precision: Precision) -> "Labels":
         """As a library that reads them in this precision sees them."""
         weights = None if self.weights is None else round_to(self.weights, precision)
-        return Labels(round_to(self.y, precision), weights)
+        return replace(self, y=round_to(self.y, precision), weights=weights)
 
     def scaled(self, positive_weight: float) -> "Labels":
         """With the positive class's weights multiplied."""
         if positive_weight == 1:
             return self
-        return Labels(self.y, self.all_weights * np.where(self.y == 1, positive_weight, 1.0))
+        return replace(self, weights=self.all_weights * np.where(self.y == 1, positive_weight, 1.0))
 
     @property
     def all_weights(self) -> Floats:
@@ -80,6 +88,7 @@ class Loss(ABC):
     link: ClassVar[Link] = "identity"
     # A loss with no curvature to use has 1 for a hessian, and gets its leaves by line search.
     is_smooth: ClassVar[bool] = True
+    parameters: ClassVar[dict[str, str]] = {}  # its fields, and the estimator's names for them
 
     @abstractmethod
     def value(self, y: Floats, raw: Floats) -> Floats:
@@ -92,6 +101,29 @@ class Loss(ABC):
     @abstractmethod
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         """The best constant raw score, of shape (n_outputs,)."""
+
+    def base_score_with(self, y: Floats, weights: Floats | None, offsets: Floats) -> Floats:
+        """The best constant to add to these offsets."""
+        if not self.is_smooth:
+            return self.base_score(y - offsets[:, 0], weights)
+        near = self.base_score(y, weights) - np.average(offsets, axis=0, weights=weights)
+        return near + self._search_constant(y, weights, offsets + near, GRADIENT_TOLERANCE)
+
+    def check_labels(self, y: Floats) -> None:  # noqa: B027
+        """Raise ValueError for labels on which the loss is not defined."""
+
+    def on(self, labels: Labels) -> "Loss":
+        """The loss of these rows and no others, where a row's loss depends on its query."""
+        return self
+
+    def mean_value(self, labels: Labels, raw: Floats) -> float:
+        """The weighted mean of the rows' losses."""
+        return float(np.average(self.value(labels.y, raw), weights=labels.weights))
+
+    @property
+    def weight_factor(self) -> float:
+        """What the weighted derivatives are multiplied by."""
+        return 1.0
 
     @cached_property
     def outputs_by_tree(self) -> list[slice]:
@@ -138,6 +170,35 @@ class Loss(ABC):
         """The loss's kernel, if it has one that rounds as the convention does."""
         return None
 
+    def _search_constant(
+        self, y: Floats, weights: Floats | None, offsets: Floats, tolerance: float
+    ) -> Floats:
+        """Where the gradients add up to zero, by line searches along Newton's direction.
+
+        A loss that no constant minimises, such as one that only ranks, starts from zero.
+        """
+        score = np.zeros(self.n_outputs)
+        for _ in range(MAX_BASE_SCORE_SEARCHES if self.n_outputs > 1 else 1):
+            raw = offsets + score
+            gradients, hessians = self.derivatives(y, raw)
+            slope, size, curvature = (
+                np.average(each, axis=0, weights=weights)
+                for each in (gradients, np.abs(gradients), hessians)
+            )
+            if (np.abs(slope) <= tolerance * size).all():
+                break
+            direction = -slope / np.where(curvature > EPSILON * size, curvature, 1)
+            direction /= max(np.abs(direction).max(), 1)  # the search is exact to a share of it
+            try:
+                with np.errstate(all="ignore"):
+                    step = direction * self.line_search(y, raw, weights, direction)
+            except ValueError:  # the search left the scores for which the objective is defined
+                break
+            if np.abs(step).max() >= LONGEST_STEP:
+                break
+            score += step
+        return score
+
     def _mean(self, y: Floats, weights: Floats | None) -> float:
         real = np.dtype(self.convention.mean_dtype).type
         if weights is None:
@@ -173,6 +234,7 @@ class Quantile(Loss):
 
     level: float = 0.5
     is_smooth = False
+    parameters: ClassVar = {"level": "quantile"}
 
     def value(self, y: Floats, raw: Floats) -> Floats:
         error = raw[:, 0] - y
@@ -203,6 +265,8 @@ class Quantile(Loss):
 class Absolute(Quantile):
     """The absolute error, whose minimiser is the median: Friedman (2001), algorithm 3."""
 
+    parameters: ClassVar = {}
+
     def value(self, y: Floats, raw: Floats) -> Floats:
         return np.abs(raw[:, 0] - y)
 
@@ -218,6 +282,7 @@ class Huber(Quantile):
 
     delta: float = 1.0
     delta_quantile: float | None = None  # if given, each round sets delta from its errors
+    parameters: ClassVar = {"delta": "huber_delta", "delta_quantile": "huber_quantile"}
 
     def value(self, y: Floats, raw: Floats) -> Floats:
         error = np.abs(raw[:, 0] - y)
@@ -241,6 +306,28 @@ class Huber(Quantile):
         return median + mean(np.clip(y - raw[:, 0] - median, -self.delta, self.delta), weights)
 
 
+@dataclass(frozen=True)
+class PseudoHuber(Loss):
+    """A smooth curve that is squared error near zero, and linear far beyond `delta`."""
+
+    delta: float = 1.0
+    parameters: ClassVar = {"delta": "huber_delta"}
+
+    def value(self, y: Floats, raw: Floats) -> Floats:
+        return self.delta**2 * (np.hypot(1, (raw[:, 0] - y) / self.delta) - 1)
+
+    def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        error, delta_squared = raw - y[:, None], raw.dtype.type(self.delta) ** 2
+        root = np.sqrt(1 + error**2 / delta_squared)
+        return error / root, delta_squared / ((delta_squared + error**2) * root)
+
+    def base_score(self, y: Floats, weights: Floats | None) -> Floats:
+        if self.convention.pseudo_huber_start == "newton_step":
+            return newton_step_from_zero(self, Labels(y, weights))
+        median = np.full((len(y), 1), np.median(y))
+        return median[0] + self._search_constant(y, weights, median, GRADIENT_TOLERANCE)
+
+
 class Poisson(Loss):
     """The negative Poisson log-likelihood, less its constant, with a log link."""
 
@@ -257,6 +344,46 @@ class Poisson(Loss):
 
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
         return np.log([max(self._mean(y, weights), EPSILON)])
+
+    def check_labels(self, y: Floats) -> None:
+        if y.min() < 0 or not y.any():
+            name = type(self).__name__.lower()
+            raise ValueError(f"loss={name!r} needs a y that is never negative, and not all zero.")
+
+
+class Gamma(Poisson):
+    """The negative gamma log-likelihood, less its constant, with a log link."""
+
+    def value(self, y: Floats, raw: Floats) -> Floats:
+        return raw[:, 0] + y * np.exp(-raw[:, 0])
+
+    def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        # XGBoost, alone in float32, divides by the mean.
+        ratio = y[:, None] / exp(raw) if raw.dtype == np.float32 else y[:, None] * np.exp(-raw)
+        return 1 - ratio, ratio
+
+    def check_labels(self, y: Floats) -> None:
+        if y.min() <= 0:
+            raise ValueError("loss='gamma' needs a y above zero; loss='tweedie' allows zeros.")
+
+
+@dataclass(frozen=True)
+class Tweedie(Poisson):
+    """For sums of a Poisson number of gamma claims, whose variance is the mean to this power."""
+
+    power: float = 1.5
+    parameters: ClassVar = {"power": "tweedie_power"}
+
+    def value(self, y: Floats, raw: Floats) -> Floats:
+        score, power = raw[:, 0], self.power
+        # exprel keeps the second term finite at a power of 1, which is Poisson's loss.
+        claims = y * score * special.exprel((1 - power) * score)
+        return np.exp((2 - power) * score) / (2 - power) - claims
+
+    def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        power = float(np.dtype(self.convention.parameter_dtype).type(self.power))
+        falling, rising, labels = exp((1 - power) * raw), exp((2 - power) * raw), y[:, None]
+        return rising - labels * falling, (2 - power) * rising - labels * (1 - power) * falling
 
 
 class Logistic(Loss):
@@ -363,31 +490,10 @@ class Custom(Loss):
         return gradients.reshape(raw.shape), hessians.reshape(raw.shape)
 
     def base_score(self, y: Floats, weights: Floats | None) -> Floats:
-        """Where the gradients add up to zero, by line searches along Newton's direction.
+        return self.base_score_with(y, weights, np.zeros((len(y), self.n_outputs)))
 
-        A loss that no constant minimises, such as one that only ranks, starts from zero.
-        """
-        score = np.zeros(self.n_outputs)
-        for _ in range(MAX_BASE_SCORE_SEARCHES if self.n_outputs > 1 else 1):
-            raw = np.tile(score, (len(y), 1))
-            gradients, hessians = self.derivatives(y, raw)
-            slope, size, curvature = (
-                np.average(each, axis=0, weights=weights)
-                for each in (gradients, np.abs(gradients), hessians)
-            )
-            if (np.abs(slope) <= GRADIENT_TOLERANCE * size).all():
-                break
-            direction = -slope / np.where(curvature > EPSILON * size, curvature, 1)
-            direction /= max(np.abs(direction).max(), 1)  # the search is exact to a share of it
-            try:
-                with np.errstate(all="ignore"):
-                    step = direction * self.line_search(y, raw, weights, direction)
-            except ValueError:  # the search left the scores for which the objective is defined
-                break
-            if np.abs(step).max() >= LONGEST_STEP:
-                break
-            score += step
-        return score
+    def base_score_with(self, y: Floats, weights: Floats | None, offsets: Floats) -> Floats:
+        return self._search_constant(y, weights, offsets, CUSTOM_GRADIENT_TOLERANCE)
 
 
 class CustomLogit(Custom):
@@ -407,8 +513,11 @@ LOSSES: dict[str, type[Loss]] = {
     "squared": Squared,
     "absolute": Absolute,
     "huber": Huber,
+    "pseudo_huber": PseudoHuber,
     "quantile": Quantile,
     "poisson": Poisson,
+    "gamma": Gamma,
+    "tweedie": Tweedie,
     "logistic": Logistic,
     "exponential": Exponential,
     "softmax": Softmax,
@@ -445,7 +554,16 @@ def weighted_derivatives(loss: Loss, labels: Labels, raw: Floats) -> tuple[Float
         return (derivatives.astype(raw.dtype, copy=False) * weights).astype(precision)
 
     gradients, hessians = loss.derivatives(labels.y.astype(raw.dtype, copy=False), raw)
+    if (factor := float(loss.weight_factor)) != 1:
+        return weighted(gradients) * factor, weighted(hessians) * factor
     return weighted(gradients), weighted(hessians)
+
+
+def newton_step_from_zero(loss: Loss, labels: Labels) -> Floats:
+    """What some libraries take for a base score, in place of the best constant."""
+    zeros = np.zeros((len(labels.y), loss.n_outputs), loss.convention.score_dtype)
+    gradients, hessians = weighted_derivatives(loss, labels, zeros)
+    return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(axis=0, dtype=np.float64)
 
 
 def _weights_come_last(convention: Convention, labels: Labels) -> bool:

@@ -23,6 +23,7 @@ from reference_impl.estimators import (
     AdaBoostClassifier,
     AdaBoostRegressor,
     BoostingClassifier,
+    BoostingRanker,
     BoostingRegressor,
     Columns,
 )
@@ -32,6 +33,7 @@ FORMAT, VERSION = "boostbench-model", 2
 ESTIMATORS: dict[str, Any] = {
     "BoostingClassifier": BoostingClassifier,
     "BoostingRegressor": BoostingRegressor,
+    "BoostingRanker": BoostingRanker,
     "AdaBoostClassifier": AdaBoostClassifier,
     "AdaBoostRegressor": AdaBoostRegressor,
 }
@@ -199,7 +201,7 @@ def _read_estimator(content: dict[str, Any]) -> Any:
             estimator.classes_.shape == (max(2, n_outputs),), "the classes do not fit the trees"
         )
     else:
-        require(n_outputs == 1, "a regressor has one output")
+        require(n_outputs == 1, "a regressor or a ranker has one output")
     for name in set(CURVES) & set(content["curves"]):
         setattr(estimator, name, np.array(content["curves"][name], dtype=np.float64))
     return estimator

@@ -44,7 +44,7 @@ class OrderedBooster(Booster):
         folds: list[Fold] = []
         while not folds or n_body < n_rows:
             rows = order[: 2 * n_body]
-            raw = np.tile(self.base_score, (len(rows), 1))
+            raw = self.labels[rows].with_offsets(np.tile(self.base_score, (len(rows), 1)))
             l2 = l2_of(self.settings, self.labels[rows[:n_body]].mean_weight)
             folds.append(Fold(rows, n_body, self.labels[rows], raw, l2))
             n_body *= 2

@@ -25,13 +25,14 @@ from reference_impl.conventions import (
 )
 from reference_impl.jit import Struct
 from reference_impl.losses import Objective
+from reference_impl.ranking import RANKING_LOSSES
 
 LeafMethod = Literal["newton", "gradient", "line_search", "tree_line_search"]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoostingParameters:
-    """What both gradient boosters take. Each documents `loss` itself.
+    """What all gradient boosters take. Each documents `loss` itself.
 
     Parameters
     ----------
@@ -50,9 +51,13 @@ class BoostingParameters:
     quantile : float, default=0.5
         The quantile that `loss='quantile'` predicts, between 0 and 1.
     huber_delta : float, default=1.0
-        The absolute error at which `loss='huber'` turns from squared to linear.
+        The absolute error at which `loss='huber'` turns from squared to linear, and the scale
+        on which `loss='pseudo_huber'` does.
     huber_quantile : float or None, default=None
         If given, each round sets Huber's delta to this quantile of its absolute errors.
+    tweedie_power : float, default=1.5
+        The power of the mean that the variance follows under `loss='tweedie'`: from 1, which is
+        Poisson's, to below 2, which is gamma's.
     scale_pos_weight : float, default=1.0
         The factor on the weights of the second of two classes.
     start_score : float, array-like of shape (n_outputs,) or None, default=None
@@ -193,6 +198,7 @@ class BoostingParameters:
     quantile: float = 0.5
     huber_delta: float = 1.0
     huber_quantile: float | None = None
+    tweedie_power: float = 1.5
     scale_pos_weight: float = 1.0
     start_score: float | Sequence[float] | None = None
 
@@ -253,6 +259,16 @@ class BoostingParameters:
     warm_start: bool = False
     n_jobs: int | None = None
     random_state: int | np.random.RandomState | None = None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class RankingParameters(BoostingParameters):
+    """What the ranker takes besides, and documents."""
+
+    truncation_level: int = 30
+    label_gain: Sequence[float] | None = None
+    normalize_pairs: bool = True
+    normalize_queries: bool = True
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -344,6 +360,7 @@ BOOSTING_CONSTRAINTS = SHARED_CONSTRAINTS | {
     "quantile": [PROPER_FRACTION],
     "huber_delta": [POSITIVE],
     "huber_quantile": [PROPER_FRACTION, None],
+    "tweedie_power": [Interval(Real, 1, 2, closed="left")],
     "scale_pos_weight": [POSITIVE],
     "start_score": [Interval(Real, None, None, closed="neither"), "array-like", None],
     "grow_policy": [one_of("leafwise", "depthwise", "symmetric")],
@@ -390,6 +407,14 @@ BOOSTING_CONSTRAINTS = SHARED_CONSTRAINTS | {
     "keep_best": ["boolean"],
     "validation_fraction": [PROPER_FRACTION],
     "eval_metric": [callable, None],
+}
+
+RANKING_CONSTRAINTS = BOOSTING_CONSTRAINTS | {
+    "loss": [one_of(*RANKING_LOSSES), None],
+    "truncation_level": [integer(1)],
+    "label_gain": ["array-like", None],
+    "normalize_pairs": ["boolean"],
+    "normalize_queries": ["boolean"],
 }
 
 
@@ -443,16 +468,15 @@ class Settings:
             n_outputs, default, custom = self.n_classes, "softmax", losses.CustomSoftmax
         elif self.n_classes:
             n_outputs, default, custom = 1, "logistic", losses.CustomLogit
+        elif isinstance(params, RankingParameters):
+            n_outputs, default, custom = 1, "lambdarank", losses.Custom
         else:
             n_outputs, default, custom = 1, "squared", losses.Custom
         if callable(params.loss):
             return custom(convention, n_outputs, objective=params.loss)
-        if params.loss == "quantile":
-            return losses.Quantile(convention, level=params.quantile)
-        if params.loss == "huber":
-            delta, quantile = params.huber_delta, params.huber_quantile
-            return losses.Huber(convention, delta=delta, delta_quantile=quantile)
-        return losses.LOSSES[params.loss or default](convention, n_outputs)
+        kind = (losses.LOSSES | RANKING_LOSSES)[params.loss or default]
+        options = {field: getattr(params, name) for field, name in kind.parameters.items()}
+        return kind(convention, n_outputs, **options)
 
     @property
     def leaf_width(self) -> int:
@@ -506,6 +530,8 @@ class Settings:
         params = self.params
         symmetric, searches = params.grow_policy == "symmetric", "search" in self.leaf_method
         yield from self._loss_conflicts()
+        if isinstance(params, RankingParameters):
+            yield from self._ranking_conflicts(params)
         if params.booster == "linear":
             yield from self._linear_conflicts()
         if params.goss is not None and not _are_two_shares(params.goss):
@@ -540,17 +566,34 @@ class Settings:
             yield f"loss={params.loss!r} is for two classes; y has {self.n_classes}."
         if params.scale_pos_weight != 1 and self.n_classes != 2:
             yield "scale_pos_weight needs a target with two classes."
-        if params.quantile != 0.5 and params.loss != "quantile":
-            yield "quantile needs loss='quantile'."
-        if (
-            params.huber_quantile is not None or params.huber_delta != 1
-        ) and params.loss != "huber":
-            yield "huber_delta and huber_quantile need loss='huber'."
+        takers: dict[str, list[str]] = {}
+        for loss, kind in losses.LOSSES.items():
+            for name in kind.parameters.values():
+                takers.setdefault(name, []).append(loss)
+        for name, its_losses in takers.items():
+            is_set = getattr(params, name) != getattr(BoostingParameters, name)
+            if is_set and params.loss not in its_losses:
+                yield f"{name} needs loss={' or '.join(map(repr, its_losses))}."
         if callable(params.loss) and (params.leaf_backtracking or params.oob_score):
             yield "leaf_backtracking and oob_score need a loss's value, which a callable lacks."
         n_scores = 1 if params.start_score is None else np.size(params.start_score)
         if n_scores not in (1, self.loss.n_outputs):
             yield f"start_score must be one number, or one for each of {self.loss.n_outputs}."
+
+    def _ranking_conflicts(self, params: RankingParameters) -> Iterator[str]:
+        """A row's derivatives depend on its whole query, so none are taken on a part of it."""
+        for name in ("leaf_steps", "ordered_boosting", "oob_score"):
+            if getattr(params, name) != getattr(BoostingParameters, name):
+                yield f"{name} does not apply to a ranker."
+        if self.leaf_method != "newton" or self.split_score != "newton":
+            yield "A ranker needs leaf_method='newton' and split_score='newton'."
+        if self.convention.leaves_use_all_rows:
+            yield f"convention={self.convention.name!r} has no rules for ranking."
+        gains = params.label_gain
+        if gains is not None and not (
+            np.ndim(gains) == 1 and _are_finite(gains) and (np.diff([0, *gains]) >= 0).all()
+        ):
+            yield f"label_gain must hold numbers from 0 that never fall; got {gains!r}."
 
     def _linear_conflicts(self) -> Iterator[str]:
         sampled = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")

@@ -14,7 +14,11 @@ LOSSES = [
     losses.Absolute(RULES),
     losses.Quantile(RULES, level=0.8),
     losses.Huber(RULES, delta=0.7),
+    losses.PseudoHuber(RULES, delta=0.7),
     losses.Poisson(RULES),
+    losses.Gamma(RULES),
+    losses.Tweedie(RULES, power=1.3),
+    losses.Tweedie(RULES, power=1.0),
     losses.Logistic(RULES),
     losses.Exponential(RULES),
     losses.Softmax(RULES, 3),
@@ -68,6 +72,15 @@ minimised = pytest.mark.parametrize(
 def test_the_base_score_is_the_best_constant(loss, seed):
     y, raw, weights = sample(loss, seed)
     assert_least(lambda at: loss.value(y, 0 * raw + at) @ weights, loss.base_score(y, weights))
+
+
+@minimised
+@settings(max_examples=5)
+@given(seed=st.integers(0, 10**6))
+def test_with_offsets_it_is_the_best_constant_to_add_to_them(loss, seed):
+    y, offsets, weights = sample(loss, seed)
+    found = loss.base_score_with(y, weights, offsets + 40)
+    assert_least(lambda at: loss.value(y, offsets + 40 + at) @ weights, found)
 
 
 @minimised

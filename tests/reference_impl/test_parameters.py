@@ -9,6 +9,7 @@ from reference_impl import (
     AdaBoostClassifier,
     AdaBoostRegressor,
     BoostingClassifier,
+    BoostingRanker,
     BoostingRegressor,
 )
 
@@ -28,6 +29,7 @@ BOOSTING = {
     "quantile": (0.8, {"loss": "quantile"}),
     "huber_delta": (0.2, {"loss": "huber"}),
     "huber_quantile": (0.3, {"loss": "huber"}),
+    "tweedie_power": (1.2, {"loss": "tweedie"}),
     "scale_pos_weight": (3.0, {"task": "binary"}),
     "start_score": (0.0, {}),
     "grow_policy": ("depthwise", {"max_leaves": 6, "max_depth": None}),
@@ -102,7 +104,8 @@ def test_no_parameter_is_left_out():
 
 
 @pytest.mark.parametrize(
-    "kind", [BoostingClassifier, BoostingRegressor, AdaBoostClassifier, AdaBoostRegressor]
+    "kind",
+    [BoostingClassifier, BoostingRegressor, BoostingRanker, AdaBoostClassifier, AdaBoostRegressor],
 )
 def test_the_docstring_gives_each_parameters_type_default_and_effect(kind):
     section = kind.__doc__.split("Parameters\n----------\n")[1]
@@ -170,7 +173,10 @@ def test_a_bad_value_is_named(table, name):
         ({"loss": "logistic"}, "loss"),
         ({"loss": "logistic", "task": "multiclass"}, "for two classes; y has 3"),
         ({"quantile": 0.9}, "quantile needs loss='quantile'"),
-        ({"huber_delta": 2.0}, "need loss='huber'"),
+        ({"huber_delta": 2.0}, "huber_delta needs loss='huber' or 'pseudo_huber'"),
+        ({"tweedie_power": 1.2}, "tweedie_power needs loss='tweedie'"),
+        ({"loss": "tweedie", "tweedie_power": 2.0}, "tweedie_power"),
+        ({"loss": "gamma"}, "needs a y above zero"),
         ({"scale_pos_weight": 2.0}, "scale_pos_weight needs"),
         ({"start_score": [0.0, 1.0]}, "start_score must be one number"),
         ({"goss": (0.7, 0.7)}, "goss must be two positive shares"),
