@@ -85,9 +85,12 @@ class Scheme:
             except Exception as error:  # a user's scorer may raise anything
                 raise InputError(f"{self.metric} failed on {split.name}: {error}") from error
             if np.isnan(score) and not self.scorer:
+                where = " in each query" * dataset.task.is_ranking
                 raise InputError(
-                    f"the test rows of {split.name} hold one value of {dataset.target!r}, so they "
-                    f"have no {METRICS[self.metric].label}; lower --folds, or name another --metric"
+                    f"the test rows of {split.name} hold one value of {dataset.target!r}{where}, "
+                    f"so they have no {METRICS[self.metric].label}; lower --folds"
+                    + ", or name another --metric"
+                    * (not where)
                 )
 
     @cached_property

@@ -15,7 +15,7 @@ from boostbench.errors import InputError, unknown
 from boostbench.libraries.entrants import locate
 from boostbench.libraries.registry import resolve
 from boostbench.tasks import METRICS, Task
-from boostbench.tasks.metrics import Array
+from boostbench.tasks.metrics import NDCG, Array
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,11 @@ def is_scorer(metric: Any, task: Task) -> bool:
     if not isinstance(metric, str):
         return metric is not None
     name = metric.lower().replace("-", "_")
-    if name not in task.metrics and name not in get_scorer_names() and ":" not in metric:
-        raise unknown(f"{task.name} metric", name, [*task.metrics, *get_scorer_names()])
-    return name not in task.metrics
+    if not task.has_metric(name) and name not in get_scorer_names() and ":" not in metric:
+        raise unknown(
+            f"{task.objective or task.name} metric", name, [*task.metrics, *get_scorer_names()]
+        )
+    return not task.has_metric(name)
 
 
 def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
@@ -92,7 +94,7 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
         inner = getattr(function, "_score_func", function)
         name = getattr(getattr(inner, "func", inner), "__name__", "score").strip("<>")
         name = "neg_" * (getattr(function, "_sign", 1) < 0) + name.replace("lambda", "score")
-    if name in METRICS or (name.endswith(("pinball", "deviance")) and not name.startswith("neg_")):
+    if name in METRICS or NDCG.fullmatch(name):
         name = f"your_{name}"
     firsts: Any = np.unique(dataset.y, return_index=True)[1] if dataset.classes else []
     return Scorer(name, function, original, original.y[firsts])

@@ -5,7 +5,7 @@ may have missed the rare rows that would move its score most. docs/verdicts.md h
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -20,8 +20,8 @@ from boostbench.analysis.intervals import (
 from boostbench.analysis.scorers import Scorer
 from boostbench.data import Dataset, Split, scoring_blocks
 from boostbench.data.scaling import weight_unit
-from boostbench.tasks import METRICS
-from boostbench.tasks.metrics import Array
+from boostbench.tasks import METRICS, Task
+from boostbench.tasks.metrics import Array, Predicted, Terms, weighted_mean
 from boostbench.trials import Outcome
 
 _TAIL_ERRORS, _MOST_GROWTH = 15, 2
@@ -40,7 +40,10 @@ class ScoredRows:
     blocks: Array  # the jackknife leaves out each in turn
     group_size: float  # so many rows come and go together
     is_forward: bool  # the folds follow each other in time
+    task: Task
+    queries: Array | None = None
     scorer: Scorer | None = None
+    _terms: dict[str, Terms] = field(default_factory=dict, init=False)
 
     @classmethod
     def pool(
@@ -67,6 +70,8 @@ class ScoredRows:
             blocks=scoring_blocks(dataset, Split("pooled", rows[:0], rows)),
             group_size=len(rows) / n_groups if n_groups > 1 else 1,
             is_forward=dataset.times is not None,
+            task=dataset.task,
+            queries=None if dataset.queries is None else dataset.queries[rows],
             scorer=scorer,
         )
 
@@ -79,10 +84,19 @@ class ScoredRows:
             by_fold = [places[self.folds[places] == at] for at in np.unique(self.folds[places])]
             parts = (self.rows, self.y, self.predictions, self.classes)
             return float(np.mean([self.scorer(*(each[own] for each in parts)) for own in by_fold]))
+        if terms := self.terms(metric):
+            return weighted_mean(terms[0][chosen], terms[1][chosen])
         predictions = self.predictions[chosen]
         if METRICS[metric].reads == "classes":
             predictions = self.classes[chosen, None] == np.arange(predictions.shape[1])
-        return float(METRICS[metric].compute(self.y[chosen], predictions, self.weights[chosen]))
+        return METRICS[metric].compute(Predicted(self.y[chosen], predictions, self.weights[chosen]))
+
+    def terms(self, metric: str) -> Terms | None:
+        """Of a metric that is a mean over rows or queries. No block parts a query."""
+        if metric not in self._terms and (terms := METRICS[metric].terms):
+            rows = self.task.predicted(self.y, self.predictions, self.weights, self.queries)
+            self._terms[metric] = terms(rows)
+        return self._terms.get(metric)
 
     def block_scores(self, metric: str) -> list[float]:
         """The jackknife's values, which stand in for independent folds. Empty if undefined."""
@@ -101,8 +115,7 @@ class ScoredRows:
             ends += [over_folds.low, over_folds.high]
         if block_scores := self.block_scores(metric):
             pooled = self.score(metric)
-            changes = [each.score(metric) - pooled for each in self._with_one_more_row(metric)]
-            changes = np.nan_to_num(changes).tolist()
+            changes = np.nan_to_num(np.subtract(self._extreme_scores(metric), pooled)).tolist()
             below, above = skewed_margins(block_scores, min(*changes, 0), max(*changes, 0))
             # Pooled over time, R² and AUC would credit a model with the drift between its folds.
             centre = float(np.mean(fold_scores)) if self.is_forward else pooled
@@ -112,11 +125,28 @@ class ScoredRows:
         least, most = METRICS[metric].bounds
         return max(min(ends), least), min(max(ends), most)
 
+    def _extreme_scores(self, metric: str) -> list[float]:
+        """With the best and with the worst row or query that another sample might well add."""
+        if not (terms := self.terms(metric)):
+            return [each.score(metric) for each in self._with_one_more_row(metric)]
+        values, weights = (each[terms[1] > 0] for each in terms)
+        typical = float(np.mean(weights)) * self.group_size * len(values) / len(self.y)
+        least, most = METRICS[metric].bounds
+        added = [(least, typical), (most, typical)]
+        if most == np.inf:
+            sizes = values / (values.max() or 1) * weights
+            worst = sizes.argmax()
+            added[1] = values[worst] * _growth(sizes), weights[worst]
+        return [weighted_mean(np.append(values, v), np.append(weights, w)) for v, w in added]
+
     def _with_one_more_row(self, metric: str) -> list[Self]:
-        """These rows with the best and with the worst row that another sample might well add."""
         counted = self.weights > 0
         y, predictions, weights = self.y[counted], self.predictions[counted], self.weights[counted]
         typical = float(np.mean(weights)) * self.group_size
+        if metric == "gini":  # the largest claim once more, ranked first or last
+            largest = (y * weights).argmax()
+            ends = predictions.min(), predictions.max()
+            return [self._plus(y[largest], end, weights[largest]) for end in ends]
         if predictions.ndim == 1:
             errors = y - predictions
             sizes = np.abs(errors) / (np.abs(errors).max() or 1) * np.sqrt(weights)

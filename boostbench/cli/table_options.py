@@ -9,7 +9,7 @@ import typer
 
 Command = Callable[..., None]
 
-_READING, _COLUMNS = "Reading the file", "Columns and splits"
+_READING, _COLUMNS, _TASK = "Reading the file", "Columns and splits", "Task and loss"
 
 
 def _flag(kind: Any, metavar: str, text: str, panel: str) -> Any:
@@ -33,7 +33,16 @@ _READING_FLAGS = {
     "missing": _flag(list[str], "VALUE", "A code that means missing: --missing=-200.", _READING),
 }
 _COLUMN_FLAGS = {
-    "task": _flag(str, "KIND", "classification or regression, if the guess is wrong.", _COLUMNS),
+    "task": _flag(
+        str, "KIND", "ranking; or classification or regression, if the guess is wrong.", _TASK
+    ),
+    "loss": _flag(
+        str, "NAME", "poisson, gamma, tweedie:POWER, quantile:LEVEL, absolute or huber.", _TASK
+    ),
+    "exposure": _flag(
+        str, "COLUMN", "The time or volume over which each row's target added up.", _TASK
+    ),
+    "query": _flag(str, "COLUMN", "Rows of one query are ranked against each other.", _TASK),
     "drop": _flag(list[str], "A,B", "Columns to leave out.", _COLUMNS),
     "keep": _flag(list[str], "A,B", "Columns to take as they are, despite a check.", _COLUMNS),
     "categorical": _flag(list[str], "A,B", "Columns whose values are levels, as typed.", _COLUMNS),

@@ -24,6 +24,9 @@ from boostbench.data.scaling import TargetScale, choose_target_scale
 from boostbench.errors import InputError
 from boostbench.tasks import Task, task_for
 
+# With an exposure, `y` is the target per unit of it, and it is a factor of `weights`.
+ROLES = ("group", "time", "weight", "exposure", "query")
+
 
 @dataclass(frozen=True, eq=False)
 class Original:
@@ -74,8 +77,10 @@ class Dataset:
     weights: NDArray[np.float64] | None = None  # (rows,)
     groups: NDArray[np.integer] | None = None  # (rows,): rows of one group share a fold
     times: NDArray[np.floating] | None = None  # (rows,): a fold trains on earlier rows only
+    queries: NDArray[np.integer] | None = None  # (rows,): rows of one query are ranked together
+    offsets: NDArray[np.float64] | None = None  # (rows,): the cross-check's, for `fit` alone
     n_test: int = 0  # so many rows at the end are the test rows that the user gave
-    roles: dict[str, str] = field(default_factory=dict)  # group, time or weight → its column
+    roles: dict[str, str] = field(default_factory=dict)  # one of ROLES → its column
     target_scale: TargetScale = field(default_factory=TargetScale)
     table_rows: NDArray[np.integer] | None = None  # (rows,): each one's number in the table
     n_table_rows: int = 0
@@ -140,7 +145,7 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that can change a model or its score. Names play no part."""
-        arrays = [self.X, self.y, self.weights, self.groups, self.times]
+        arrays = [self.X, self.y, self.weights, self.groups, self.times, self.queries, self.offsets]
         layout = (
             [None if array is None else (array.shape, array.dtype.name) for array in arrays],
             [(c.levels is None, c.is_ranked) for c in self.columns],
@@ -172,16 +177,25 @@ class Dataset:
             "target": self.target,
             "task": self.task.name,
             "classes": list(self.classes),
-            **{role: self.roles.get(role) for role in ("group", "time", "weight")},
+            "loss": self.task.objective or None,
+            "loss_shape": self.task.shape,
+            "loss_label": self.task.label,
+            "queries": None if self.queries is None else len(np.unique(self.queries)),
+            **{role: self.roles.get(role) for role in ROLES},
             "fingerprint": self.fingerprint,
         }
 
+    def scored_by(self, metric: str) -> Self:
+        """Every fit then computes this metric too, such as NDCG at another cut-off."""
+        is_known = metric in self.task.metrics
+        return self if is_known else replace(self, stated_task=self.task.led_by(metric))
+
     def sample(self, n_rows: int, seed: int = 0) -> Self:
-        """At most `n_rows` rows drawn at random, in their present order."""
-        rows = np.sort(np.random.default_rng(seed).permutation(self.n_rows)[:n_rows])
-        by_row = {
-            name: getattr(self, name)
-            for name in ("X", "y", "weights", "groups", "times", "table_rows")
-        }
-        taken = {name: array[rows] for name, array in by_row.items() if array is not None}
+        """At most `n_rows` rows drawn at random, query by query, in their present order."""
+        drawn = np.random.default_rng(seed).permutation(self.n_rows)
+        if self.queries is not None:
+            drawn = drawn[np.argsort(pd.factorize(self.queries[drawn])[0], kind="stable")]
+        rows = np.sort(drawn[:n_rows])
+        names = ("X", "y", "weights", "groups", "times", "queries", "offsets", "table_rows")
+        taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
         return replace(self, **taken, n_test=int((rows >= self.n_rows - self.n_test).sum()))

@@ -1,5 +1,6 @@
 """A Matrix is what a library is given: numbers only, coded from the training rows alone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -23,15 +24,49 @@ class Matrix:
     weights: NDArray[np.float64] | None = None
     stated_task: Task | None = None
     original: Original | None = None
+    queries: NDArray[np.integer] | None = None  # (rows,); in rows to fit, they never fall
+    offsets: NDArray[np.float64] | None = None  # (rows,): added to the raw scores in `fit`
 
     @property
     def task(self) -> Task:
         return self.stated_task or task_for(self.n_classes)
 
+    @property
+    def query_sizes(self) -> NDArray[np.intp] | None:
+        return None if self.queries is None else np.unique(self.queries, return_counts=True)[1]
+
     def take(self, rows: NDArray[np.integer]) -> Self:
-        weights = None if self.weights is None else self.weights[rows]
-        original = self.original and self.original.take(rows)
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, original=original)
+        names = ("X", "y", "weights", "queries", "offsets")
+        taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
+        return replace(self, **taken, original=self.original and self.original.take(rows))
+
+    def spread_rows(self, most: int) -> NDArray[np.intp]:
+        """About so many rows, from all over the matrix; or whole queries."""
+        units = np.arange(len(self.y)) if self.queries is None else self.queries
+        distinct = np.unique(units)
+        count = min(max(most * len(distinct) // len(units), 1), len(distinct))
+        chosen = distinct[np.linspace(0, len(distinct) - 1, count).astype(np.intp)]
+        return np.flatnonzero(np.isin(units, chosen))
+
+    def by_query(self) -> Self:
+        """Sorted by query, as libraries need, and then by the features and the grade.
+
+        A ranker's first round takes the rows' order for its ranking, so the table's has no say.
+        """
+        if self.queries is None:
+            return self
+        keys = self.queries.astype(np.int64)
+        for values in (*self.X.T, self.y):
+            codes = np.unique(values, return_inverse=True)[1]
+            distinct, keys = np.unique(keys * len(keys) + codes, return_inverse=True)
+            if len(distinct) == len(keys):
+                break
+        return self.take(np.argsort(keys, kind="stable"))
+
+    def score(
+        self, predictions: NDArray[Any], metrics: Iterable[str] | None = None
+    ) -> dict[str, float]:
+        return self.task.score(self.y, predictions, self.weights, metrics, self.queries)
 
 
 def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
@@ -59,9 +94,13 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
 
     def matrix(X: NDArray[Any], y: NDArray[Any], rows: NDArray[np.integer]) -> Matrix:
         original, task = dataset.original and dataset.original.take(rows), dataset.stated_task
-        return Matrix(X, y, n_classes, dataset.categorical, weights(rows), task, original)
+        queries, offsets = (
+            None if each is None else each[rows] for each in (dataset.queries, dataset.offsets)
+        )
+        categorical = dataset.categorical
+        return Matrix(X, y, n_classes, categorical, weights(rows), task, original, queries, offsets)
 
-    return matrix(X_train, y_train, split.train), matrix(X_test, y_test, split.test)
+    return matrix(X_train, y_train, split.train).by_query(), matrix(X_test, y_test, split.test)
 
 
 def _renumber_levels(train: NDArray[Any], test: NDArray[Any]) -> None:

@@ -13,6 +13,7 @@ KINDS = {
     "sentinel_target": "Code in the target",
     "ordered_target": "Regression or classes",
     "overlap": "Test rows overlap",
+    "rate": "Total or rate",
     "time_folds": "Folds follow the date",
     "strong": "Very strong column",
     "repeated_identifier": "Repeated identifier",
@@ -21,6 +22,9 @@ KINDS = {
     "missing_target": "Missing target",
     "unusable_rows": "Unusable rows",
     "rare_class": "Rare class",
+    "few_events": "Few rows to score",
+    "tied_quantile": "Ties at the quantile",
+    "unscored_queries": "Queries with one grade",
     "stray_text": "Text among numbers",
     "as_levels": "Read as levels",
     "sentinel": "Code for missing",
@@ -38,7 +42,7 @@ KINDS = {
 }
 # These could make every score wrong, so nothing is fitted until a flag settles them.
 BLOCKING = ("leak", "group", "time", "copies", "sentinel_target", "ordered_target")
-SEVERE = (*BLOCKING, "overlap", "time_folds", "strong")
+SEVERE = (*BLOCKING, "overlap", "rate", "time_folds", "strong")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,9 @@ class TableOptions(TypedDict, total=False):
     """Each key is a flag of the same name. None means that it was not given."""
 
     task: str | None
+    loss: str | None
+    exposure: str | None
+    query: str | None
     drop: Names | None
     keep: Names | None  # as they are, though validation would drop them or stop
     categorical: Names | None
@@ -33,7 +36,7 @@ class TableOptions(TypedDict, total=False):
 
 
 _CHOICES = {
-    "task": ("classification", "binary", "multiclass", "regression"),
+    "task": ("classification", "binary", "multiclass", "regression", "ranking"),
     "duplicates": ("drop", "keep"),
     "decimal": (".", ","),
     "dates": ("dmy", "mdy", "ymd"),
@@ -47,6 +50,12 @@ def check_options(options: TableOptions) -> None:
         if name in _CHOICES and value not in (None, *_CHOICES[name]):
             choices = " or ".join(map(repr, _CHOICES[name]))
             raise InputError(f"--{name} takes {choices}, not {value!r}")
+
+
+def kind_of_target(options: TableOptions) -> str | None:
+    """What --task says or, where another flag makes the target a number, `regression`."""
+    is_number = any(options.get(name) is not None for name in ("loss", "exposure", "query"))
+    return "regression" if is_number or options.get("task") == "ranking" else options.get("task")
 
 
 def as_list(values: Any) -> list[Any]:

@@ -12,6 +12,7 @@ from boostbench.data.columns import as_numbers
 from boostbench.data.dataset import Dataset, Original
 from boostbench.data.messages import DataWarning, flag
 from boostbench.data.splits import Rows, Split, dated
+from boostbench.data.validation.targets import with_whole_queries
 from boostbench.errors import InputError
 
 _MOST_COPIED = 0.05  # of the test rows
@@ -68,7 +69,7 @@ def check_folds(folds: Any) -> None:
 def own_splits(folds: Any, dataset: Dataset, original: Original) -> list[Split]:
     """From a scikit-learn splitter, or from pairs of the table's row numbers, counted from 0."""
     if hasattr(folds, "split"):
-        groups = dataset.groups if "group" in dataset.roles else None
+        groups = dataset.groups if dataset.roles.keys() & {"group", "query"} else None
         try:
             pairs = list(folds.split(original.X, original.y, groups))
         except ValueError as error:
@@ -145,10 +146,12 @@ def under_own_splits(
         raise InputError(
             f"your folds train on later rows than they test, by {dataset.roles['time']!r}"
         )
-    if "group" in dataset.roles and share_in_training(dataset.groups):
-        raise InputError(
-            f"your folds test on groups of {dataset.roles['group']!r} that they train on"
-        )
+    for role, units in ("query", dataset.queries), ("group", dataset.groups):
+        if role in dataset.roles and share_in_training(units):
+            what = "queries" if role == "query" else "groups"
+            raise InputError(
+                f"your folds test on {what} of {dataset.roles[role]!r} that they train on"
+            )
     dataset = replace(dataset, warnings=tuple(warnings))
     for _, values in typed.items():
         if (
@@ -156,7 +159,9 @@ def under_own_splits(
             and values.notna().all()
             and go_forward(times := as_numbers(values))
         ):
-            return replace(dataset, times=times), [dated(split, times) for split in splits]
+            return with_whole_queries(replace(dataset, times=times)), [
+                dated(split, times) for split in splits
+            ]
     return dataset, list(splits)
 
 

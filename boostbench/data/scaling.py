@@ -20,6 +20,7 @@ _LEAST_SPREAD = 2.0**-4  # below it, XGBoost's least gain begins to refuse split
 _MOST_DEVIATION = 2.0**32  # gains are squares of sums of these, and are kept in float32
 _MOST_OFFSET = 2.0**8  # in spreads: beyond it, float32 scores lose the later rounds' small steps
 _FINEST_SHARE = 2.0**-24  # of the mean deviation: float32 holds nothing finer
+_MEANS = (2.0**-16, 2.0**32)  # under a log link, the hessians grow with the target's mean
 _MOST_WEIGHT = 2.0**40
 
 _LEAST_GAP = 1e-6
@@ -30,7 +31,7 @@ _TOLERATED_SHARE = 0.02  # of neighbouring quantiles that may be too close to sp
 
 @dataclass(frozen=True)
 class TargetScale:
-    """Libraries fit (y − shift) / unit. The unit is a power of two, so dividing rounds nothing."""
+    """Libraries fit (y − shift) / unit. A unit that is a power of two rounds nothing."""
 
     shift: float = 0.0
     unit: float = 1.0
@@ -62,6 +63,19 @@ def choose_target_scale(y: Floats) -> TargetScale:
         shift=centre if abs(centre) / _MOST_OFFSET > spread else 0.0,
         unit=1.0 if is_safe else power_of_two(spread),
     )
+
+
+def choose_mean_scale(y: Floats, exposures: Floats | None) -> TargetScale:
+    """Under a log link, where the target cannot be shifted.
+
+    A rate is fitted per ordinary exposure, which is the unit of the weights too. So a Poisson model
+    is the one with the log of the exposure as its offset, whether that is in days or in years.
+    """
+    unit = 1.0 if exposures is None else 1 / weight_unit(exposures)
+    size = power_of_two(y.max())
+    mean = float(np.average(y / size, weights=exposures)) * size
+    is_safe = _MEANS[0] < mean / unit < _MEANS[1]
+    return TargetScale(unit=unit if is_safe else power_of_two(mean))
 
 
 def power_of_two(size: float) -> float:

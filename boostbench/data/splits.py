@@ -93,9 +93,7 @@ def folds(dataset: Dataset, n_folds: int, seed: int, repeats: int = 1) -> list[S
             fold_of = _shuffle_rows(dataset, n_folds, shuffler)
         else:
             fold_of = _deal_groups(dataset, rows, n_folds, shuffler)
-            _check_enough(
-                fold_of.max() + 1, n_folds, n_folds, f"groups in {_role(dataset, 'group')}"
-            )
+            _check_enough(fold_of.max() + 1, n_folds, n_folds, _groups(dataset))
         splits += _each_against_rest(
             rows, fold_of, f"repeat {repeat}, fold" if repeats > 1 else "fold"
         )
@@ -210,6 +208,12 @@ def _each_against_rest(rows: Rows, fold_of: Rows, name: str) -> list[Split]:
         Split(f"{name} {fold + 1}", rows[fold_of != fold], rows[fold_of == fold])
         for fold in range(fold_of.max() + 1)
     ]
+
+
+def _groups(dataset: Dataset) -> str:
+    if "query" in dataset.roles and "group" not in dataset.roles:
+        return f"queries in {_role(dataset, 'query')}"
+    return f"groups in {_role(dataset, 'group')}"
 
 
 def _role(dataset: Dataset, role: str) -> str:

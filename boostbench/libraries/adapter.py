@@ -23,6 +23,7 @@ from scipy import sparse
 from boostbench.data import Matrix
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.spec import Spec, Translation
+from boostbench.tasks import Task
 
 Predictions = NDArray[np.floating]
 
@@ -31,6 +32,15 @@ _PROBE_ROWS = 200
 PINNED_VARIABLE = "BOOSTBENCH_PINNED"  # "distribution:module", in a worker with a pinned release
 UNTRANSLATED = "Its adapter does not translate"
 
+ADAPTIVE_HUBER = (
+    "its Huber loss takes no fixed delta, but a quantile of each round's errors; to fit that, set "
+    "its own loss to huber"
+)
+# What rankers call their queries → what they then call their weights.
+QUERY_ARGUMENTS = {
+    "qid": "sample_weight", "group": "sample_weight", "group_id": "group_weight",
+    "query": "sample_weight",
+}  # fmt: skip
 # What only some libraries can do, and why a trial is skipped in the others.
 _LACKS = {
     "exact": "has no exact split search",
@@ -49,7 +59,7 @@ class UnsupportedError(Exception):
 
 @dataclass(frozen=True)
 class EvalSet:
-    """Held-out rows. A fit may end once their log loss or squared error has stopped falling."""
+    """Held-out rows. A fit may end once the library's measure of the task stops improving there."""
 
     features: Any  # as `prepare` gives them
     rows: Matrix
@@ -66,11 +76,28 @@ class Construction:
     fit_arguments: dict[str, Any] = field(default_factory=dict)
     preparation: str = ""  # lines of Python that do to X what the adapter's `prepare` does
     most_levels: int | None = None  # beyond so many, a column's rarest levels are missing
+    query_argument: str = ""  # of a ranker's `fit`: one of QUERY_ARGUMENTS
 
     def fit(self, features: Any, train: Matrix, **arguments: Any) -> Any:
         estimator = getattr(import_module(self.module), self.name)(**self.settings)
-        arguments |= self.fit_arguments
-        return estimator.fit(features, train.y, sample_weight=train.weights, **arguments)
+        arguments |= self.fit_arguments | row_arguments(self.query_argument, train, train.weights)
+        return estimator.fit(features, train.y, **arguments)
+
+
+def row_arguments(query_argument: str, train: Matrix, weights: Any) -> dict[str, Any]:
+    """The weights and the queries, in the form that goes with the name of a ranker's argument."""
+    sizes = train.query_sizes
+    if sizes is None or not query_argument:
+        return {"sample_weight": weights}
+    if query_argument == "qid" and weights is not None:
+        weights = weights[np.cumsum(sizes) - 1]  # one for each query
+    queries = sizes if query_argument == "group" else train.queries
+    return {query_argument: queries, QUERY_ARGUMENTS[query_argument]: weights}
+
+
+def estimator_kind(task: Task) -> str:
+    """How the name of an estimator for this task ends."""
+    return "Classifier" if task.is_classification else "Ranker" if task.is_ranking else "Regressor"
 
 
 class Adapter(ABC):
@@ -98,9 +125,13 @@ class Adapter(ABC):
     fold_scheme: str = ""  # if it cross-validates by itself, the name of that in a study
 
     loss_parameter: str = ""  # the library's name for the loss
-    losses: Mapping[str, str] = {}  # one of `tasks.task.LOSSES` → its names there, in lower case
-    # For "quantile" and "tweedie": the parameter that holds the quantile or power, and its default.
+    # One of `tasks.LOSSES`, or "ranking" → its names there, of which the first is fitted. For
+    # `tune` also "robust" (others that estimate a median), "logistic" and "hinge".
+    losses: Mapping[str, str] = {}
+    # A loss → the parameter that holds its quantile, power or delta, and its default.
     loss_shapes: Mapping[str, tuple[str, float | None]] = {}
+    lacking_losses: Mapping[str, str] = {}  # why it is skipped, where it has a loss of a like name
+    starts_from_zero: Collection[str] = ()  # losses under which it estimates no base score
     class_weight_parameters: Collection[str] = ()
     # Under squared error: a parameter → the power of the target's unit that its values are in.
     target_unit_powers: Mapping[str, int] = {}
@@ -156,6 +187,16 @@ class Adapter(ABC):
         """Gathers whatever the library compiles within the block."""
         return nullcontext(())
 
+    def loss_params(self, task: Task) -> dict[str, Any]:
+        """The parameters that ask for the task's loss. Raises UnsupportedError if it has none."""
+        if not (loss := task.objective):
+            return {}
+        if loss not in self.losses:
+            lack = "this library lacks" if self.losses else "its adapter's `losses` do not name"
+            raise UnsupportedError(self.lacking_losses.get(loss, f"{lack} {task.label}"))
+        shape = {self.loss_shapes[loss][0]: task.shape} if loss in self.loss_shapes else {}
+        return {self.loss_parameter: self.losses[loss].split()[0], **shape}
+
     def loss_of(self, params: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]] | None:
         """The kind of the loss that these ask for, if it is known, and its options.
 
@@ -165,7 +206,7 @@ class Adapter(ABC):
         if given is None or str(given).lower() == "auto":
             return None
         name, _, options = str(given).partition(":") if "=" in str(given) else (str(given), "", "")
-        kinds = (kind for kind, names in self.losses.items() if name.lower() in names.split())
+        kinds = (kind for kind, its in self.losses.items() if name.lower() in its.lower().split())
         written_in = dict(option.partition("=")[::2] for option in options.split(";") if option)
         return next(kinds, None), written_in
 
@@ -240,7 +281,8 @@ def configure(
 ) -> Translation:
     """Native parameters laid over the Spec or, without one, over the library's defaults.
 
-    `requires` names abilities, and fields of the Spec, without which the trial means nothing.
+    The task's loss holds unless `native` names another. `requires` names abilities, and fields
+    of the Spec, without which the trial means nothing.
     """
     check_names(adapter, native)
     needs = {device, "sparse" if sparse.issparse(train.X) else "dense", *requires}
@@ -248,12 +290,21 @@ def configure(
     for ability, lack in _LACKS.items():
         if ability in needs and ability not in adapter.abilities:
             raise UnsupportedError(f"this library {lack}")
-    base = Translation({}) if spec is None else _translated(adapter, spec, train, requires)
-    on_device = adapter.cuda_params if device == "cuda" else {}
     # Under two of its names, a parameter would be refused, or lose one value in silence.
     renamed = {adapter.usual_name(name): value for name, value in native.items()}
-    params = {**base.params, **on_device, **renamed}
-    return Translation(params, adapter.caveats(train) | base.unmatched)
+    loss = {}
+    with suppress(UnsupportedError) if adapter.loss_of(renamed) else nullcontext():
+        loss = adapter.loss_params(train.task)
+    base = Translation({}) if spec is None else _translated(adapter, spec, train, requires)
+    on_device = adapter.cuda_params if device == "cuda" else {}
+    params = {**loss, **base.params, **on_device, **renamed}
+    caveats = adapter.caveats(train)
+    if train.task.objective in adapter.starts_from_zero:
+        caveats["base score"] = (
+            "Starts from a raw score of 0 under this loss, and may diverge from there. So it got "
+            "the target in a unit in which that is the best constant."
+        )
+    return Translation(params, caveats | base.unmatched)
 
 
 def _translated(

@@ -5,6 +5,7 @@ It gets the table's columns and labels as they are, and is cloned for every fit,
 """
 
 import hashlib
+import inspect
 import io
 import pickle
 import re
@@ -24,9 +25,16 @@ from scipy import special
 
 from boostbench.data import Matrix
 from boostbench.errors import InputError
-from boostbench.libraries.adapter import Adapter, Predictions, UnsupportedError
+from boostbench.libraries.adapter import (
+    QUERY_ARGUMENTS,
+    Adapter,
+    Predictions,
+    UnsupportedError,
+    row_arguments,
+)
 from boostbench.libraries.digest import code_digest
 from boostbench.libraries.spec import Spec, Translation
+from boostbench.tasks import Task
 
 ESTIMATOR = f"{__name__}:UserEstimator"
 
@@ -122,6 +130,9 @@ class UserEstimator(Adapter):
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         return Translation({})
 
+    def loss_params(self, task: Task) -> dict[str, Any]:
+        return {}  # its loss is the user's choice
+
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         assert rows.original is not None
         return rows.original.X
@@ -131,8 +142,7 @@ class UserEstimator(Adapter):
     ) -> FittedEstimator:
         assert train.original is not None
         estimator, y = params["estimator"].load(), train.original.y
-        weights = train.original.weights
-        estimator.fit(features, y, **{} if weights is None else {_weight_name(estimator): weights})
+        estimator.fit(features, y, **_fit_arguments(estimator, train, train.original.weights))
         if not train.n_classes:
             return FittedEstimator(estimator, [])
         if not hasattr(estimator, "classes_"):
@@ -146,6 +156,8 @@ class UserEstimator(Adapter):
 
     def predict(self, model: FittedEstimator, features: Any) -> Predictions:
         estimator = model.estimator
+        if not model.order and hasattr(estimator, "predict_proba"):  # such as a grade's mean
+            return np.asarray(estimator.predict_proba(features) @ estimator.classes_, np.float64)
         if not model.order:
             return np.asarray(estimator.predict(features), np.float64)
         if hasattr(estimator, "predict_proba"):
@@ -175,11 +187,15 @@ class UserEstimator(Adapter):
         return cloudpickle.dumps(model.estimator)
 
 
-def _weight_name(estimator: Any) -> str:
-    """A Pipeline hands weights to its last step, which must be named unless routing is on."""
+def _fit_arguments(estimator: Any, train: Matrix, weights: Any) -> dict[str, Any]:
+    """A Pipeline hands them to its last step, which must be named unless routing is on."""
     from sklearn import get_config
 
-    steps = getattr(estimator, "steps", None)
-    if steps and not get_config()["enable_metadata_routing"]:
-        return f"{steps[-1][0]}__{_weight_name(steps[-1][1])}"
-    return "sample_weight"
+    prefix = ""
+    while steps := getattr(estimator, "steps", None):
+        name, estimator = steps[-1]
+        prefix += "" if get_config()["enable_metadata_routing"] else f"{name}__"
+    declared = inspect.signature(estimator.fit).parameters
+    query_argument = next((name for name in QUERY_ARGUMENTS if name in declared), "")
+    arguments = row_arguments(query_argument, train, weights)
+    return {prefix + name: value for name, value in arguments.items() if value is not None}

@@ -89,7 +89,14 @@ def predictions(frame):
         return pd.DataFrame({"prediction": model.predict(X)})
     values = np.asarray(predict(model, X), float).reshape(len(frame), -1)
     if not classes:
-        return pd.DataFrame({"prediction": (values[:, 0] + coding["shift"]) * coding["unit"]})
+        values = values @ model.classes_ if values.shape[1] > 1 else values[:, 0]
+        values = (values + coding["shift"]) * coding["unit"]
+        if (exposure := coding["exposure"]) is None:
+            return pd.DataFrame({"prediction": values})
+        if exposure not in frame:
+            raise ValueError(f"the table lacks {exposure!r}; fill it with 1 to predict rates")
+        exposures = pd.to_numeric(typed(frame)[exposure]).to_numpy(float, na_value=np.nan)
+        return pd.DataFrame({"prediction": values * exposures, "rate": values})
     values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values
     chosen = model.predict(X) if coding["dtypes"] else np.array(classes)[values.argmax(axis=1)]
     table = pd.DataFrame(values, columns=[f"probability_{name}" for name in classes])
@@ -158,11 +165,12 @@ def write_export(
         if is_as_given
         else [each for each in snippet.reading(dataset) if not each.startswith("def read_table")]
     )
-    rows = "typed(rows)" if any(each.startswith("def typed") for each in reading) else "rows"
+    if not any(each.startswith("def typed") for each in reading):
+        reading.append(snippet.function("typed", "return rows"))
     features = snippet.function(
         "features",
         "rows = rows.reset_index(drop=True)",
-        f"given, X = rows[columns].copy(), {rows}[columns].copy()",
+        "given, X = rows[columns].copy(), typed(rows)[columns].copy()",
         *steps,
         "return X",
     )
@@ -173,6 +181,7 @@ def write_export(
         "has_probabilities": adapter.gives_probabilities(model),
         "shift": scale.shift / scale.unit,
         "unit": scale.unit,
+        "exposure": dataset.roles.get("exposure"),
         "read_csv": dataset.parsing.read_csv,
         "text_columns": [name for name, how in dataset.parsing.spellings.items() if how.needs_text],
     }

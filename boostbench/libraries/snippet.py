@@ -14,7 +14,7 @@ import numpy as np
 from boostbench.data import Dataset
 from boostbench.data.reading.spellings import DIGITS
 from boostbench.data.scaling import TargetScale
-from boostbench.libraries.adapter import Construction
+from boostbench.libraries.adapter import QUERY_ARGUMENTS, Construction
 
 _LINE_WIDTH = 80
 
@@ -135,7 +135,7 @@ def reading(dataset: Dataset) -> Iterator[str]:
             value = f"as_levels({column}, {spelling.replaced!r})"
         if spelling.kind != "levels":
             value = f"as_{spelling.kind}({', '.join([value, *map(repr, spelling.arguments)])})"
-        is_feature = name not in (dataset.target, dataset.roles.get("weight"))
+        is_feature = any(name == each.name for each in dataset.columns)
         lines.append(f"if {name!r} in rows:\n    " * (not is_feature) + f"{column} = {value}")
     if parsing.missing_codes:
         codes = ", ".join(
@@ -158,8 +158,9 @@ def _features(construction: Construction, dataset: Dataset) -> Iterator[str]:
     typed = "typed({})" if any(each.startswith("def typed") for each in reading(dataset)) else "{}"
 
     is_used = f"table[{dataset.target!r}].notna()"
-    if weight := dataset.roles.get("weight"):
-        is_used += f" & table[{weight!r}].gt(0)"
+    for role in "weight", "exposure", "query":
+        if name := dataset.roles.get(role):
+            is_used += f" & table[{name!r}]." + ("notna()" if role == "query" else "gt(0)")
     if total := dataset.parsing.total:
         is_used += f" & frame.iloc[:, 0].astype(str).str.strip().ne({total!r})"
     learnt = [
@@ -192,9 +193,28 @@ def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -
     else:
         lines.append(f"y = {target}.to_numpy(float)")
     arguments = ["X", "y"]
-    if weight := dataset.roles.get("weight"):
-        lines.append(f"weights = train[{weight!r}].to_numpy(float)")
-        arguments.append('sample_weight=weights / np.quantile(weights, 0.5, method="higher")')
+    roles = {role: f"train[{name!r}]" for role, name in dataset.roles.items()}
+    if exposure := roles.get("exposure"):
+        lines.append(f"y = y / {exposure}.to_numpy(float)  # the model predicts this rate")
+    factors = [f"{roles[role]}.to_numpy(float)" for role in ("exposure", "weight") if role in roles]
+    if factors:
+        lines.append(f"weights = {' * '.join(factors)}")
+        lines.append('weights = weights / np.quantile(weights, 0.5, method="higher")')
+    query_argument, weights = construction.query_argument * ("query" in roles), "weights"
+    if query_argument:
+        query = dataset.roles["query"]
+        lines += [
+            f"by = [{query!r}, *columns, {dataset.target!r}]  # the table's order has no say",
+            "order = train.reset_index(drop=True).sort_values(by).index",
+            f"X, y, queries = X[order], y[order], pd.factorize({roles['query']}.iloc[order])[0]",
+        ]
+        queries = "np.bincount(queries)" if query_argument == "group" else "queries"
+        arguments.append(f"{query_argument}={queries}")
+        weights = "weights[order]" + "[np.diff(queries, prepend=-1) > 0]" * (
+            query_argument == "qid"
+        )
+    if factors:
+        arguments.append(f"{QUERY_ARGUMENTS.get(query_argument, 'sample_weight')}={weights}")
     arguments += [f"{name}={value!r}" for name, value in construction.fit_arguments.items()]
     lines += [
         f"model = {construction.name}(",

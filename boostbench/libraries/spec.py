@@ -21,6 +21,8 @@ _LEAST_WHOLE_NUMBER = {
 }  # fmt: skip
 _FRACTIONS = ("learning_rate", "subsample", "colsample_bytree")
 _UNBOUNDED = ("max_depth", "max_leaves", "min_child_weight")  # None is no bound
+# Under a log link these count in claims, so that the unit of an amount has no say.
+IN_HESSIANS = ("reg_lambda", "reg_alpha", "min_child_weight", "min_split_gain")
 # scikit-learn's bound, which it does not let a user change. It only keeps a leaf's value finite.
 LEAST_HESSIAN = 1e-3
 
@@ -164,10 +166,11 @@ def _check(name: str, value: Any) -> None:
 
 def differences_from_newton(spec: Spec, train: Matrix) -> dict[str, str]:
     """Of Friedman's boosters, which fit least-squares trees to gradients and penalise nothing."""
+    is_constant = train.task.has_constant_hessian
     differences = {
-        "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
+        "gain": (not is_constant, "Scores splits with row counts in place of hessians."),
         "min_child_weight": (
-            spec.least_hessian > (0 if train.n_classes else 1),
+            spec.least_hessian > is_constant,
             "Has no bound on a leaf's hessian.",
         ),
         "reg_lambda": (spec.reg_lambda > 0, "Has no L2 penalty."),

@@ -198,6 +198,12 @@ def _inherit(models: Any) -> Iterator[Fault]:
         done[name] = own
 
 
+# A study's models name their own losses, and its claims their own metrics.
+_OPTIONS = [
+    each for each in TableOptions.__annotations__ if each not in ("loss", "exposure", "query")
+]
+
+
 def _faults_of(study: Study) -> Iterator[Fault]:
     def named(place: tuple[Any, ...], what: str, name: str | None, among: Any) -> Iterator[Fault]:
         if name is not None and name not in among:
@@ -205,7 +211,7 @@ def _faults_of(study: Study) -> Iterator[Fault]:
 
     for name, data in study.data.items():
         for key in data.options:
-            yield from named(("data", name, "options"), "option", key, TableOptions.__annotations__)
+            yield from named(("data", name, "options"), "option", key, _OPTIONS)
         if data.rsample and (role := data.role):
             yield ("data", name, "rsample"), f"it ignores the {role} column; give train_rows"
     for name, model in study.models.items():

@@ -8,22 +8,52 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
+
+from boostbench.tasks.ranking import Ranked
 
 Array = NDArray[Any]
+
+NDCG = re.compile(r"(linear_)?ndcg@([1-9]\d*)")
 
 # float32's epsilon: below it, a library that predicts in float32 could not compete.
 _LEAST_PROBABILITY = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
+class Predicted:
+    """Rows to be scored."""
+
+    y: Array
+    predictions: Array  # (rows,) values, or (rows, classes) probabilities
+    weights: Array
+    queries: Array | None = None
+    shape: float = np.nan  # of the task's loss: its quantile, power or delta
+
+
+Terms = tuple[Array, Array]  # a value and a weight for each row
+
+
+@dataclass(frozen=True)
 class Metric:
+    """It has a `formula` or, if it is a weighted mean over rows or queries, its `terms`."""
+
     label: str
-    # From targets, predictions and weights. NaN where these rows leave it undefined.
-    compute: Callable[[Array, Array, Array], float]
     higher_is_better: bool
+    formula: Callable[[Array, Array, Array], float] | None = None  # of y, predictions and weights
+    terms: Callable[[Predicted], Terms] | None = None
     bounds: tuple[float, float] = (0, np.inf)
     # What it reads of a classifier: its probabilities, only their order, or the classes it chose.
     reads: Literal["probabilities", "ranks", "classes"] = "ranks"
+    can_decide: bool = True  # not where neither more nor less is better
+
+    def compute(self, rows: Predicted) -> float:
+        """NaN where these rows leave it undefined."""
+        if self.terms:
+            return weighted_mean(*self.terms(rows))
+        if self.formula is None:
+            raise LookupError("a user's scorer is called through its Scorer")
+        return float(self.formula(rows.y, rows.predictions, rows.weights))
 
 
 def _auc(y: Array, probabilities: Array, weights: Array) -> float:
@@ -65,9 +95,11 @@ def _balanced_accuracy(y: Array, probabilities: Array, weights: Array) -> float:
     return float(np.mean(found[totals > 0] / totals[totals > 0]))
 
 
-def _mean(values: Array, weights: Array) -> float:
+def weighted_mean(values: Array, weights: Array) -> float:
+    if not weights.any():
+        return np.nan
     largest = np.abs(values).max() or 1  # a sum can overflow where a mean does not
-    return largest * np.average(values / largest, weights=weights)
+    return float(largest * np.average(values / largest, weights=weights))
 
 
 def _rmse(y: Array, values: Array, weights: Array) -> float:
@@ -77,21 +109,59 @@ def _rmse(y: Array, values: Array, weights: Array) -> float:
 
 
 def _mae(y: Array, values: Array, weights: Array) -> float:
-    return _mean(np.abs(y - values), weights)
+    return weighted_mean(np.abs(y - values), weights)
 
 
-def _pinball(y: Array, values: Array, weights: Array, *, quantile: float) -> float:
-    errors = y - values
-    return _mean(np.maximum(quantile * errors, (quantile - 1) * errors), weights)
+def _pinball(rows: Predicted) -> Terms:
+    errors = rows.y - rows.predictions
+    return np.maximum(rows.shape * errors, (rows.shape - 1) * errors), rows.weights
 
 
-def _deviance(y: Array, means: Array, weights: Array, *, power: float) -> float:
-    from sklearn.metrics import mean_tweedie_deviance
+def _coverage(rows: Predicted) -> Terms:
+    return (rows.y <= rows.predictions).astype(float), rows.weights
 
-    unit = np.abs(y).max() or 1
-    means = np.maximum(means / unit, np.finfo(np.float32).tiny)  # exp(score) can round to 0
-    deviance = mean_tweedie_deviance(y / unit, means, sample_weight=weights, power=power)
-    return deviance * unit ** (2 - power)
+
+def _huber(rows: Predicted) -> Terms:
+    return special.huber(rows.shape, rows.y - rows.predictions), rows.weights
+
+
+def _deviance(rows: Predicted) -> Terms:
+    """Tweedie's, which is Poisson's at a power of 1, and the gamma distribution's at 2."""
+    power, unit = rows.shape, np.abs(rows.y).max() or 1
+    y = rows.y / unit
+    means = np.maximum(rows.predictions / unit, np.finfo(np.float32).tiny)  # exp can round to 0
+    if power == 1:
+        halves = special.xlogy(y, y / means) - y + means
+    elif power == 2:
+        halves = np.log(means / y) + y / means - 1
+    else:
+        halves = y ** (2 - power) / ((1 - power) * (2 - power))
+        halves += means ** (2 - power) / (2 - power) - y * means ** (1 - power) / (1 - power)
+    return 2 * np.maximum(halves, 0) * unit ** (2 - power), rows.weights
+
+
+def _gini(y: Array, values: Array, weights: Array) -> float:
+    """Twice the area between the diagonal and the Lorenz curve of the rows in predicted order."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    exposures, totals = np.bincount(ranks, weights), np.bincount(ranks, weights * y)
+    if not totals.any():
+        return np.nan
+    places = (np.cumsum(exposures) - exposures / 2) / exposures.sum()
+    return 2 * np.average(places, weights=totals) - 1
+
+
+def _by_query(rows: Predicted, score: Callable[[Ranked], Array]) -> Terms:
+    """One row of each query stands for it. A query that has no order to find is not scored."""
+    assert rows.queries is not None
+    ranked = Ranked(rows.y, rows.predictions, rows.queries)
+    values, weights = np.zeros((2, len(rows.y)))
+    values[ranked.first_rows] = score(ranked)
+    weights[ranked.first_rows] = rows.weights[ranked.first_rows] * ranked.has_order
+    return values, weights
+
+
+def _of_queries(label: str, score: Callable[[Ranked], Array]) -> Metric:
+    return Metric(label, True, terms=partial(_by_query, score=score), bounds=(0, 1))
 
 
 def _r2(y: Array, values: Array, weights: Array) -> float:
@@ -101,11 +171,7 @@ def _r2(y: Array, values: Array, weights: Array) -> float:
 
 
 def standard_deviation(y: Array, weights: Array) -> float:
-    return _rmse(y, np.full(len(y), _mean(y, weights)), weights)
-
-
-def _not_here(y: Array, predictions: Array, weights: Array) -> float:
-    raise LookupError("a user's scorer is called through its Scorer")
+    return _rmse(y, np.full(len(y), weighted_mean(y, weights)), weights)
 
 
 # Of scikit-learn's scorers, by their names and those of their functions.
@@ -119,52 +185,34 @@ _SCORER_BOUNDS = {
 
 
 class _Metrics(dict[str, Metric]):
-    """It also answers for the metrics of other losses, such as `pinball:0.9`, and for scorers."""
+    """It also answers for NDCG at any cut-off, and for scorers."""
 
     def __missing__(self, name: str) -> Metric:
-        kind, _, text = name.partition(":")
-        if kind != "pinball" and kind not in _DEVIANCES:
-            known = (
-                bounds for pattern, bounds in _SCORER_BOUNDS.items() if re.match(pattern, name)
-            )
-            return Metric(name, _not_here, True, next(known, (-np.inf, np.inf)))
-        try:
-            number = float({"poisson_deviance": 1, "gamma_deviance": 2}.get(name, text))
-        except ValueError:
-            raise KeyError(name) from None
-        if kind == "pinball" and 0 < number < 1:
-            return Metric(
-                f"pinball loss (quantile {text})", partial(_pinball, quantile=number), False
-            )
-        if kind in _DEVIANCES and 1 <= number < np.inf:
-            return Metric(_DEVIANCES[kind].format(text), partial(_deviance, power=number), False)
-        raise KeyError(name)
+        if found := NDCG.fullmatch(name):
+            ndcg = partial(Ranked.ndcg, cut_off=int(found[2]), is_linear=bool(found[1]))
+            return _of_queries(f"NDCG@{found[2]}" + ", linear gain" * bool(found[1]), ndcg)
+        known = (bounds for pattern, bounds in _SCORER_BOUNDS.items() if re.match(pattern, name))
+        return Metric(name, True, bounds=next(known, (-np.inf, np.inf)))
 
 
-_DEVIANCES = {
-    "poisson_deviance": "Poisson deviance",
-    "gamma_deviance": "gamma deviance",
-    "tweedie_deviance": "Tweedie deviance (power {})",
-}
+# Each with its label, and whether higher is better.
 METRICS = _Metrics(
-    {
-        "auc": Metric("AUC", _auc, higher_is_better=True, bounds=(0, 1)),
-        "average_precision": Metric(
-            "average precision", _average_precision, higher_is_better=True, bounds=(0, 1)
-        ),
-        "log_loss": Metric("log loss", _log_loss, higher_is_better=False, reads="probabilities"),
-        "accuracy": Metric(
-            "accuracy", _accuracy, higher_is_better=True, bounds=(0, 1), reads="classes"
-        ),
-        "balanced_accuracy": Metric(
-            "balanced accuracy",
-            _balanced_accuracy,
-            higher_is_better=True,
-            bounds=(0, 1),
-            reads="classes",
-        ),
-        "rmse": Metric("RMSE", _rmse, higher_is_better=False),
-        "mae": Metric("MAE", _mae, higher_is_better=False),
-        "r2": Metric("R²", _r2, higher_is_better=True, bounds=(-np.inf, 1)),
-    }
+    auc=Metric("AUC", True, _auc, bounds=(0, 1)),
+    average_precision=Metric("average precision", True, _average_precision, bounds=(0, 1)),
+    log_loss=Metric("log loss", False, _log_loss, reads="probabilities"),
+    accuracy=Metric("accuracy", True, _accuracy, bounds=(0, 1), reads="classes"),
+    balanced_accuracy=Metric(
+        "balanced accuracy", True, _balanced_accuracy, bounds=(0, 1), reads="classes"
+    ),
+    rmse=Metric("RMSE", False, _rmse),
+    mae=Metric("MAE", False, _mae),
+    r2=Metric("R²", True, _r2, bounds=(-np.inf, 1)),
+    huber_loss=Metric("Huber loss", False, terms=_huber),
+    pinball=Metric("pinball loss", False, terms=_pinball),
+    coverage=Metric("coverage", True, terms=_coverage, bounds=(0, 1), can_decide=False),
+    poisson_deviance=Metric("Poisson deviance", False, terms=_deviance),
+    gamma_deviance=Metric("gamma deviance", False, terms=_deviance),
+    tweedie_deviance=Metric("Tweedie deviance", False, terms=_deviance),
+    gini=Metric("Gini index", True, _gini, bounds=(-1, 1)),
+    map=_of_queries("MAP", Ranked.average_precision),
 )

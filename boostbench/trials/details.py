@@ -127,8 +127,10 @@ def _curve(fit: Fit, rows: Matrix, rounds: Sequence[int]) -> dict[str, Any]:
 
 
 def _training_curve(fit: Fit) -> dict[str, Any]:
-    rows = fit.train.take(_spread(len(fit.train.y), _MOST_TRAINING_ROWS))
-    return _curve(fit, replace(rows, y=fit.scale.undo(rows.y)), thinned_rounds(fit.n_rounds))
+    rows = fit.train.take(fit.train.spread_rows(_MOST_TRAINING_ROWS))
+    return _curve(
+        fit, fit.in_table_units(rows, fit.scale.undo(rows.y)), thinned_rounds(fit.n_rounds)
+    )
 
 
 def _importances(fit: Fit) -> dict[str, Any]:

@@ -85,8 +85,9 @@ def evaluate(trial: Trial) -> Outcome:
 def _stop_early(fit: Fit) -> int:
     patience, loss = fit.trial.patience, fit.trial.dataset.task.loss
     fit.run(patience)
-    losses = fit.curve(fit.known_test, range(1, fit.n_rounds + 1), [loss])[loss]
-    return best_round(losses, patience)
+    scores = fit.curve(fit.known_test, range(1, fit.n_rounds + 1), [loss])[loss]
+    sign = -1 if METRICS[loss].higher_is_better else 1
+    return best_round([sign * score for score in scores], patience)
 
 
 def _fit_past_best(fit: Fit, metric: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from boostbench.data.scaling import TargetScale
 from boostbench.errors import InputError
 from boostbench.libraries import REFERENCE, EvalSet, UnsupportedError, configure, get_adapter
 from boostbench.libraries.adapter import as_predictions, check_names
+from boostbench.libraries.spec import IN_HESSIANS
 from boostbench.trials.trial import Trial
 
 if TYPE_CHECKING:
@@ -72,35 +73,44 @@ def _one_hot(X: Any, n_levels: dict[int, int]) -> Any:
 
 
 def in_library_units(trial: Trial) -> tuple[Trial, TargetScale]:
-    """The same model on the rescaled target, and the scale that leads back.
-
-    Only squared error is rescaled, and a loss of the errors alone is shifted. Under a loss such as
-    Poisson's, either would give another model.
-    """
+    """The same model on the rescaled target, and the scale that leads back."""
     dataset, adapter = trial.dataset, get_adapter(trial.library)
-    scale = dataset.target_scale
-    if not scale:
-        return trial, scale
+    task, scale, spec = dataset.task, dataset.target_scale, trial.spec
+    if not (scale or task.objective) or task.is_ranking:
+        return trial, TargetScale()
     check_names(adapter, trial.native)
     native = {adapter.usual_name(name): value for name, value in trial.native.items()}
-    if (loss := adapter.loss_of(native)) and loss[0] != "squared":
-        if not _FLOAT32_UNITS[0] < scale.unit < _FLOAT32_UNITS[1]:
-            raise InputError(
-                f"the target's spread, about {scale.unit:.0e}, is beyond the libraries' float32, "
-                "and under this loss it cannot be rescaled; give it in another unit"
-            )
-        scale = TargetScale(scale.shift if loss[0] in ("robust", "quantile") else 0.0)
+    own_loss = task.objective or "squared"
+    loss = stated[0] if (stated := adapter.loss_of(native)) else own_loss
+    if loss not in ("squared", own_loss):
+        scale = _for_another_loss(scale, loss)
+    elif loss in adapter.starts_from_zero:
+        rows = trial.split.train
+        weights = None if dataset.weights is None else dataset.weights[rows]
+        start = float(task.constant(dataset.y[rows], weights))
+        scale = TargetScale(unit=start) if task.has_log_link else replace(scale, shift=start)
+    if spec and loss == own_loss and (hessian := task.event_hessian(scale.unit)) != 1:
+        spec = replace(spec, **_converted(asdict(spec), dict.fromkeys(IN_HESSIANS, 1), 1 / hessian))
+    if loss == "squared" or task.has_target_unit:
+        native = _converted(native, adapter.target_unit_powers, scale.unit)
+        if spec:  # a Spec is in the reference's words
+            powers = get_adapter(REFERENCE).target_unit_powers
+            spec = replace(spec, **_converted(asdict(spec), powers, scale.unit))
+    dataset = replace(dataset, y=scale.apply(dataset.y), target_scale=TargetScale())
+    if task.has_target_unit and task.shape:
+        dataset = replace(dataset, stated_task=replace(task, shape=task.shape / scale.unit))
+    return replace(trial, dataset=dataset, spec=spec, native=native), scale
 
-    spec = trial.spec
-    if spec is not None:  # a Spec is in the reference's words
-        powers = get_adapter(REFERENCE).target_unit_powers
-        spec = replace(spec, **_converted(asdict(spec), powers, scale.unit))
-    return replace(
-        trial,
-        dataset=replace(dataset, y=scale.apply(dataset.y), target_scale=TargetScale()),
-        spec=spec,
-        native=_converted(native, adapter.target_unit_powers, scale.unit),
-    ), scale
+
+def _for_another_loss(scale: TargetScale, loss: str | None) -> TargetScale:
+    """One that the user set by its native name, with parameters in the table's own unit."""
+    if not _FLOAT32_UNITS[0] < scale.unit < _FLOAT32_UNITS[1]:
+        raise InputError(
+            f"the target's spread, about {scale.unit:.0e}, is beyond the libraries' float32, "
+            "and under this loss it cannot be rescaled; give it in another unit"
+        )
+    is_of_errors = loss in ("absolute", "huber", "robust", "quantile")
+    return TargetScale(scale.shift if is_of_errors else 0.0)
 
 
 def _converted(params: Mapping[str, Any], powers: Mapping[str, int], unit: float) -> dict[str, Any]:
@@ -129,7 +139,7 @@ class Fit:
         fitted, self.scale = in_library_units(trial)
         self.train, self.test, self.sources = matrices(fitted, split)
         if self.scale:
-            self.test = replace(self.test, y=trial.dataset.y[split.test])
+            self.test = self.in_table_units(self.test, trial.dataset.y[split.test])
         translation = configure(
             self.adapter, self.train, fitted.spec, fitted.native, trial.device, trial.requires
         )
@@ -154,10 +164,12 @@ class Fit:
         shaped = as_predictions(np.asarray(predictions), is_classifier=self.train.n_classes > 0)
         return self.scale.undo(shaped)
 
+    def in_table_units(self, rows: Matrix, y: np.ndarray) -> Matrix:
+        return replace(rows, y=y, stated_task=self.trial.dataset.stated_task)
+
     def scores(self, metrics: Sequence[str] | None = None) -> dict[str, float]:
         """On the test rows."""
-        test = self.test
-        return self.trial.dataset.task.score(test.y, self.predictions, test.weights, metrics)
+        return self.test.score(self.predictions, metrics)
 
     @cached_property
     def n_rounds(self) -> int:
@@ -191,7 +203,7 @@ class Fit:
         The sample holds every class and level, since their numbers decide which code runs.
         """
         adapter, train = self.adapter, self.train
-        rows = [np.linspace(0, len(train.y) - 1, _WARM_UP_ROWS).astype(np.intp)]
+        rows = [train.spread_rows(_WARM_UP_ROWS)]
         coded = [train.X[:, index] for index in train.categorical]
         for codes in [*coded, train.y] if train.n_classes else coded:
             rows.append(np.unique(codes, return_index=True)[1])
@@ -212,13 +224,12 @@ class Fit:
         self, rows: Matrix, rounds: Sequence[int], names: Sequence[str] | None = None
     ) -> Mapping[str, list[float]]:
         """Each metric on these rows after each of these numbers of rounds."""
-        task = self.trial.dataset.task
         features = self.adapter.prepare(rows, training=False)
         scores = [
-            task.score(rows.y, self.in_users_units(predictions), rows.weights, names)
+            rows.score(self.in_users_units(predictions), names)
             for predictions in self.adapter.predict_at(self.model, features, rounds)
         ]
-        return {name: [each[name] for each in scores] for name in names or task.metrics}
+        return {name: [each[name] for each in scores] for name in names or rows.task.metrics}
 
     @property
     def known_test(self) -> Matrix:
@@ -230,5 +241,5 @@ class Fit:
         settings = (self.params.get(name) for name in ("booster", "boosting", "boosting_type"))
         if "dart" in settings:
             raise UnsupportedError("DART reweighs its earlier trees, so it cannot stop early")
-        rows = replace(self.known_test, y=self.scale.apply(self.known_test.y))
+        rows = replace(self.known_test, y=self.scale.apply(self.known_test.y)).by_query()
         return EvalSet(self.adapter.prepare(rows, training=False), rows, patience)

@@ -23,6 +23,7 @@ from boostbench.data import Dataset, Matrix, Split
 from boostbench.errors import InputError, check_type
 from boostbench.libraries import LIBRARIES, Spec, get_adapter
 from boostbench.libraries.adapter import check_names
+from boostbench.libraries.spec import IN_HESSIANS
 from boostbench.tasks.metrics import standard_deviation
 
 Params = dict[str, Any]
@@ -148,18 +149,22 @@ def space_for(
 
 
 def in_target_units(space: Space, library: str, dataset: Dataset, split: Split) -> Space:
-    """For squared error, under which an L1 penalty is in the target's unit.
+    """Under some losses a penalty has a unit. A user's own ranges are left as they are.
 
-    Built-in ranges are written for a standard deviation of 1. A user's own are left as they are.
+    The built-in ones are written for a standard deviation of 1 or, under a log link, for counts.
     """
-    if dataset.classes or not space.is_built_in:
-        return space
-    y = dataset.y[split.train]
-    weights = np.ones(len(y)) if dataset.weights is None else dataset.weights[split.train]
-    spread = float(np.clip(standard_deviation(y, weights), *_SPREADS))
-    powers = get_adapter(library).target_unit_powers
+    task, factors = dataset.task, {}
+    if task.has_target_unit:
+        y = dataset.y[split.train]
+        weights = np.ones(len(y)) if dataset.weights is None else dataset.weights[split.train]
+        spread = float(np.clip(standard_deviation(y, weights), *_SPREADS))
+        powers = get_adapter(library).target_unit_powers
+        names = powers.keys() & {each.name for each in space.dimensions}
+        factors = {name: spread ** powers[name] for name in names}
+    elif task.objective and (hessian := task.event_hessian(dataset.target_scale.unit)) != 1:
+        factors = dict.fromkeys(IN_HESSIANS, hessian)
     dimensions = [
-        each.times(spread ** powers[each.name]) if each.name in powers else each
+        each.times(factors[each.name]) if each.name in factors and space.is_built_in else each
         for each in space.dimensions
     ]
     return replace(space, dimensions=tuple(dimensions))

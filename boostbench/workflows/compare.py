@@ -31,6 +31,8 @@ from boostbench.workflows.scheme import plan_scheme
 
 QUICK_FOLDS = 3
 BUDGET, QUICK_BUDGET = 120, 15  # seconds of search a library
+# On claims or at a far quantile, 200 rounds overfit until they are worse than a constant.
+PATIENCE = 20
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,6 +49,7 @@ class Comparison:
     dataset: dict[str, Any]
     spec: dict[str, Any] | None  # the model of the matched contest
     patience: int | None
+    matched_patience: int | None  # the same, or the default under a --loss or in a ranking
     folds: int
     repeats: int
     splits: list[str]
@@ -172,6 +175,9 @@ def compare(
         warnings.append(DataWarning("run", None, message))
 
     entered = choose_entrants(libraries, entrants or {}, own_settings)
+    has_rounds = matched.keys() & {"n_estimators", "drop_rate"}  # DART cannot stop early
+    stops_early = dataset.task.objective and "matched" in contests and not has_rounds
+    matched_patience = patience or (PATIENCE if stops_early else None)
     tournament = Tournament(
         scheme=scheme,
         entrants=entered,
@@ -181,7 +187,7 @@ def compare(
         audit=audit,
         spec=spec,
         settings=matched,
-        patience=patience,
+        patience={"matched": matched_patience, "defaults": patience},
         budget=budget,
         search_trials=trials,
         threads=threads,
@@ -229,6 +235,7 @@ def compare(
         dataset=dataset.describe(),
         spec=asdict(spec) if "matched" in contests else None,
         patience=patience,
+        matched_patience=matched_patience,
         folds=scheme.n_folds,
         repeats=repeats,
         incumbent=incumbent,

@@ -48,7 +48,7 @@ class Tournament:
     audit: bool
     spec: Spec
     settings: Mapping[str, Any]  # those of the Spec that the user gave
-    patience: int | None
+    patience: Mapping[str, int | None]  # by contest
     budget: float | None
     search_trials: int | None
     threads: int
@@ -136,7 +136,7 @@ class Tournament:
                 {"candidates": found.search_trials, "seconds": found.search_seconds},
             )
             if (found := searches.get(each.name))
-            else Entry(contest, self._trials(each, spec, self.patience))
+            else Entry(contest, self._trials(each, spec, self.patience.get(contest)))
             for each in entrants
         ]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from boostbench.analysis.results import Scheme
 from boostbench.analysis.scorers import choose_scorer, is_scorer
 from boostbench.data import Source, TableOptions, plan_splits
-from boostbench.data.dataset import Original
+from boostbench.data.dataset import ROLES, Original
 from boostbench.data.options import as_list, find_column, find_columns
 from boostbench.data.own import (
     are_own_folds,
@@ -56,7 +56,9 @@ def plan_scheme(
 
     @cache
     def original() -> Original:
-        left_out = [name for name, role in checked.roles.items() if role in ("group", "weight")]
+        left_out = [
+            name for name, role in checked.roles.items() if role in ROLES and role != "time"
+        ]
         left_out += find_columns("--drop", table.get("drop"), names)
         sources = [each for each in (data, table.get("test")) if each is not None]
         return original_of(dataset, typed(), sources, left_out)
@@ -76,6 +78,7 @@ def plan_scheme(
         scored, splits = under_own_splits(dataset, typed(), splits)
 
     if not is_scorer(metric, dataset.task):
-        return Scheme(scored, splits, dataset.task.choose_metric(metric)), original
+        metric = dataset.task.choose_metric(metric)
+        return Scheme(scored.scored_by(metric), splits, metric), original
     scorer = choose_scorer(metric, dataset, original())
     return Scheme(scored, splits, scorer.name, scorer), original

@@ -16,11 +16,11 @@ from boostbench.libraries import (
     choose_libraries,
     get_adapter,
 )
-from boostbench.tasks import METRICS, Task
+from boostbench.tasks import METRICS
 from boostbench.trials import Runner, Trial
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
-from boostbench.tuning.losses import loss_of, losses_in, search_metric
+from boostbench.tuning.losses import for_search, loss_of, losses_in
 from boostbench.tuning.methods import most_candidates
 from boostbench.tuning.no_effect import dimensions_without_effect, settings_without_effect
 from boostbench.tuning.plan import Genetics, Plan
@@ -64,10 +64,15 @@ def tune(
     dataset = tables.load_dataset(data, target, **table)
     space = space_for(library, settings, vary, has_categoricals=bool(dataset.categorical))
     losses = losses_in(library, dataset.task, space)
-    metric = search_metric(library, dataset, losses, metric)
+    dataset, metric = for_search(library, dataset, losses, metric)
+    if not any(loss.params for loss in losses):
+        try:
+            get_adapter(library).loss_params(dataset.task)
+        except UnsupportedError as error:
+            raise InputError(f"cannot tune {entrant.name}: {error}") from error
     given = {get_adapter(library).usual_name(k): v for k, v in (settings or {}).items()}
     split = tables.plan_splits(dataset, _OUTER_FOLDS, seed)[-1]
-    if any(loss.metric == "rmse" for loss in losses):
+    if dataset.task.objective or any(each.task and each.task.has_target_unit for each in losses):
         space = in_target_units(space, library, dataset, split)
     data_warnings = tables.check_dataset(dataset, [split])
     inner = tables.inner_folds(dataset, split, folds, seed)
@@ -80,11 +85,10 @@ def tune(
         if best := search.best:
             tuned = replace(trial, native=best.model_params)
             # Under another loss, the defaults would lose for being asked another question.
-            loss = loss_of(library, dataset.task, best.model_params)
-            loss_params = loss.params
+            loss_params = loss_of(library, dataset.task, best.model_params).params
             default = replace(trial, native=with_rate(given | loss_params))
             held_out = score_held_out(runner, tuned, default, metric)
-            if not (has_learnt := _may_beat_constant(runner, tuned, loss.task, metric)):
+            if not (has_learnt := _may_beat_constant(runner, tuned, metric)):
                 warnings.append(
                     "On the held-out rows, the tuned model does not clearly beat a constant, so "
                     "the candidates may differ by chance alone."
@@ -173,12 +177,9 @@ def _installed(name: str | None, entered: Mapping[str, Any]) -> tuple[Entrant, s
         raise InputError(f"cannot tune {name}: {error}") from error
 
 
-def _may_beat_constant(runner: Runner, tuned: Trial, task: Task | None, metric: str) -> bool:
+def _may_beat_constant(runner: Runner, tuned: Trial, metric: str) -> bool:
     """It clearly does, or the held-out rows give no interval to judge by."""
-    dataset = replace(tuned.dataset, stated_task=task)
-    constant = replace(
-        tuned, dataset=dataset, library=CONSTANT, entrant="", native={}, release=None
-    )
+    constant = replace(tuned, library=CONSTANT, entrant="", native={}, release=None)
     lead = score_held_out(runner, tuned, constant, metric)
     runner.trials_reused -= 1  # the tuned model's record was only read again
     return lead.is_better is not False

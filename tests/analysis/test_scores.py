@@ -18,7 +18,7 @@ def interval(y, predictions, metric):
     rows = ScoredRows.pool(
         dataset, splits, [Outcome(predictions=predictions[split.test]) for split in splits]
     )
-    compute, ones = METRICS[metric].compute, np.ones(len(y))
+    compute, ones = METRICS[metric].formula, np.ones(len(y))
     scores = [compute(dataset.y[s.test], predictions[s.test], ones[s.test]) for s in splits]
     return rows.interval(metric, scores, 1 / 9)
 
@@ -41,7 +41,7 @@ def test_intervals_cover_the_truth_with_rare_positives(metric):
         chance = expit(rng.normal(size=n_rows) - 3.3)
         return (rng.random(n_rows) < chance).astype(int), two_columns(chance)
 
-    truth = METRICS[metric].compute(*draw(10**6), np.ones(10**6))
+    truth = METRICS[metric].formula(*draw(10**6), np.ones(10**6))
     intervals = [interval(*draw(600), metric) for _ in range(100)]
     assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.9
     assert np.median([high - low for low, high in intervals]) < 0.15

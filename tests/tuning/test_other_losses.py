@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
 
 from boostbench.data import Dataset, generate, holdout
 from boostbench.errors import InputError
-from boostbench.tasks import METRICS
 from boostbench.trials import Trial
 from boostbench.trials.serve import execute
-from boostbench.tuning.losses import losses_in, search_metric
+from boostbench.tuning.losses import for_search, losses_in
 from boostbench.tuning.plan import Plan
 from boostbench.tuning.search import run_search
 from boostbench.tuning.space import space_for
@@ -26,7 +24,8 @@ QUANTILE = {"objective": "quantile"}
 
 def metric_for(library, settings, vary=None, named=None, dataset=SKEWED):
     losses = losses_in(library, dataset.task, space_for(library, settings, vary))
-    return search_metric(library, dataset, losses, named)
+    dataset, metric = for_search(library, dataset, losses, named)
+    return metric + f":{dataset.task.shape}" * (metric in ("pinball", "tweedie_deviance"))
 
 
 @pytest.mark.parametrize(
@@ -69,22 +68,6 @@ def test_it_stops_where_no_metric_suits(settings, options, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "function", "options", "power"),
-    [
-        ("pinball:0.9", metrics.mean_pinball_loss, {"alpha": 0.9}, 1),
-        ("poisson_deviance", metrics.mean_poisson_deviance, {}, 1),
-        ("gamma_deviance", metrics.mean_gamma_deviance, {}, 0),
-        ("tweedie_deviance:1.5", metrics.mean_tweedie_deviance, {"power": 1.5}, 0.5),
-    ],
-)
-@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
-def test_the_metrics_are_scikit_learns_in_any_unit(name, function, options, power, unit):
-    y, predictions, weights = np.random.default_rng(0).exponential(size=(3, 50))
-    found = METRICS[name].compute(y * unit, predictions * unit, weights / unit) / unit**power
-    assert found == pytest.approx(function(y, predictions, sample_weight=weights, **options))
-
-
-@pytest.mark.parametrize(
     ("library", "settings"),
     [
         ("lightgbm", QUANTILE),
@@ -94,17 +77,18 @@ def test_the_metrics_are_scikit_learns_in_any_unit(name, function, options, powe
     ],
 )
 def test_a_fit_goes_on_past_the_best_round_of_its_own_metric(make_runner, library, settings):
-    runner, trial = make_runner(), Trial(SKEWED, holdout(SKEWED, 500), library)
     settings = settings | {"learning_rate": 0.01, "max_depth": 2}
-    space, metric = space_for(library, settings), metric_for(library, settings)
+    space = space_for(library, settings)
+    dataset, metric = for_search(library, SKEWED, losses_in(library, SKEWED.task, space), None)
+    runner, trial = make_runner(), Trial(dataset, holdout(dataset, 500), library)
     best = run_search(runner, trial, [trial.split], space, Plan(candidates=1), metric).best
     (fold,) = runner.store.records()
     assert best.rounds + 50 <= fold.n_rounds
 
     (refit,) = runner.run([replace(trial, native=best.model_params, collect=("predictions",))])
     y, predictions = SKEWED.y[500:], refit.predictions
-    assert METRICS[metric].compute(y, predictions, np.ones(500)) == pytest.approx(best.score, 1e-5)
-    if metric == "pinball:0.9":
+    assert dataset.task.score(y, predictions)[metric] == pytest.approx(best.score, 1e-5)
+    if metric == "pinball":
         assert best.rounds > 100
         assert np.mean(y <= predictions) == pytest.approx(0.9, abs=0.04)
 

@@ -118,18 +118,19 @@ def _open_libsvm(path: Path) -> Raw:
 
     try:
         with (gzip.open if is_gzipped(path) else open)(path, "rb") as file:
-            X, y = load_svmlight_file(file, zero_based=True)
+            X, y, queries = load_svmlight_file(file, zero_based=True, query_id=True)
     except (ValueError, OverflowError) as error:
         raise unreadable(path.name, error) from error
     first = 0 if (X.indices == 0).any() else 1
     check_size(len(y), X.shape[1] - first + 1)
-    X = X.tocsc()
+    X, named = X.tocsc(), {"label": y} | ({"qid": queries} if len(queries) == len(y) else {})
+    names = [*named, *map(str, range(first, X.shape[1]))]
 
     def columns(positions: Sequence[int]) -> Iterator[pd.Series]:
         for at in positions:
-            yield pd.Series(X[:, first + at - 1].toarray().ravel() if at else y)
+            name = names[at]
+            yield pd.Series(named[name] if name in named else X[:, int(name)].toarray().ravel())
 
-    names = ["label", *map(str, range(first, X.shape[1]))]
     return Raw(names, columns, target="label", is_sparse=True)
 
 

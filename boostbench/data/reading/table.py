@@ -13,7 +13,14 @@ from pandas.api import types
 
 from boostbench.data.columns import MOST_INTEGER_CLASSES, Parsing
 from boostbench.data.messages import DataWarning, counted, examples, flag
-from boostbench.data.options import TableOptions, as_list, find_column, find_columns, loosely
+from boostbench.data.options import (
+    TableOptions,
+    as_list,
+    find_column,
+    find_columns,
+    kind_of_target,
+    loosely,
+)
 from boostbench.data.reading.cells import Cells, read_cells, read_levels
 from boostbench.data.reading.raw import Raw
 from boostbench.errors import InputError, listed
@@ -66,7 +73,7 @@ def read_raw(
         for name, cells in columns.items()
         if chosen[name] in cells.spellings
     }
-    if target is not None and options.get("task") != "regression":
+    if target is not None and kind_of_target(options) != "regression":
         name = find_column("target", target, list(columns))
         _check_no_class_is_lost(name, typed[name], columns[name].unparsed, options.get("task"))
     columns.clear()

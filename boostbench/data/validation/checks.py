@@ -136,7 +136,7 @@ def _about_target(
     name = dataset.target
     if dataset.classes and (task or len(dataset.classes) == 2 or values.dtype.kind not in "iuf"):
         return
-    values = values if dataset.classes else pd.Series(dataset.y)
+    values = values if dataset.classes or "exposure" in dataset.roles else pd.Series(dataset.y)
     codes = {} if name in kept else codes_for_missing(values)
     if codes:
         message, flags = describe_codes(codes)
@@ -202,7 +202,7 @@ def beyond_float32(dataset: Dataset) -> Iterator[DataWarning]:
         elif column.is_ranked:
             message = "Its values are too large, or too close together, for some libraries."
             yield DataWarning("precision", column.name, message, _RANKED)
-    if scale := dataset.target_scale:
+    if (scale := dataset.target_scale) and "exposure" not in dataset.roles:
         steps = [f"less {scale.shift:.17g}"] * bool(scale.shift)
         steps += [f"in units of {scale.unit:.3g}"] * (scale.unit != 1)
         yield DataWarning(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from boostbench.data.columns import as_numbers, calendar_unit, group_codes, joined
 from boostbench.data.dataset import Dataset
 from boostbench.data.messages import BLOCKING, DataWarning, counted, examples
-from boostbench.data.options import TableOptions, find_column, find_columns
+from boostbench.data.options import TableOptions, find_column, find_columns, kind_of_target
 from boostbench.data.reading import Table
 from boostbench.data.splits import Split, without_shared_groups
 from boostbench.data.validation.checks import target_warnings
@@ -23,13 +23,19 @@ from boostbench.data.validation.features import (
     useless,
 )
 from boostbench.data.validation.sample import shuffle_rows
+from boostbench.data.validation.targets import (
+    for_task,
+    stated_task,
+    task_warnings,
+    with_whole_queries,
+)
 from boostbench.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
 class ValidatedTable:
     frame: pd.DataFrame
-    roles: dict[str, str]  # a column → feature, target, group, time, weight or dropped
+    roles: dict[str, str]  # a column → feature, target, dropped, or one of the data set's ROLES
     warnings: tuple[DataWarning, ...]
     dataset: Dataset | None  # None without a target
     is_used: NDArray[np.bool_] | None = None  # the frame's rows that the data set has
@@ -41,13 +47,14 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     dropped = find_columns("--drop", options.get("drop"), names)
     trusted = find_columns("--keep", options.get("keep"), names)
     kept = trusted + find_columns("--categorical", options.get("categorical"), names)
-    for role in "time", "weight":
+    for role in "time", "weight", "exposure":
         for name in special.get(role, []):
             _check_numbers(role, frame[name])
     by_role = {role: joined(frame, columns) for role, columns in special.items()}
     if "target" in special and special["target"][0] in dropped:
         raise InputError(f"--drop names the target, {special['target'][0]!r}")
 
+    task = stated_task(options, by_role["target"]) if "target" in special else None
     rows, warnings = _usable_rows(table, by_role)
     warnings = table.warnings + warnings
     roles = dict.fromkeys(names, "feature") | dict.fromkeys(dropped, "dropped")
@@ -58,7 +65,7 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     open_names = [name for name in candidates if name not in kept and roles[name] != "time"]
     counters = {str(each.column): each for each in row_numbers(used[open_names])}
     faults = {name: counters.get(name) or useless(name, used[name]) for name in open_names}
-    is_free = "group" not in special and "time" not in special and not table.n_test
+    is_free = special.keys().isdisjoint({"group", "time", "query"}) and not table.n_test
     features = []
     for name in candidates:
         fault = faults.get(name)
@@ -79,10 +86,10 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     def build(rows: NDArray[np.bool_]) -> Dataset:
         (target,) = special["target"]
         dataset = Dataset.from_frame(
-            frame[[*features, target]], target, task=options.get("task"), rows=rows
+            frame[[*features, target]], target, task=kind_of_target(options), rows=rows
         )
         other_roles = {role: values for role, values in by_role.items() if role != "target"}
-        read = {*features, target, *special.get("weight", [])}
+        read = {*features, *(special[role][0] for role in special.keys() - {"group", "time"})}
         spellings = {name: how for name, how in table.parsing.spellings.items() if name in read}
         dataset = replace(
             dataset,
@@ -96,6 +103,8 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         )
         if table.n_test:
             _check_test_rows(dataset)
+        if task:
+            dataset = for_task(dataset, task, {role: v[rows] for role, v in other_roles.items()})
         return dataset
 
     dataset = build(rows)
@@ -120,10 +129,11 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     shuffled = firsts[np.argsort(draws[firsts])]
     taken = {name for columns in special.values() for name in columns}
     found = target_warnings(dataset, used, shuffled, times, taken, trusted, options.get("task"))
+    found += task_warnings(dataset, used[dataset.target])
     if time := next((each.column for each in found if each.kind == "time_folds"), None):
         roles[time] = "time"
-        dataset = replace(
-            dataset, times=as_numbers(used[time]), roles=dataset.roles | {"time": time}
+        dataset = with_whole_queries(
+            replace(dataset, times=as_numbers(used[time]), roles=dataset.roles | {"time": time})
         )
     suspects = {each.column for each in found if each.kind in BLOCKING}
     notes = [
@@ -146,13 +156,16 @@ def _special_columns(
     target: str | None, options: TableOptions, names: list[str]
 ) -> dict[str, list[str]]:
     """A role → its columns."""
-    weight = options.get("weight")
     wanted = {
         "target": [] if target is None else [find_column("target", target, names)],
         "group": find_columns("--group", options.get("group"), names),
         "time": find_columns("--time", options.get("time"), names),
-        "weight": [] if weight is None else [find_column("--weight column", weight, names)],
     }
+    for role in "weight", "exposure", "query":
+        if (name := options.get(role)) is not None:
+            wanted[role] = [find_column(f"--{role} column", name, names)]
+    if wanted["group"] == wanted.get("query"):  # a query is a group in any case
+        wanted["group"] = []
     if all(map(calendar_unit, wanted["time"])):  # so that day,month,year is in order too
         wanted["time"].sort(key=lambda name: calendar_unit(name) or ())
     taken: set[str] = set()
@@ -183,27 +196,41 @@ def _usable_rows(
         leave_out("missing_target", "target", target.isna().to_numpy(), "missing")
         if target.dtype.kind == "f":
             leave_out("missing_target", "target", np.isinf(as_numbers(target)), "infinite")
-    if "time" in by_role:
-        leave_out("unusable_rows", "time", by_role["time"].isna().to_numpy(), "missing")
-    if "weight" in by_role:
-        weights = as_numbers(by_role["weight"])
-        if (is_wrong := rows & ~(np.isfinite(weights) & (weights >= 0))).any():
+    for role in filter(by_role.__contains__, ["time", "query"]):
+        leave_out("unusable_rows", role, by_role[role].isna().to_numpy(), "missing")
+    for role in filter(by_role.__contains__, ["weight", "exposure"]):
+        values, name = as_numbers(by_role[role]), by_role[role].name
+        if (is_wrong := rows & ~(np.isfinite(values) & (values >= 0))).any():
             raise InputError(
-                f"--weight needs numbers of 0 or more, and {by_role['weight'].name!r} holds "
-                f"{weights[is_wrong][0]:g} in row {is_wrong.argmax() + 1:,}"
+                f"--{role} needs numbers of 0 or more, and {name!r} holds "
+                f"{values[is_wrong][0]:g} in row {is_wrong.argmax() + 1:,}"
             )
-        leave_out("unusable_rows", "weight", weights == 0, "zero")
-    if "group" in by_role and table.n_test:
+        if role == "exposure" and target is not None and target.dtype.kind in "iuf":
+            _check_exposed(target, name, rows & (values == 0))
+        leave_out("unusable_rows", role, values == 0, "zero")
+    role = "group" if "group" in by_role else "query"
+    if role in by_role and table.n_test:
         train, test = np.split(np.flatnonzero(rows), [rows[: -table.n_test].sum()])
-        split = without_shared_groups(Split("", train, test), group_codes(by_role["group"]))
+        split = without_shared_groups(Split("", train, test), group_codes(by_role[role]))
         is_shared = ~np.isin(np.arange(len(rows)), [*split.train, *split.test])
-        leave_out("overlap", "group", is_shared, "shared with the other table")
+        leave_out("overlap", role, is_shared, "shared with the other table")
     return rows, warnings
 
 
+def _check_exposed(target: pd.Series, name: object, is_zero: NDArray[np.bool_]) -> None:
+    """Leaving such a row out would lose its claims."""
+    if (is_wrong := is_zero & (as_numbers(target) != 0)).any():
+        first = int(is_wrong.argmax())
+        raise InputError(
+            f"{name!r} is 0 in row {first + 1:,}, where {target.name!r} is {target.iloc[first]:g}, "
+            f"so its rate has no bound; give {counted(int(is_wrong.sum()), 'such row')} an "
+            "exposure, or remove them"
+        )
+
+
 def _check_numbers(role: str, values: pd.Series) -> None:
-    if values.dtype.kind not in ("iuf" if role == "weight" else "iufmM"):
-        needed = "numbers" if role == "weight" else "dates or numbers"
+    if values.dtype.kind not in ("iufmM" if role == "time" else "iuf"):
+        needed = "dates or numbers" if role == "time" else "numbers"
         raise InputError(
             f"--{role} needs {needed}, and {values.name!r} holds "
             f"{examples(values.dropna().unique()[:4])}"
@@ -217,6 +244,7 @@ def _role_values(by_role: dict[str, pd.Series], rows: NDArray[np.bool_]) -> dict
     return {
         f"{role}s": (group_codes if role == "group" else as_numbers)(values[rows])
         for role, values in by_role.items()
+        if role in ("group", "time", "weight")
     }
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from boostbench.data import Matrix
 from boostbench.libraries.adapter import Adapter, Construction, EstimatorAdapter, installed_version
 from boostbench.libraries.spec import Spec, Translation
+from boostbench.tasks import Task
 
 # A forest's time and memory grow with the rows that each of its trees sees.
 _MOST_ROWS_A_TREE = 100_000
@@ -21,6 +22,9 @@ _MOST_ROWS_A_TREE = 100_000
 
 class _Baseline(EstimatorAdapter):
     follows_spec = False
+    loss_parameter = "criterion"
+    losses = {"poisson": "poisson"}
+    lacking_losses = {"absolute": "its splits under the absolute error take too long"}
     module: str
     family: str
 
@@ -80,6 +84,9 @@ class Constant(Adapter):
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         return Translation({})
+
+    def loss_params(self, task: Task) -> dict[str, Any]:
+        return {}
 
     def fit(
         self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int

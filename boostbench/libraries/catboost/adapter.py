@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,12 +20,14 @@ from boostbench.libraries.adapter import (
     Predictions,
     UnsupportedError,
     by_column,
+    estimator_kind,
     installed_version,
+    row_arguments,
     saved_bytes,
     stages_at,
 )
 from boostbench.libraries.spec import Spec, Translation, holding
-from boostbench.tasks import MULTICLASS
+from boostbench.tasks import MULTICLASS, Task
 
 _GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
 _MOST_DEPTH = 16
@@ -53,6 +56,12 @@ _PLAIN_NEWTON_BOOSTING = {
 }
 
 
+# As the other libraries fit these. Newton's step would divide by hessians of 0.
+_BY_LOSS = {
+    "absolute": {"leaf_estimation_method": "Exact"},
+    "quantile": {"leaf_estimation_method": "Exact"},
+    "huber": {"leaf_estimation_method": "Gradient"},
+}
 _PREPARATION = """\
 X = X.astype(object)  # CatBoost takes levels as whole numbers, and none may be missing
 for index in map(columns.index, categorical):
@@ -80,11 +89,18 @@ class CatBoost(EstimatorAdapter):
     replayable_params = {"one_hot_max_size": 255}
     loss_parameter = "loss_function"
     losses = {
-        "squared": "rmse", "robust": "mae huber logcosh", "quantile": "quantile",
-        "poisson": "poisson", "tweedie": "tweedie",
+        "squared": "RMSE", "absolute": "MAE", "huber": "Huber", "robust": "LogCosh",
+        "quantile": "Quantile", "poisson": "Poisson", "tweedie": "Tweedie",
+        "ranking": "YetiRank YetiRankPairwise LambdaMart PairLogit PairLogitPairwise "
+        "StochasticRank QueryRMSE QuerySoftMax",
         "logistic": "logloss crossentropy multiclass multiclassonevsall focal",
     }  # fmt: skip
-    loss_shapes = {"quantile": ("alpha", 0.5), "tweedie": ("variance_power", None)}
+    loss_shapes = {
+        "quantile": ("alpha", 0.5),
+        "tweedie": ("variance_power", None),
+        "huber": ("delta", None),
+    }
+    starts_from_zero = ("poisson", "tweedie", "huber")
     class_weight_parameters = ("scale_pos_weight", "class_weights", "auto_class_weights")
     decided_by_rounds = ("learning_rate", "leaf_estimation_iterations", "max_ctr_complexity")
     # From UpdateLearningRate, in its options_helper.cpp. Turned off, the rate is 0.03.
@@ -104,6 +120,13 @@ class CatBoost(EstimatorAdapter):
 
     def usual_name(self, name: str) -> str:
         return _ALIASES.get(name, name)
+
+    def loss_params(self, task: Task) -> dict[str, Any]:
+        """It takes a loss's options within its name."""
+        params = super().loss_params(task)
+        for option in params.keys() - {self.loss_parameter}:
+            params[self.loss_parameter] += f":{option}={params.pop(option)}"
+        return params
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         policy = "symmetric" if spec.grow_policy == "auto" else spec.grow_policy
@@ -128,7 +151,8 @@ class CatBoost(EstimatorAdapter):
             params["min_data_in_leaf"] = spec.min_samples_leaf
         if spec.subsample < 1:
             params |= {"bootstrap_type": "Bernoulli", "subsample": spec.subsample}
-        if train.task is not MULTICLASS:
+        params |= _BY_LOSS.get(loss := train.task.objective, {})
+        if train.task is not MULTICLASS and loss not in (*self.starts_from_zero, "ranking"):
             params["boost_from_average"] = True
         if train.categorical:
             # No other library builds new features from pairs of columns.
@@ -172,20 +196,25 @@ class CatBoost(EstimatorAdapter):
             "allow_writing_files": False,
         }
         settings |= params
-        estimator = "CatBoostClassifier" if train.n_classes else "CatBoostRegressor"
+        name = f"CatBoost{estimator_kind(train.task)}"
+        construction = Construction("catboost", name, settings, query_argument="group_id")
         if not train.categorical:
-            return Construction("catboost", estimator, settings)
+            return construction
         # Given these in its constructor, it cannot be cloned.
         arguments = {"cat_features": list(train.categorical)}
-        return Construction("catboost", estimator, settings, arguments, _PREPARATION)
+        return replace(construction, fit_arguments=arguments, preparation=_PREPARATION)
 
     def early_stopping(self, eval_set: EvalSet) -> tuple[dict[str, Any], dict[str, Any]]:
         from catboost import Pool
 
         rows = eval_set.rows
-        pool = Pool(eval_set.features, rows.y, list(rows.categorical) or None, weight=rows.weights)
+        given = row_arguments("group_id", rows, rows.weights)
+        given["weight"] = given.pop("sample_weight", None)
+        pool = Pool(eval_set.features, rows.y, list(rows.categorical) or None, **given)
         # Given held-out rows, it would cut the model at their best round by itself.
-        settings = {"use_best_model": False}
+        settings: dict[str, Any] = {"use_best_model": False}
+        if rows.task.is_ranking:
+            settings["eval_metric"] = "NDCG:top=10;type=Exp"
         return settings, {"eval_set": pool, "early_stopping_rounds": eval_set.patience}
 
     def n_rounds(self, model: Any) -> int:
@@ -194,8 +223,9 @@ class CatBoost(EstimatorAdapter):
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
         # Unlike `predict`, `staged_predict` leaves out the log link unless it is asked.
         has_log_link = model.get_all_params()["loss_function"].startswith(("Poisson", "Tweedie"))
-        kind = "Exponent" if has_log_link else "RawFormulaVal"
-        values = partial(model.staged_predict, prediction_type=kind)
+        values = model.staged_predict
+        if has_log_link:
+            values = partial(values, prediction_type="Exponent")
         staged = getattr(model, "staged_predict_proba", values)
         stages = staged(features, thread_count=model.get_param("thread_count"))
         return stages_at(stages, rounds)
@@ -230,10 +260,17 @@ def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
             "Keeps its own symmetric trees, in which all nodes of a level share one split. They "
             "are quicker to fit and to score, and each is weaker.",
         ),
-        "gain": (train.n_classes > 0, "Scores splits with row counts in place of hessians."),
+        "gain": (
+            not train.task.has_constant_hessian,
+            "Scores splits with row counts in place of hessians.",
+        ),
         "trees": (
             train.task is MULTICLASS,
             "Grows one tree a round for all classes, not one a class, and starts from zero.",
+        ),
+        "loss": (
+            train.task.is_ranking,
+            "Fits its own YetiRank, which draws pairs at random, where others fit lambdarank.",
         ),
         "max_depth": (
             spec.max_depth != depth == _MOST_DEPTH,
@@ -250,7 +287,7 @@ def _differences(spec: Spec, train: Matrix, depth: int) -> dict[str, str]:
             else "Bounds the rows of the node that it splits, not of its children.",
         ),
         "min_child_weight": (
-            spec.least_hessian > (0 if train.n_classes else 1),
+            spec.least_hessian > train.task.has_constant_hessian,
             "Has no bound on a leaf's hessian.",
         ),
         "reg_alpha": (spec.reg_alpha > 0, "Has no L1 penalty."),

@@ -16,6 +16,7 @@ import pandas as pd
 
 from boostbench.data import Matrix
 from boostbench.libraries.adapter import (
+    ADAPTIVE_HUBER,
     Adapter,
     Predictions,
     imported_stages,
@@ -43,10 +44,12 @@ class H2O(Adapter):
     abilities = frozenset({"categorical"})
     fold_scheme = "h2o"
     losses = {
-        "squared": "gaussian", "robust": "laplace huber", "logistic": "bernoulli multinomial",
+        "squared": "gaussian", "absolute": "laplace", "robust": "huber",
+        "logistic": "bernoulli multinomial",
         **{name: name for name in ("quantile", "poisson", "gamma", "tweedie")},
     }  # fmt: skip
     loss_shapes = {"quantile": ("quantile_alpha", 0.5), "tweedie": ("tweedie_power", 1.5)}
+    lacking_losses = {"huber": ADAPTIVE_HUBER}
 
     def version(self) -> str:
         find_jar()

@@ -16,6 +16,7 @@ from boostbench.libraries.adapter import (
     EvalSet,
     Predictions,
     UnsupportedError,
+    estimator_kind,
     installed_version,
     splits_sets_of_levels,
 )
@@ -30,12 +31,15 @@ _LOSSES = {
     "binary": ("binary", "binary_logloss"),
     "multiclass": ("multiclass", "multi_logloss"),
     "regression": ("regression", "l2"),
+    "ranking": ("lambdarank", "ndcg"),
 }
+_MOST_ROWS_A_QUERY = 10_000
 _ROUNDS = 100  # the estimators' default
 # By the objective's line in a saved model.
 _INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), np.copy),
     **dict.fromkeys(("poisson", "gamma", "tweedie"), np.exp),
+    **dict.fromkeys(("lambdarank", "rank_xendcg"), np.copy),
     "binary sigmoid:1": special.expit,
     "multiclass": partial(special.softmax, axis=1),
 }
@@ -60,12 +64,18 @@ class LightGBM(Adapter):
     losses = {
         "squared": "regression regression_l2 l2 mse mean_squared_error rmse l2_root "
         "root_mean_squared_error",
-        "robust": "regression_l1 l1 mae mean_absolute_error huber fair",
+        "absolute": "regression_l1 l1 mae mean_absolute_error",
+        "robust": "fair",
+        "ranking": "lambdarank rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart",
         "logistic": "binary cross_entropy xentropy softmax multiclass multiclassova multiclass_ova "
         "ova ovr",
-        **{name: name for name in ("quantile", "poisson", "gamma", "tweedie")},
+        **{name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")},
     }
-    loss_shapes = {"quantile": ("alpha", 0.9), "tweedie": ("tweedie_variance_power", 1.5)}
+    loss_shapes = {
+        "quantile": ("alpha", 0.9),
+        "tweedie": ("tweedie_variance_power", 1.5),
+        "huber": ("alpha", 0.9),
+    }
     class_weight_parameters = ("scale_pos_weight", "is_unbalance", "class_weight")
     target_unit_powers = {"min_split_gain": 2, "reg_alpha": 1, "max_delta_step": 1}
 
@@ -98,6 +108,8 @@ class LightGBM(Adapter):
             "subsample_freq": int(spec.subsample < 1),  # at 0, subsample has no effect
             "colsample_bytree": spec.colsample_bytree,
         }
+        if train.task.objective == "poisson":  # its default doubles the hessian; 0 is refused
+            params["poisson_max_delta_step"] = 1e-9
         unmatched = goss_warm_up(spec, params["learning_rate"])
         if splits_sets_of_levels(train):
             least_rows = max(min(_MIN_DATA_PER_GROUP, len(train.y) // _LEAST_GROUPS), 1)
@@ -117,7 +129,8 @@ class LightGBM(Adapter):
             unmatched["drop_rate"] = "Keeps its base score in the first tree, and drops it with it."
         if spec.growth == "depthwise" and spec.leaves_bind:
             unmatched["grow_policy"] = "Spends its leaves on the best gains, not level by level."
-        if spec.min_samples_leaf > 1 and (train.n_classes or train.weights is not None):
+        is_hessian_one = train.task.has_constant_hessian and train.weights is None
+        if spec.min_samples_leaf > 1 and not is_hessian_one:
             unmatched["min_samples_leaf"] = "Estimates a leaf's rows from its hessians."
         if spec.most_leaves > _MOST_LEAVES:
             unmatched["max_leaves"] = f"Grows {_MOST_LEAVES:,} leaves at most."
@@ -140,7 +153,9 @@ class LightGBM(Adapter):
     def fit_with_eval_set(
         self, features: Any, train: Matrix, params: Mapping[str, Any], eval_set: EvalSet, **run: int
     ) -> Any:
-        settings = _settings(params, **run) | {"metric": _LOSSES[train.task.name][1]}
+        settings = _settings(params, **run)
+        if train.task.is_ranking or not train.task.objective:  # else its default is the loss
+            settings |= {"metric": _LOSSES[train.task.name][1], "eval_at": [10]}
         return _train(features, train, settings, eval_set)
 
     def construction(
@@ -148,9 +163,10 @@ class LightGBM(Adapter):
     ) -> Construction:
         return Construction(
             "lightgbm",
-            "LGBMClassifier" if train.n_classes else "LGBMRegressor",
+            f"LGBM{estimator_kind(train.task)}",
             _settings(params, threads, seed),
             {"categorical_feature": list(train.categorical)} if train.categorical else {},
+            query_argument="group",
         )
 
     def n_rounds(self, model: Any) -> int:
@@ -209,7 +225,10 @@ def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: Eva
 
         weights = compute_sample_weight(class_weight, train.y) * (1 if weights is None else weights)
     categorical: Any = list(train.categorical) or "auto"
-    rows = lightgbm.Dataset(features, train.y, weight=weights, categorical_feature=categorical)
+    if (sizes := train.query_sizes) is not None and sizes.max() > _MOST_ROWS_A_QUERY:
+        raise UnsupportedError(f"LightGBM takes {_MOST_ROWS_A_QUERY:,} rows a query at most")
+    given = {"weight": weights, "group": sizes, "init_score": train.offsets}
+    rows = lightgbm.Dataset(features, train.y, categorical_feature=categorical, **given)
     if eval_set is None:
         return lightgbm.train(params, rows, rounds)
 
@@ -218,11 +237,13 @@ def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: Eva
     # Its own callback would also drop the rounds after the best, which a search still reads.
     def stop(state: Any) -> None:
         nonlocal best
-        best = min(best, (state.evaluation_result_list[0][2], state.iteration))
+        score, higher_is_better = state.evaluation_result_list[0][2:4]
+        best = min(best, (-score if higher_is_better else score, state.iteration))
         if state.iteration - best[1] >= eval_set.patience:
             raise lightgbm.EarlyStopException(state.iteration, state.evaluation_result_list)
 
-    held_out = rows.create_valid(eval_set.features, eval_set.rows.y, eval_set.rows.weights)
+    watched = eval_set.rows
+    held_out = rows.create_valid(eval_set.features, watched.y, watched.weights, watched.query_sizes)
     return lightgbm.train(params, rows, rounds, [held_out], callbacks=[stop])
 
 

@@ -12,7 +12,7 @@ from boostbench.data import Matrix
 from boostbench.libraries.adapter import Adapter, Predictions, UnsupportedError
 from boostbench.libraries.r_gbm.session import ask_r, gbm_version
 from boostbench.libraries.spec import Spec, Translation, differences_from_newton, without_bins
-from boostbench.tasks import MULTICLASS
+from boostbench.tasks import MULTICLASS, Task
 
 Doubles = NDArray[np.float64]
 
@@ -53,15 +53,21 @@ class RGbm(Adapter):
     abilities = frozenset({"exact", "categorical"})
     fold_scheme = "gbm"
     losses = {
-        "squared": "gaussian", "robust": "laplace tdist", "poisson": "poisson",
-        "logistic": "bernoulli adaboost",
+        "squared": "gaussian", "absolute": "laplace", "robust": "tdist", "poisson": "poisson",
+        "quantile": "quantile", "logistic": "bernoulli adaboost",
     }  # fmt: skip
+    lacking_losses = {"ranking": "boostbench does not drive gbm's pairwise loss"}
 
     def version(self) -> str:
         return gbm_version()
 
     def parameter_names(self) -> Collection[str]:
         return (*_NUMBERS, *_OTHERS)
+
+    def loss_params(self, task: Task) -> dict[str, Any]:
+        if task.objective == "quantile":
+            return {"distribution": {"name": "quantile", "alpha": task.shape}}
+        return super().loss_params(task)
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         splits = min(spec.most_leaves - 1, _MOST_SPLITS)
@@ -95,6 +101,8 @@ class RGbm(Adapter):
         if train.task is MULTICLASS:
             raise UnsupportedError("gbm's own warning calls its multinomial loss broken")
         stated = {"distribution": "bernoulli" if train.n_classes else "gaussian", **params}
+        if stated["distribution"] == "poisson" and (train.y % 1).any():
+            raise UnsupportedError("gbm's Poisson loss takes whole counts only, and no rates")
         request = {
             "action": "fit",
             "name": (model_name := uuid.uuid4().hex),

@@ -16,6 +16,7 @@ from boostbench.libraries.adapter import (
     Construction,
     EstimatorAdapter,
     EvalSet,
+    estimator_kind,
     installed_version,
     saved_bytes,
     splits_sets_of_levels,
@@ -32,10 +33,15 @@ class Reference(EstimatorAdapter):
     abilities = frozenset({"symmetric", "exact", "goss", "dart", "sparse", "categorical"})
     loss_parameter = "loss"
     losses = {
-        "squared": "squared", "robust": "absolute huber", "quantile": "quantile",
-        "poisson": "poisson", "logistic": "logistic softmax exponential",
+        **{name: name for name in ("squared", "absolute", "huber", "quantile")},
+        **{name: name for name in ("poisson", "gamma", "tweedie")},
+        "ranking": "lambdarank",
+        "logistic": "logistic softmax exponential",
+    }
+    loss_shapes = {
+        "quantile": ("quantile", 0.5), "tweedie": ("tweedie_power", 1.5),
+        "huber": ("huber_delta", None),
     }  # fmt: skip
-    loss_shapes = {"quantile": ("quantile", 0.5)}
     class_weight_parameters = ("scale_pos_weight",)
     target_unit_powers = {"min_split_gain": 2, "reg_alpha": 1, "max_delta_step": 1}
 
@@ -68,7 +74,7 @@ class Reference(EstimatorAdapter):
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Construction:
         family = "AdaBoost" if "algorithm" in params else "Boosting"
-        estimator = family + ("Classifier" if train.n_classes else "Regressor")
+        estimator = family + estimator_kind(train.task)
         settings: dict[str, Any] = {"n_jobs": threads, "random_state": seed}
         if train.categorical:
             settings["categorical_features"] = list(train.categorical)
@@ -76,7 +82,8 @@ class Reference(EstimatorAdapter):
         settings |= params
         if estimator == "AdaBoostRegressor" and params["algorithm"] == "R2":  # its only one
             del settings["algorithm"]
-        return Construction("reference_impl", estimator, settings)
+        offsets = {} if train.offsets is None else {"offset": train.offsets}
+        return Construction("reference_impl", estimator, settings, offsets, query_argument="query")
 
     def fit_with_eval_set(
         self, features: Any, train: Matrix, params: Mapping[str, Any], eval_set: EvalSet, **run: int
@@ -93,7 +100,9 @@ class Reference(EstimatorAdapter):
             yield recorder.buffer
 
     def early_stopping(self, eval_set: EvalSet) -> tuple[dict[str, Any], dict[str, Any]]:
-        held_out = (eval_set.features, eval_set.rows.y, eval_set.rows.weights)
+        rows = eval_set.rows
+        queries = [] if rows.queries is None else [rows.queries]
+        held_out = (eval_set.features, rows.y, rows.weights, *queries)
         return {"early_stopping_rounds": eval_set.patience, "keep_best": False}, {
             "eval_set": held_out
         }

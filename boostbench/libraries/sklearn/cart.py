@@ -8,6 +8,7 @@ from scipy import sparse
 
 from boostbench.data import Matrix
 from boostbench.libraries.adapter import (
+    ADAPTIVE_HUBER,
     Adapter,
     Construction,
     EstimatorAdapter,
@@ -20,6 +21,7 @@ from boostbench.libraries.spec import (
     softmax_scale,
     without_bins,
 )
+from boostbench.tasks import LOSSES
 
 # Beyond any real value, and well inside float32.
 _STAND_INS: dict[str, Any] = {"nan": -2e30, "neginf": -1e30, "posinf": 1e30}
@@ -69,10 +71,11 @@ def tree_parameters(spec: Spec) -> tuple[dict[str, Any], dict[str, str]]:
 class SklearnGB(CartBooster, EstimatorAdapter):
     loss_parameter = "loss"
     losses = {
-        "squared": "squared_error", "robust": "absolute_error huber", "quantile": "quantile",
-        "logistic": "log_loss exponential",
+        "squared": "squared_error", "absolute": "absolute_error", "robust": "huber",
+        "quantile": "quantile", "logistic": "log_loss exponential",
     }  # fmt: skip
     loss_shapes = {"quantile": ("alpha", 0.9)}
+    lacking_losses = {"huber": ADAPTIVE_HUBER}
 
     def parameter_names(self) -> Collection[str]:
         return _estimator(0)().get_params() | _estimator(2)().get_params()
@@ -107,6 +110,8 @@ def _estimator(n_classes: int) -> Any:
 
 class SklearnAdaBoost(CartBooster):
     """The tree's parameters go by their own names."""
+
+    lacking_losses = dict.fromkeys([*LOSSES, "ranking"], "AdaBoost minimises no such loss")
 
     def parameter_names(self) -> Collection[str]:
         from sklearn.tree import DecisionTreeClassifier

@@ -24,7 +24,7 @@ class SklearnHist(EstimatorAdapter):
     abilities = frozenset({"categorical"})
     loss_parameter = "loss"
     losses = {
-        "squared": "squared_error", "robust": "absolute_error", "quantile": "quantile",
+        "squared": "squared_error", "absolute": "absolute_error", "quantile": "quantile",
         "poisson": "poisson", "gamma": "gamma", "logistic": "log_loss",
     }  # fmt: skip
     loss_shapes = {"quantile": ("quantile", None)}

@@ -18,22 +18,32 @@ from boostbench.libraries.adapter import (
     EvalSet,
     Predictions,
     UnsupportedError,
+    estimator_kind,
     installed_version,
+    row_arguments,
     splits_sets_of_levels,
 )
 from boostbench.libraries.spec import Spec, Translation
-from boostbench.tasks import MULTICLASS, REGRESSION
+from boostbench.tasks import MULTICLASS
 
 # The estimators pass these on to DART, the linear booster and the losses without declaring them.
 _UNDECLARED = {
     "feature_selector", "normalize_type", "one_drop", "rate_drop", "sample_type", "skip_drop",
     "top_k", "updater", "huber_slope", "quantile_alpha", "tweedie_variance_power",
+    "lambdarank_pair_method", "lambdarank_num_pair_per_sample", "lambdarank_normalization",
+    "lambdarank_score_normalization", "ndcg_exp_gain",
 }  # fmt: skip
 # By task: the objective, and the metric that early stopping watches.
 _LOSSES = {
     "binary": ("binary:logistic", "logloss"),
     "multiclass": ("multi:softprob", "mlogloss"),
     "regression": ("reg:squarederror", "rmse"),
+    "ranking": ("rank:ndcg", "ndcg@10"),
+}
+# Left alone, it doubles Poisson's hessian and clips the leaves, and pairs 32 rows, not 30.
+_PLAIN_NEWTON_STEPS: dict[str, dict[str, Any]] = {
+    "poisson": {"max_delta_step": 0},
+    "ranking": {"lambdarank_pair_method": "topk", "lambdarank_num_pair_per_sample": 30},
 }
 _OF_DATA = ("missing", "enable_categorical", "feature_types", "feature_weights")
 _OF_TRAIN = ("callbacks", "early_stopping_rounds")
@@ -65,12 +75,16 @@ class XGBoost(Adapter):
     loss_parameter = "objective"
     losses = {
         "squared": "reg:squarederror reg:linear",
-        "robust": "reg:absoluteerror reg:pseudohubererror",
+        "absolute": "reg:absoluteerror", "robust": "reg:pseudohubererror",
         "quantile": "reg:quantileerror", "poisson": "count:poisson", "gamma": "reg:gamma",
         "tweedie": "reg:tweedie", "logistic": "binary:logistic multi:softprob multi:softmax",
-        "hinge": "binary:hinge",
+        "hinge": "binary:hinge", "ranking": "rank:ndcg rank:pairwise rank:map",
     }  # fmt: skip
     loss_shapes = {"quantile": ("quantile_alpha", None), "tweedie": ("tweedie_variance_power", 1.5)}
+    lacking_losses = {
+        "huber": "it has only the pseudo-Huber loss, which is another; to fit that, set its "
+        "objective to reg:pseudohubererror, with a huber_slope"
+    }
     class_weight_parameters = ("scale_pos_weight",)
     target_unit_powers = {"gamma": 2, "reg_alpha": 1, "max_delta_step": 1}
 
@@ -85,7 +99,8 @@ class XGBoost(Adapter):
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         # Before 3.5 its softmax hessian is 2p(1 − p). Scaling four parameters undoes the 2.
         is_doubled = Version(self.version()) < Version("3.5.dev0")
-        scale = 2 if train.task is MULTICLASS and is_doubled else 1
+        # Its lambdarank hessian is twice LightGBM's, too.
+        scale = 2 if (train.task is MULTICLASS and is_doubled) or train.task.is_ranking else 1
         params = {
             "n_estimators": spec.n_estimators,
             "learning_rate": spec.learning_rate * scale,
@@ -101,10 +116,11 @@ class XGBoost(Adapter):
             "subsample": spec.subsample,
             "colsample_bytree": spec.colsample_bytree,
         }
+        params |= _PLAIN_NEWTON_STEPS.get(train.task.objective, {})
         unmatched = {}
         if train.task is MULTICLASS and not is_doubled:
             unmatched["hessian"] = "Takes |p − y| for a class's hessian, not p(1 − p)."
-        is_hessian_one = train.task is REGRESSION and train.weights is None  # in every row
+        is_hessian_one = train.task.has_constant_hessian and train.weights is None
         if spec.min_child_weight is None and splits_sets_of_levels(train) and not is_hessian_one:
             params["min_child_weight"] = _MIN_CHILD_WEIGHT
             unmatched["min_child_weight"] = (
@@ -161,17 +177,16 @@ class XGBoost(Adapter):
     def fit_with_eval_set(
         self, features: Any, train: Matrix, params: Mapping[str, Any], eval_set: EvalSet, **run: int
     ) -> Any:
-        stopping = {
-            "early_stopping_rounds": eval_set.patience,
-            "eval_metric": _LOSSES[train.task.name][1],
-        }
+        stopping: dict[str, Any] = {"early_stopping_rounds": eval_set.patience}
+        if train.task.is_ranking or not train.task.objective:  # else its default is the loss
+            stopping["eval_metric"] = _LOSSES[train.task.name][1]
         return _train(features, train, self._settings(train, params, **run) | stopping, eval_set)
 
     def construction(
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Construction:
-        estimator = "XGBClassifier" if train.n_classes else "XGBRegressor"
-        return Construction("xgboost", estimator, self._settings(train, params, threads, seed))
+        name, settings = estimator_kind(train.task), self._settings(train, params, threads, seed)
+        return Construction("xgboost", f"XGB{name}", settings, query_argument="qid")
 
     def _settings(
         self, train: Matrix, params: Mapping[str, Any], threads: int, seed: int
@@ -245,7 +260,9 @@ def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: Eva
     is_binned &= params.get("booster") != "gblinear" and int(xgboost.__version__[0]) >= 2
 
     def matrix(X: Any, rows: Matrix, **bins: Any) -> Any:
-        given = {"weight": rows.weights, "nthread": params["n_jobs"], **of_data}
+        given = row_arguments("qid", rows, rows.weights)
+        given["weight"] = given.pop("sample_weight")
+        given |= {"base_margin": rows.offsets, "nthread": params["n_jobs"], **of_data}
         if is_binned:
             return xgboost.QuantileDMatrix(
                 X, rows.y, max_bin=params.get("max_bin"), **bins, **given
