@@ -125,15 +125,31 @@ class ScoredRows:
         least, most = METRICS[metric].bounds
         return max(min(ends), least), min(max(ends), most)
 
+    def estimate(self, terms: Terms, bounds: Range) -> dict[str, Any]:
+        """Any weighted mean over these rows, and its interval if they span several blocks."""
+        values, weights = terms
+        mean = weighted_mean(values, weights)
+        without_each = [
+            weighted_mean(values, weights * (self.blocks != at)) for at in np.unique(self.blocks)
+        ]
+        if len(without_each) < 2 or np.isnan(without_each).any():
+            return {"mean": mean, "interval": None}
+        changes = np.subtract(self._extreme_means(terms, bounds), mean)
+        below, above = skewed_margins(pseudo_values(mean, without_each), *changes)
+        interval = max(mean - below, bounds[0]), min(mean + above, bounds[1])
+        return {"mean": mean, "interval": interval if interval[0] < interval[1] else None}
+
     def _extreme_scores(self, metric: str) -> list[float]:
         """With the best and with the worst row or query that another sample might well add."""
-        if not (terms := self.terms(metric)):
-            return [each.score(metric) for each in self._with_one_more_row(metric)]
+        if terms := self.terms(metric):
+            return self._extreme_means(terms, METRICS[metric].bounds)
+        return [each.score(metric) for each in self._with_one_more_row(metric)]
+
+    def _extreme_means(self, terms: Terms, bounds: Range) -> list[float]:
         values, weights = (each[terms[1] > 0] for each in terms)
-        typical = float(np.mean(weights)) * self.group_size * len(values) / len(self.y)
-        least, most = METRICS[metric].bounds
-        added = [(least, typical), (most, typical)]
-        if most == np.inf:
+        typical = weights.mean() * max(self.group_size * len(values) / len(self.y), 1)
+        added = [(bound, typical) for bound in bounds]
+        if bounds[1] == np.inf:
             sizes = values / (values.max() or 1) * weights
             worst = sizes.argmax()
             added[1] = values[worst] * _growth(sizes), weights[worst]

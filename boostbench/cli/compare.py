@@ -27,8 +27,9 @@ def compare(
         typer.Option(
             metavar="NAME",
             help="What the verdict rests on: auc, average_precision, log_loss, accuracy, "
-            "balanced_accuracy; rmse, mae, r2; a scorer of scikit-learn; or file.py:scorer.",
-            show_default="auc, log_loss or rmse",
+            "balanced_accuracy; rmse, mae, r2; gini; ndcg@K, map; a scorer of scikit-learn; or "
+            "file.py:scorer.",
+            show_default="auc, log_loss, rmse, or the one that suits --loss",
         ),
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Three folds, not ten.")] = False,
@@ -61,6 +62,7 @@ def compare(
         typer.Option(
             metavar="ROUNDS",
             help="Stop early, on rows held out of the training fold.",
+            show_default="20 for matched settings under --loss or --query",
             rich_help_panel=_CONTESTS,
         ),
     ] = None,

@@ -166,7 +166,7 @@ def calibration_chart(results: Sequence[Result]) -> Markup:
         y = alt.Y("gap:Q", axis=alt.Axis(title="Observed minus predicted, points", tickCount=5))
         return alt.layer(
             base.mark_rule(strokeWidth=1.5, opacity=0.3).encode(y="low:Q", y2="high:Q"),
-            _zero_line("gap"),
+            _level_line("gap"),
             base.mark_line(strokeWidth=1.5).encode(y=y),
             base.mark_point(size=60, filled=True, opacity=1).encode(y=y, shape=shape),
         ).properties(height=240)
@@ -188,13 +188,74 @@ def residual_chart(result: Result) -> Markup:
             x=alt.X("predicted:Q", scale=alt.Scale(zero=False), axis=x_axis),
             y=alt.Y("residual:Q", axis=alt.Axis(title="Actual minus predicted", tickCount=5)),
         )
-        return (dots + _zero_line("residual")).properties(height=260)
+        return (dots + _level_line("residual")).properties(height=260)
 
     return draw(chart, f"{library.label}’s residuals against its predictions")
 
 
-def _zero_line(field: str) -> Any:
-    return alt.Chart(alt.Data(values=[{field: 0}])).mark_rule(color=INK).encode(y=f"{field}:Q")
+def estimates_chart(
+    estimates: Mapping[str, Sequence[Mapping[str, Any]]],
+    places: Sequence[int],
+    titles: tuple[str, str],
+    ideal: float | None = None,
+) -> Markup:
+    """Each entrant's estimate at each place, side by side. `titles` are of the x and the y axis."""
+    rows = [
+        {"library": LIBRARIES[name].label, "place": place, "mean": each["mean"]}
+        | dict(zip(("low", "high"), each["interval"] or [None, None], strict=True))
+        for name, own in estimates.items()
+        for place, each in zip(places, own, strict=False)
+    ]
+
+    def chart(width: int) -> Any:
+        colour, shape = library_marks(list(estimates), width)
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            x=alt.X("place:O", axis=alt.Axis(title=titles[0], labelAngle=0)),
+            xOffset=alt.XOffset("library:N", sort=None),
+            color=colour,
+        )
+        axis, scale = alt.Axis(title=titles[1], tickCount=5), alt.Scale(zero=False, padding=8)
+        points = base.mark_point(size=width / 12, filled=True, opacity=1)
+        return alt.layer(
+            base.mark_rule(strokeWidth=1.5, opacity=0.45).encode(y="low:Q", y2="high:Q"),
+            *([] if ideal is None else [_level_line("mean", ideal)]),
+            points.encode(y=alt.Y("mean:Q", axis=axis, scale=scale), shape=shape),
+        ).properties(height=260)
+
+    return draw(chart, f"{titles[1]} for each library, by {titles[0].lower()}")
+
+
+def lift_chart(result: Result, titles: tuple[str, str]) -> Markup:
+    library = LIBRARIES[result["entrant"]]
+    rows = [
+        {"band": band, "expected": each["expected"], "actual": each["actual"]["mean"]}
+        | dict(zip(("low", "high"), each["actual"]["interval"] or [None, None], strict=True))
+        for band, each in enumerate(result["errors"]["lift"][:-1], start=1)
+    ]
+
+    def chart(width: int) -> Any:
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            x=alt.X("band:O", axis=alt.Axis(title=titles[0], labelAngle=0))
+        )
+        scale = alt.Scale(domain=["Actual", "Expected"], range=[MUTED, library.colour])
+        actual, expected = (
+            base.transform_calculate(kind=repr(kind)).encode(
+                color=alt.Color("kind:N", scale=scale, title=None)
+            )
+            for kind in scale.domain
+        )
+        y = alt.Y("actual:Q", axis=alt.Axis(title=titles[1], tickCount=5))
+        return alt.layer(
+            actual.mark_bar(opacity=0.3).encode(y=y),
+            actual.mark_rule(strokeWidth=1.5).encode(y="low:Q", y2="high:Q"),
+            expected.mark_line(strokeWidth=2, point=True).encode(y="expected:Q"),
+        ).properties(height=260)
+
+    return draw(chart, f"The actual and the expected mean, by {library.label}’s prediction")
+
+
+def _level_line(field: str, level: float = 0) -> Any:
+    return alt.Chart(alt.Data(values=[{field: level}])).mark_rule(color=INK).encode(y=f"{field}:Q")
 
 
 def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -210,6 +271,8 @@ def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
         "curve_metric": curve_metric,
         "calibration_chart": calibration_chart,
         "residual_chart": residual_chart,
+        "estimates_chart": estimates_chart,
+        "lift_chart": lift_chart,
         "turning_points": partial(_turning_points, higher_is_better=curve_metric.higher_is_better),
     }
 

@@ -63,6 +63,9 @@ class Contest:
         top = sorted(shares, key=lambda name: -max(shares[name]))[:_MOST_COLUMNS]
         return sorted(top, key=lambda name: -sum(shares[name]))
 
+    def errors(self, kind: str) -> dict[str, Any]:
+        return {each["entrant"]: each["errors"][kind] for each in self.ranked}
+
     @property
     def shown_recalls(self) -> list[int]:
         """Positions in a result's recalls: all of them, or the worst where there are too many."""
@@ -97,7 +100,8 @@ def splitting(summary: Mapping[str, Any]) -> str:
         return f"{counted(len(summary['splits']), 'split')} of your own"
     if data["test_rows"]:
         return f"{data['test_rows']:,} given test rows"
-    grouped = "" if data["group"] is None else f", grouped by {data['group']}"
+    group = data["group"] or data.get("query")
+    grouped = "" if group is None else f", grouped by {group}"
     if data["time"] is not None:
         return f"{folds} folds, forward in {data['time']}{grouped}"
     repeats = f"{summary['repeats']} × " if summary["repeats"] > 1 else ""

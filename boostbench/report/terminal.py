@@ -34,7 +34,8 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
         if result["status"] != "ok":
             what = f"{result['entrant']} ({result['contest'] or 'baseline'})"
             status = result["status"].replace("_", " ")
-            console.print(printable(f"{what} {status}: {result['reason']}"), style="red")
+            style = "yellow" if status == "skipped" else "red"
+            console.print(printable(f"{what} {status}: {result['reason']}"), style=style)
     show_warnings(console, grouped(summary["warnings"]))
     if summary["export"]:
         why = ", which nothing clearly beats" * (summary["export"] == summary["incumbent"])
@@ -50,7 +51,7 @@ def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:
         console.print("Name a --target to have it checked too, with leaks and duplicate rows.")
     else:
         classes = listed(f"{name} ({rows:,})" for name, rows in summary["classes"].items())
-        task = ": ".join(filter(None, [summary["task"], classes]))
+        task = ": ".join(filter(None, [summary["task"], classes or summary["loss"]]))
         console.print(printable(f"The target is {summary['target']}; the task is {task}."))
 
     table = plain_table()
@@ -92,8 +93,10 @@ def plain_table() -> Table:
 def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
     table = plain_table()
     table.add_column("Library")
+    metrics = [name for each in contest.ranked[:1] for name in each["metrics"]]
+    beside = [name for name in metrics if not METRICS[name].can_decide]
     headings = [
-        METRICS[summary["metric"]].label, "95% interval", "Fit\ns", "One row\nµs",
+        METRICS[summary["metric"]].label, "95% interval", *beside, "Fit\ns", "One row\nµs",
         "Memory\nMiB", "Model\nKiB",
     ]  # fmt: skip
     for heading in headings:
@@ -110,6 +113,7 @@ def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
             Text.assemble(("● ", LIBRARIES[result["entrant"]].colour), result["entrant"]),
             figure(result["score"], contest.scale),
             f"{low} to {high}",
+            *(f"{result['metrics'][name]:.3f}" for name in beside),
             *([] if result["entrant"] == CONSTANT else map(rough, costs)),
             style=None if result["contest"] else "dim",
         )

@@ -41,6 +41,7 @@ def inspect(
         "rows": len(validated.frame),
         "rows_used": dataset.n_rows if dataset else None,
         "task": dataset.task.name if dataset else None,
+        "loss": dataset.task.label or None if dataset else None,
         "target": dataset.target if dataset else None,
         "classes": dict(zip(dataset.classes, sizes, strict=True)) if dataset else {},
         "columns": [

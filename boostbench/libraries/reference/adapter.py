@@ -24,7 +24,13 @@ from boostbench.libraries.adapter import (
 from boostbench.libraries.digest import code_digest
 from boostbench.libraries.spec import Spec, Translation, goss_warm_up
 
-_ESTIMATORS = ("BoostingClassifier", "BoostingRegressor", "AdaBoostClassifier", "AdaBoostRegressor")
+_ESTIMATORS = (
+    "BoostingClassifier",
+    "BoostingRegressor",
+    "BoostingRanker",
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+)
 
 
 class Reference(EstimatorAdapter):
