@@ -24,6 +24,7 @@ def case_row(case: AuditCase, record: Record) -> Row:
         "dataset": case.table,
         "status": record.status,
         "audit": audit.get("status", "fail" if record.is_failure else "unsupported"),
+        "checked": audit.get("checked", []),
         "free_run": alone.get("status", "unsupported"),
         "ties": alone.get("ties", 0),
         "reason": audit.get("reason", record.reason) or "",

@@ -63,4 +63,6 @@ def audit(
             print(printable(f"The model does not keep this: {'; '.join(result.assumed)}."))
     else:
         print(printable(f"{result.status}: {result.reason}"))
+        if result.checked:
+            print(f"checked: {result.summary}.")
     raise typer.Exit(result.status != "pass")

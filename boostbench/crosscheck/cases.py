@@ -2,7 +2,8 @@
 
 A library's file lists its `cases`, one a line: the tables that it runs `on` (see tables.py), and
 the library's own parameters that it `set`s over `base`. `quick` cases run on their first table
-under --quick. `unsupported` cases cannot be replayed, and are compared over seeds instead. Its
+under --quick. With `free_run = false` only the audit replays a case, and `seeds` compares it with
+the reference over seeds. So are `unsupported` cases, of which no more than `checked` is proved. Its
 `departures` from its own rules each have the smallest input found to show them.
 """
 
@@ -40,6 +41,9 @@ class AuditCase:
     table: str
     settings: dict[str, Any]  # in the library's own words, without the number of rounds
     supported: bool = True
+    checked: tuple[str, ...] = ()
+    free_run: bool = True
+    seeds: bool = False
     weights: bool = False
     importances: bool = False
 
@@ -77,6 +81,9 @@ def _cases(library: str, quick: bool) -> Iterator[AuditCase]:
                     table=table,
                     settings=base | line.get("set", {}),
                     supported=group == "supported",
+                    checked=tuple(line.get("checked", ())),
+                    free_run=line.get("free_run", group == "supported"),
+                    seeds=line.get("seeds", group == "unsupported"),
                     weights=line.get("weights", False),
                     importances=line.get("importances", False),
                 )

@@ -31,8 +31,10 @@ def reference_for(estimator: Any) -> Any:
     """
     try:
         imported = import_model(estimator) if is_fitted(estimator) else _probe(estimator)
-        if imported.unsupported:
-            raise UnsupportedError("; ".join(imported.unsupported))
+        if imported.beyond_reference:
+            raise UnsupportedError("; ".join(imported.beyond_reference))
+        if imported.fitted_rows:
+            raise UnsupportedError("early stopping held out random rows; turn it off")
     except UnsupportedError as error:
         raise InputError(f"the reference cannot build this model: {error}") from error
     if imported.missing:

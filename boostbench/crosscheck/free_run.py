@@ -92,8 +92,8 @@ def free_run(
 ) -> FreeRunResult:
     """Train the reference by a model's rules, and compare the two. The data come encoded."""
     training = Training.of(imported, X, y, sample_weight)
-    if training.refusal:
-        return FreeRunResult(status="unsupported", reason=training.refusal)
+    if refusal := training.refusal or "; ".join(training.model.beyond_reference):
+        return FreeRunResult(status="unsupported", reason=refusal)
     run = Run(training)
     try:
         run.start()

@@ -11,6 +11,7 @@ from boostbench.data import Column, Dataset, Split, generate, holdout, load_data
 _ROWS = 1250
 _ROWS_OF_WIDE_TABLES = {"ames": 625, "digits": 500}
 _TRAINING_SHARE = 0.8
+_LARGE = (280_000, 5)  # so that over 200,000 are left where early stopping holds some out
 _GENERATED: dict[str, str] = {
     "generated": "regression",
     "generated-binary": "binary",
@@ -52,6 +53,10 @@ def _levels(table: Dataset) -> Dataset:
     return replace(table, X=X, columns=(*coded, *table.columns[2:]))
 
 
+def _large(table: Dataset) -> Dataset:
+    return generate(*_LARGE, table.task.name)
+
+
 def _scattered(table: Dataset, share: float) -> np.ndarray:
     draws = np.random.default_rng(0).random(table.X.shape)
     return (draws < share) & (np.arange(table.X.shape[1]) % 2 == 0)
@@ -65,6 +70,7 @@ CHANGES: dict[str, tuple[Callable[[Dataset], Dataset], str]] = {
     "positive": (_positive, "features are exponentiated"),
     "whole": (_whole, "features are multiplied by 20 and rounded"),
     "levels": (_levels, "the first two features are cut into 12 levels, in random order"),
+    "large": (_large, "280,000 rows of five features are generated, and all are used"),
 }
 
 
@@ -76,7 +82,7 @@ def load_case_table(name: str) -> tuple[Dataset, Split]:
     for change in changes:
         table = CHANGES[change][0](table)
     rows = np.random.default_rng(0).permutation(table.n_rows)
-    rows = rows[: _ROWS_OF_WIDE_TABLES.get(source, _ROWS)]
+    rows = rows[: None if "large" in changes else _ROWS_OF_WIDE_TABLES.get(source, _ROWS)]
     table = replace(table, name=name, X=table.X[rows].astype(np.float64), y=table.y[rows])
     return table, holdout(table, int(_TRAINING_SHARE * table.n_rows))
 

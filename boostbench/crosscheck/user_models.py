@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boostbench.crosscheck.audit import AuditResult
-from boostbench.crosscheck.audit.boosting import goss_block
+from boostbench.crosscheck.audit.draws.streams import goss_block
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training

@@ -25,7 +25,7 @@ from reference_impl.conventions import CONVENTIONS
 # `details` has "audit": the fields of an AuditResult, and "known_finding": the name of the finding
 # that is proven to cause its failure, or None.
 AUDIT = Kind("audit", f"{__name__}:audit_trial")
-# Its options are "importances", and "seeds" for a model that cannot be replayed.
+# Its options are "importances", and "seeds" for a model that the reference draws otherwise.
 CROSSCHECK = Kind("crosscheck", f"{__name__}:crosscheck_trial")
 
 
@@ -79,7 +79,7 @@ def crosscheck_trial(trial: Trial) -> Outcome:
         "free_run": _describe(alone, audited, names),
         "import_error": import_error,
         "importance_errors": errors,
-        "seeds": _over_seeds(trial, audited) if audit.status == "unsupported" else None,
+        "seeds": _over_seeds(trial, audited) if trial.options["seeds"] else None,
         "cpu_seconds": time.process_time() - started,
     }
     n_trees = len(audited.imported.ensemble.trees)
@@ -92,11 +92,11 @@ def _with_other_faults(
     """An audit proves nothing if the trees that it walked are not the library's."""
     if not import_error <= epsilon_of(CONVENTIONS[library]):
         reason = f"The imported model's predictions differ by {import_error:.2g} of the largest."
-        return replace(audit, status="fail", reason=reason)
+        return replace(audit, status="fail", reason=reason, checked=())
     for kind, error in importance_errors.items():
         if not error <= IMPORTANCE_TOLERANCE:
             reason = f"A feature's share of the {kind} importance differs by {error:.2g}."
-            return replace(audit, status="fail", reason=reason)
+            return replace(audit, status="fail", reason=reason, checked=())
     return audit
 
 

@@ -49,7 +49,7 @@ def crosscheck(
             seed=seed,
             kind=CROSSCHECK,
             case=case.name,
-            options={"importances": case.importances, "seeds": n_seeds},
+            options={"importances": case.importances, "seeds": n_seeds * case.seeds},
         )
         for case in chosen
     ]

@@ -24,7 +24,7 @@ NEED_TOOLS = ("r-gbm", "h2o")
 
 
 def run(case, n_trees=4):
-    options = {"importances": case.importances, "seeds": 3}
+    options = {"importances": case.importances, "seeds": 3 * case.seeds}
     trial = Trial(
         *case.data(),
         case.library,
@@ -78,7 +78,10 @@ def test_a_supported_case_passes_in_its_first_trees(case):
         assert "smooth stand-in" in details["audit"]["reason"]
         return
     assert (details["audit"]["status"], details["audit"]["reason"]) == ("pass", "")
-    assert details["free_run"]["status"] in ("identical", "tie")
+    assert details["audit"]["checked"] == ("splits", "leaves")
+    statuses = ("identical", "tie") if case.free_run else ("unsupported",)
+    assert details["free_run"]["status"] in statuses
+    assert bool(details["seeds"]) == case.seeds
     assert bool(details["importance_errors"]) == case.importances
 
 
@@ -87,6 +90,7 @@ def test_an_unsupported_case_gives_its_reason_and_is_compared_over_seeds(case):
     details = run(case, n_trees=4 if case.library == "h2o" else 20)
     assert details["audit"]["status"] == details["free_run"]["status"] == "unsupported"
     assert "not replayed" in details["audit"]["reason"]
+    assert details["audit"]["checked"] == case.checked
     assert len(set(details["seeds"]["library"])) > 1 < len(set(details["seeds"]["reference"]))
 
 

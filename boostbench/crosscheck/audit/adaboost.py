@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
-from boostbench.crosscheck.audit.boosting import stream_of
+from boostbench.crosscheck.audit.draws.streams import stream_of
 from boostbench.crosscheck.audit.growth import check_growth
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors

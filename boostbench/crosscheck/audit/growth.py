@@ -44,7 +44,8 @@ def check_growth(problem: TreeInputs, tree: Tree, checker: Checker) -> None:
     rules = problem.rules
     nodes, choices = {0: root_of(problem)}, {}
     for index in range(len(tree.feature)):
-        node = nodes.pop(index)
+        inherited = nodes.pop(index)
+        node = _as_drawn(problem, inherited, index)
         stop_reason = _stop_reason(problem, node)
         if tree.feature[index] < 0:
             if not stop_reason and (choice := _best_choice(problem, node)):
@@ -57,7 +58,7 @@ def check_growth(problem: TreeInputs, tree: Tree, checker: Checker) -> None:
         taken = check_split(problem, node, found, tree, index, left, checker)
         choices[index] = Choice(node, found, taken)
         nodes[tree.left[index]], nodes[tree.right[index]] = _children(
-            problem, choices[index], tree, index, left
+            problem, Choice(inherited, found, taken), tree, index, left
         )
 
     if tree.n_leaves > rules.max_leaves:
@@ -83,6 +84,14 @@ def root_of(problem: TreeInputs) -> Node:
     return Node(
         rows=problem.rows, depth=0, features=features, sure_features=features, adaptive=adaptive
     )
+
+
+def _as_drawn(problem: TreeInputs, node: Node, index: int) -> Node:
+    """A node with no more than the features that were drawn for it."""
+    if (drawn := problem.features_by_node.get(index)) is None:
+        return node
+    features, sure = (np.intersect1d(each, drawn) for each in (node.features, node.sure_features))
+    return replace(node, features=features, sure_features=sure)
 
 
 def _stop_reason(problem: TreeInputs, node: Node) -> str | None:

@@ -1,6 +1,7 @@
 """What one tree was asked to fit: some rows, some features, and their gradients and hessians."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,8 @@ class TreeInputs:
     gradients: Floats  # (n_rows, width)
     hessians: Floats  # (n_rows, width)
     weights: Floats
+    # What was drawn for some of the model's own nodes. The others have all of `features`.
+    features_by_node: Mapping[int, Integers] = field(default_factory=dict)
 
     @cached_property
     def terms(self) -> Floats:
@@ -36,6 +39,15 @@ class TreeInputs:
         mass = self.hessians.mean(axis=1) if self.rules.split_score == "newton" else self.weights
         mass = mass.astype(self.rules.convention.derivative_dtype)
         return np.vstack([size, 0 * ones, mass, self.table.tags, self.gradients.T])
+
+
+def with_known_features(problem: TreeInputs, tree: Tree) -> TreeInputs:
+    """Where the draws are unknown, a node surely had its own feature, or all of its tree's."""
+    given, used = problem.rules.given, np.unique(tree.feature[~tree.is_leaf])
+    by_node = dict.fromkeys(range(len(tree.feature)), used)
+    if min(given.colsample_bylevel, given.colsample_bynode) < 1:
+        by_node = {node: used[used == feature] for node, feature in enumerate(tree.feature)}
+    return replace(problem, features_by_node=by_node)
 
 
 def rows_by_node(tree: Tree, X: Floats, rows: Integers) -> list[Integers]:

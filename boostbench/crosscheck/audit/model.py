@@ -23,9 +23,11 @@ def audit_training(training: Training) -> AuditResult:
         _check(training, checker)
     except BrokenRuleError as error:
         broken = error
+    details = training.rules.details
     return AuditResult(
-        status="fail" if broken else "pass",
-        reason=broken.reason if broken else "",
+        status="fail" if broken else "unsupported" if details.limits else "pass",
+        reason=broken.reason if broken else "; ".join(details.limits),
+        checked=() if broken else details.provable,
         tree=broken.tree if broken else None,
         node=broken.node if broken else None,
         worst_split_error=checker.worst_split_error,

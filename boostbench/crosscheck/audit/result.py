@@ -16,6 +16,8 @@ class AuditResult:
 
     status: Literal["pass", "fail", "unsupported"]
     reason: str = ""  # a failure names the tree, the node, what was expected and what was found
+    # What was proved: "splits", "leaves", or "thresholds", which is each split on its own feature.
+    checked: tuple[str, ...] = ()
     tree: int | None = None  # an index into the ensemble's trees; the round, in a linear model
     node: int | None = None  # an index into that tree's nodes; the coefficient, in a linear model
     worst_split_error: float = 0.0  # gain short of the best, as a share of the children's scores
@@ -25,6 +27,16 @@ class AuditResult:
     splits_checked: int = 0
     leaves_checked: int = 0
     assumed: tuple[str, ...] = ()  # inputs that the model does not keep, found by trying them
+
+    @property
+    def summary(self) -> str:
+        """What was proved, in words."""
+        counted = {
+            "splits": f"{self.splits_checked:,} splits",
+            "thresholds": f"{self.splits_checked:,} thresholds, each the best on its own feature",
+            "leaves": f"{self.leaves_checked:,} leaves",
+        }
+        return "; ".join(counted.get(part, part) for part in self.checked)
 
 
 class BrokenRuleError(Exception):

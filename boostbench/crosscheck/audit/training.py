@@ -48,6 +48,11 @@ class Training:
             is_sound = np.isfinite(sample_weight) & (sample_weight >= 0)
             if sample_weight.shape != y.shape or not (is_sound.all() and sample_weight.any()):
                 raise InputError("the weights must be one a row, finite, at least 0 and not all 0")
+        if model.fitted_rows:
+            rows, model = model.fitted_rows(y), replace(model, fitted_rows=None)
+            X, y = X[rows], y[rows]
+            sample_weight = None if sample_weight is None else sample_weight[rows]
+        if sample_weight is not None:
             convention = convention_of(model.estimator.convention)
             if not (convention.keeps_weightless_rows or convention.draws_weightless_rows):
                 X, y, sample_weight = (each[sample_weight > 0] for each in (X, y, sample_weight))
@@ -121,8 +126,8 @@ class Training:
         """A replay, before its first round."""
         if self.is_adaboost:
             return AdaBoostReplay(self.model.estimator, self.table, self.targets)
-        start = self.model.ensemble.base_score
-        return BoostingReplay(self.rules, self.table, self.targets, start, self.start_in_leaves)
+        ensemble = self.model.ensemble
+        return BoostingReplay(self.rules, self.table, self.targets, ensemble, self.start_in_leaves)
 
     def rounds(self, replay: Replay) -> Iterator[list[Tree]]:
         """The model's rounds as they were when new, with the table's columns for features."""
@@ -139,6 +144,8 @@ class Training:
     def _refusals(self) -> Iterator[str]:
         """Why the reference's own draws cannot be made again. An importer speaks for a library."""
         given, convention = self.rules.given, self.rules.convention
+        if self.model.beyond_reference:
+            return
         most = getattr(self.model.estimator, "max_features", None)
         tries_all = most in (None, 1.0 if isinstance(most, float) else self.X.shape[1])
         if min(given.colsample_bylevel, given.colsample_bynode) < 1 or not tries_all:

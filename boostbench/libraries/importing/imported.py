@@ -10,8 +10,9 @@ import pandas as pd
 
 from boostbench.errors import InputError, listed
 from boostbench.libraries.adapter import UnsupportedError
+from boostbench.libraries.importing.sampling import Sampling
 from boostbench.libraries.importing.schema import Schema, positions_of
-from reference_impl.arrays import Floats
+from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Ensemble
 
 Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit"]
@@ -28,6 +29,9 @@ class FitDetails:
     goss_threads: int = 1  # each samples its own block of rows
     least_leaf_weight: float = 0.0  # a leaf that weighs no more holds 0
     scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
+    sampling: Sampling | None = None  # None where the reference's own streams make the draws
+    provable: tuple[str, ...] = ("splits", "leaves")  # see AuditResult.checked
+    limits: tuple[str, ...] = ()  # why no more is provable. With any, a model cannot pass
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -45,6 +49,8 @@ class ImportedModel:
     missing: dict[str, Any] = field(default_factory=dict)
     taken: tuple[str, ...] = ()  # inputs of the estimator that the library worked out from its data
     details: FitDetails = field(default_factory=FitDetails)
+    # Which rows were fitted and in what order, given all labels, where some were held out.
+    fitted_rows: Callable[[Floats], Integers] | None = None
     # Where it predicts by other rules than it says it was trained by: what is expected, and found.
     contradiction: tuple[str, str] | None = None
 
@@ -72,6 +78,13 @@ class ImportedModel:
             return self
         return self.on_data(replace(self, on_data=None), X, y, sample_weight)
 
+    @property
+    def beyond_reference(self) -> tuple[str, ...]:
+        """Why the reference cannot train the same model, though the audit may replay it."""
+        has_own_draws = self.details.sampling is not None
+        draws = ("the audit replays this library's random draws, and the reference does not",)
+        return self.unsupported or self.details.limits or draws * has_own_draws
+
     def check_parameters(self) -> None:
         """Raise InputError for a parameter of the wrong type, or outside its range."""
         try:
@@ -93,6 +106,14 @@ class ImportedModel:
     def refusing(self, reason: str) -> Self:
         """The same model, with one more reason why its training cannot be replayed."""
         return replace(self, unsupported=(*self.unsupported, reason))
+
+    def proving_only(self, parts: Sequence[str], reason: str) -> Self:
+        """The same model, of which no more than these parts can be proved, and why."""
+        before = self.details.provable
+        implied = {*before, *["thresholds"] * ("splits" in before)}
+        provable = tuple(part for part in parts if part in implied)
+        limits = tuple(dict.fromkeys((*self.details.limits, reason)))
+        return self.with_details(provable=provable, limits=limits)
 
     def encode(self, X: Any) -> Floats:
         """A user's features as the matrix of numbers and codes that the model saw."""

@@ -1,6 +1,8 @@
 """scikit-learn's classic gradient boosting, over exact CART trees."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from sklearn.base import is_classifier
 
 from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.importing.imported import ImportedModel
+from boostbench.libraries.importing.sampling import XorshiftSampling
 from boostbench.libraries.importing.translation import (
     Reader,
     boosting_estimator,
@@ -19,13 +22,17 @@ from boostbench.libraries.sklearn.importing import (
     cart_tree,
     link_of,
     reader_of,
+    rows_kept,
     schema_of,
     untranslated,
 )
 from reference_impl.model import Ensemble, FeatureView
 
 # Both criteria rank splits alike.
-_HARMLESS = {"n_estimators", "criterion", "alpha", "verbose", "tol", "validation_fraction"}
+_HARMLESS = {
+    *("n_estimators", "criterion", "alpha", "verbose", "tol", "validation_fraction"),
+    "max_features",  # the fitted model gives it as a number
+}
 
 
 def ensemble_of(fitted: Any) -> Ensemble:
@@ -50,6 +57,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     ensemble, given = ensemble_of(fitted), reader_of(fitted)
     classes = tuple(fitted.classes_) if is_classifier(fitted) else ()
     seed = given["random_state"]
+    seed = int(seed) if isinstance(seed, int | np.integer) else None
     parameters = {
         "convention": "sklearn-gb",
         "loss": LOSSES[given["loss"]],
@@ -63,11 +71,11 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         "min_child_weight": 0.0,
         "subsample": given["subsample"],
         "colsample_bynode": fitted.max_features_ / fitted.n_features_in_,
-        "random_state": int(seed) if isinstance(seed, int | np.integer) else None,
+        "random_state": seed,
     }
     if given["loss"] in ("quantile", "huber"):
         parameters["quantile" if given["loss"] == "quantile" else "huber_quantile"] = given["alpha"]
-    return ImportedModel(
+    model = ImportedModel(
         library="sklearn-gb",
         ensemble=ensemble,
         estimator=boosting_estimator(len(classes), parameters),
@@ -77,16 +85,31 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         row_counts=fitted.estimators_[0, 0].tree_.n_node_samples,
         unsupported=(*_refusals(given, parameters), *untranslated(fitted, given, _HARMLESS)),
     )
+    if fitted.n_iter_no_change is not None and seed is not None:
+        n_fitted = fitted.estimators_[0, 0].tree_.n_node_samples[0] if fitted.subsample == 1 else 0
+        model = replace(model, fitted_rows=partial(rows_kept, fitted, seed, n_fitted))
+    if parameters["colsample_bynode"] == 1:
+        return model
+    if seed is None:
+        reason = "max_features drew each node's features without a whole number for random_state"
+        return model.proving_only(("thresholds", "leaves"), reason)
+    searched = [_searched(tree) for tree in fitted.estimators_.ravel()]
+    return model.with_details(sampling=XorshiftSampling(seed=seed, searched=searched))
+
+
+def _searched(tree: Any) -> list[int]:
+    """The nodes at which a split was sought. They are numbered in that order."""
+    stored = tree.tree_
+    may_split = stored.compute_node_depths() <= (tree.max_depth or np.inf)  # the root's is 1
+    may_split &= stored.n_node_samples >= max(tree.min_samples_split, 2 * tree.min_samples_leaf)
+    return np.flatnonzero(may_split & (stored.impurity > np.finfo(np.float64).eps)).tolist()
 
 
 def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
     if parameters["subsample"] < 1 and parameters["random_state"] is None:
         yield "rows were sampled without a whole number for random_state"
-    if parameters["colsample_bynode"] < 1:
-        yield f"the sampling of features (max_features={given['max_features']}) is not replayed"
-    given.read.add("max_features")
     for name in ("min_samples_leaf", "min_samples_split"):
         if isinstance(given[name], float):
             yield f"{name} was given as a share of the rows; give a number of rows"
-    if given["n_iter_no_change"] is not None:
-        yield "early stopping held out random rows; train with n_iter_no_change=None"
+    if given["n_iter_no_change"] is not None and parameters["random_state"] is None:
+        yield "early stopping held out rows without a whole number for random_state"

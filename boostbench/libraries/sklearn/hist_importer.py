@@ -4,8 +4,10 @@ Inside, scikit-learn moves categorical columns to the front and numbers their le
 every column keeps its place, and a column of whole codes keeps its codes.
 """
 
+import heapq
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,11 @@ from sklearn.base import is_classifier
 from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
 
 from boostbench.libraries.importing.imported import ImportedModel
+from boostbench.libraries.importing.sampling import MaskSampling
 from boostbench.libraries.importing.translation import (
+    BINNING_SAMPLE,
     Reader,
     boosting_estimator,
-    refuse_sampled_bins,
     refuse_settings,
     size_bounds,
 )
@@ -26,6 +29,7 @@ from boostbench.libraries.sklearn.importing import (
     LOSSES,
     link_of,
     reader_of,
+    rows_kept,
     schema_of,
     untranslated,
 )
@@ -93,45 +97,88 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         feature: range(int(labels.max(initial=0)) + 1) if _are_codes(labels) else list(labels)
         for feature, labels in levels.items()
     }
-    return ImportedModel(
+    model = ImportedModel(
         library="sklearn-hist",
         ensemble=ensemble,
         estimator=boosting_estimator(len(classes), parameters),
         schema=schema_of(fitted, categorical=tuple(levels), levels=by_code),
         n_classes=len(classes),
         classes=classes,
-        unsupported=(*_refusals(fitted, given), *untranslated(fitted, given, _HARMLESS)),
+        unsupported=(*_refusals(given), *untranslated(fitted, given, _HARMLESS)),
         row_counts=ensemble.trees[0].cover,
         cover_is_rows=True,
         library_edges=[None if i in levels else next(edges) for i in range(fitted.n_features_in_)],
-        on_data=_with_cuts if HAS_OTHER_CUTS else refuse_sampled_bins,
+        on_data=partial(_with_cuts, seed=int(fitted._random_seed)),
     )
+    if fitted.do_early_stopping_ and fitted.validation_fraction is not None:
+        n_fitted = ensemble.trees[0].cover[0]
+        model = replace(
+            model, fitted_rows=partial(rows_kept, fitted, fitted._random_seed, n_fitted)
+        )
+    return _with_node_draws(model, fitted) if fitted.max_features < 1 else model
 
 
-def _with_cuts(model: ImportedModel, X: Floats, y: Floats, weights: Floats | None) -> ImportedModel:
-    edges = quantile_cuts(X, weights, model.schema.categorical, model.estimator.max_bins)
-    model = replace(model.with_parameters(bin_edges=edges), taken=("scikit-learn's quantile cuts",))
-    return refuse_sampled_bins(model, X, y, weights)
+def _with_node_draws(model: ImportedModel, fitted: Any) -> ImportedModel:
+    """The generator of features keeps its seed, even where random_state is None."""
+    seed = int(fitted._feature_subsample_rng.bit_generator.seed_seq.entropy)
+    if seed >= 2**32:  # numpy 1 made a new one when it opened a pickle
+        reason = "the model has lost the seed from which max_features drew each node's features"
+        return model.proving_only(("thresholds", "leaves"), reason)
+    searched = [_searched(each.nodes, fitted) for trees in fitted._predictors for each in trees]
+    return model.with_details(sampling=MaskSampling(seed=seed, searched=searched))
+
+
+@dataclass(order=True)
+class _Waiting:
+    """A node in the heap. Among equal gains, the heap's own order decides."""
+
+    negated_gain: float
+    node: int = field(compare=False)
+
+
+def _searched(nodes: Any, fitted: Any) -> list[int]:
+    """The nodes at which a split was sought, in that order. A leaf keeps its best gain too."""
+    searched, newest, n_leaves = [], [0], 1
+    heap: list[_Waiting] = []
+    while n_leaves != fitted.max_leaf_nodes:
+        for node in newest:
+            is_large = nodes["count"][node] >= 2 * fitted.min_samples_leaf
+            if is_large and nodes["depth"][node] != fitted.max_depth:
+                searched.append(node)
+                if nodes["gain"][node] > 0:
+                    heapq.heappush(heap, _Waiting(-nodes["gain"][node], node))
+        if not heap:
+            break
+        split = nodes[heapq.heappop(heap).node]
+        newest, n_leaves = [int(split["left"]), int(split["right"])], n_leaves + 1
+    return searched
+
+
+def _with_cuts(
+    model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, *, seed: int
+) -> ImportedModel:
+    """The cuts of an older release, or of a large table's sample, which the reference lacks."""
+    if len(X) <= BINNING_SAMPLE and not HAS_OTHER_CUTS:
+        return model
+    edges = quantile_cuts(X, weights, model.schema.categorical, model.estimator.max_bins, seed)
+    return replace(model.with_parameters(bin_edges=edges), taken=("scikit-learn's quantile cuts",))
 
 
 def quantile_cuts(
-    X: Floats, weights: Floats | None, categorical: Collection[int], max_bins: int
+    X: Floats, weights: Floats | None, categorical: Collection[int], max_bins: int, seed: int = 0
 ) -> list[Floats | None]:
-    """Each numeric feature's upper bin edges, in a release that has other cuts."""
-    mapper = _BinMapper(n_bins=max_bins + 1, subsample=None, n_threads=1).fit(X)
+    """Each numeric feature's upper bin edges, as scikit-learn finds them."""
+    mapper = _BinMapper(n_bins=max_bins + 1, random_state=seed, n_threads=1)
+    mapper.fit(X, **({} if HAS_OTHER_CUTS else {"sample_weight": weights}))
     return [
-        None if index in categorical else np.unique(edges)
+        None if index in categorical else np.unique(edges[~np.isnan(edges)])
         for index, edges in enumerate(mapper.bin_thresholds_)
     ]
 
 
-def _refusals(fitted: Any, given: Reader) -> Iterator[str]:
+def _refusals(given: Reader) -> Iterator[str]:
     if given["loss"] not in LOSSES:
         yield f"the reference has no loss like {given['loss']}"
-    if given["max_features"] < 1:
-        yield "scikit-learn's sampling of features at each node is not replayed"
-    if fitted.do_early_stopping_ and fitted.validation_fraction is not None:
-        yield "early stopping held out random rows; train with early_stopping=False"
 
 
 def _levels(fitted: Any) -> dict[int, Any]:

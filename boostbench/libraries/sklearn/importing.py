@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.model_selection import train_test_split
 
+from boostbench.errors import InputError
 from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import Reader
-from reference_impl.arrays import Floats
+from reference_impl.arrays import Floats, Integers
 from reference_impl.model import LEAF, Link, Tree
 
 LOSSES = {
@@ -50,6 +52,19 @@ def _is_zero(value: Any, default: Any) -> bool:
 def schema_of(fitted: Any, **categories: Any) -> Schema:
     names = tuple(getattr(fitted, "feature_names_in_", ()))
     return Schema(n_features=fitted.n_features_in_, names=names, **categories)
+
+
+def rows_kept(fitted: Any, seed: int, n_fitted: float, y: Floats) -> Integers:
+    """The rows that early stopping trains on: all, where it was given others to validate on."""
+    rows, stratify = np.arange(len(y)), y if is_classifier(fitted) else None
+    if n_fitted == len(y):
+        return rows
+    try:
+        return train_test_split(
+            rows, test_size=fitted.validation_fraction, stratify=stratify, random_state=seed
+        )[0]
+    except ValueError as error:
+        raise InputError(f"give all the rows that the model was fitted on: {error}") from error
 
 
 def cart_tree(stored: Any, value: Floats, *, output: int = 0, weight: float = 1.0) -> Tree:
