@@ -91,9 +91,10 @@ def test_adding_a_suite(checkout, command):
 
 def test_adding_a_loss(checkout, command):
     recipe = blocks("architecture.md", "Adding a loss")
-    (tuned,) = follow(recipe, checkout, command, PYTHONPATH=str(checkout), NUMBA_DISABLE_JIT="1")
-    assert tuned.json()["best_params"]["loss"] == "gamma"
-    assert tuned.json()["test_metrics"]["r2"] > 0.2
+    (compared,) = follow(recipe, checkout, command, PYTHONPATH=str(checkout), NUMBA_DISABLE_JIT="1")
+    (result,) = compared.json()["results"]
+    assert result["effective_params"]["loss"] == "expectile"
+    assert (result["audit"]["status"], result["audit"]["reason"]) == ("pass", "")
 
 
 def test_no_code_outside_a_librarys_folder_compares_with_its_name():

@@ -31,6 +31,9 @@ def audit(
             metavar="COLUMN", help="Its base_margin, init_score or baseline; A,B,C for classes."
         ),
     ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For a ranker: each row's query.")
+    ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
@@ -49,7 +52,7 @@ def audit(
     from boostbench.workflows.audit import audit_files
 
     result = audit_files(
-        model, data, target, weight, options.parse_settings(settings), offset, **reading
+        model, data, target, weight, options.parse_settings(settings), offset, query, **reading
     )
     if as_json:
         print(strict_json(asdict(result), indent=2))

@@ -31,7 +31,8 @@ class AuditedModel:
         """`features` are the training rows as the library got them."""
         if library_of(model) is None:
             raise UnsupportedError(f"boostbench cannot read the trees of a {type(model).__name__}")
-        imported = import_model(model, features)
+        offset = None if train.offsets is None else train.offsets[:, None]
+        imported = import_model(model, features).with_details(offset=offset, queries=train.queries)
         return cls(
             library=library,
             model=model,
@@ -49,7 +50,7 @@ class AuditedModel:
         """The reference, trained alone on the same rows, even where it cannot replay the model."""
         imported = replace(self.imported, unsupported=()).given(self.X, self.y, self.weights)
         estimator = imported.with_parameters(n_jobs=1, **parameters).estimator
-        return estimator.fit(self.X, self.y, sample_weight=self.weights)
+        return estimator.fit(self.X, self.y, sample_weight=self.weights, **imported.details.by_row)
 
     def import_error(self, rows: Matrix) -> float:
         """How far the import predicts from the library, as a share of the largest prediction."""

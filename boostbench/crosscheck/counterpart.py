@@ -15,7 +15,7 @@ from boostbench.libraries.importing import (
     is_fitted,
     library_of,
 )
-from reference_impl import BoostingClassifier, BoostingRegressor
+from reference_impl import BoostingClassifier, BoostingRanker, BoostingRegressor
 from reference_impl.conventions import convention_of
 from reference_impl.estimators import Columns
 
@@ -43,7 +43,8 @@ def reference_for(estimator: Any) -> Any:
         raise InputError(f"the reference cannot work out {listed(imported.taken)}; set it")
     reference = imported.estimator
     if _data_parameters(reference):
-        kind = ClassifierWithLibraryInputs if imported.n_classes else RegressorWithLibraryInputs
+        kinds = (ClassifierWithLibraryInputs, RankerWithLibraryInputs, RegressorWithLibraryInputs)
+        kind = next(each for each in kinds if issubclass(each, type(reference)))
         return kind(**reference.get_params())
     return reference
 
@@ -51,15 +52,16 @@ def reference_for(estimator: Any) -> Any:
 class _WithLibraryInputs:
     """Its fit first takes from the data what the library would, and the reference would not."""
 
-    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Any:
+    def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, *more: Any, **named: Any) -> Any:
         stated = self.get_params()
         if from_data := _data_parameters(self):
             columns = Columns.learn(X, self.categorical_features)
             matrix = columns.matrix(X, self)
             matrix = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-            self.set_params(**from_data(matrix, y, sample_weight, columns.categorical))
+            query = named.get("query")
+            self.set_params(**from_data(matrix, y, sample_weight, columns.categorical, query))
         try:
-            return super().fit(X, y, sample_weight, eval_set)  # type: ignore[misc]
+            return super().fit(X, y, sample_weight, *more, **named)  # type: ignore[misc]
         finally:
             self.set_params(**stated)
 
@@ -70,6 +72,10 @@ class RegressorWithLibraryInputs(_WithLibraryInputs, BoostingRegressor):
 
 class ClassifierWithLibraryInputs(_WithLibraryInputs, BoostingClassifier):
     """A BoostingClassifier that takes a library's cuts."""
+
+
+class RankerWithLibraryInputs(_WithLibraryInputs, BoostingRanker):
+    """A BoostingRanker that takes a library's cuts."""
 
 
 def _data_parameters(reference: Any) -> Callable[..., dict[str, Any]] | None:

@@ -114,6 +114,8 @@ class Run:
 
     def __init__(self, training: Training) -> None:
         self.training, self.library = training, training.model.ensemble
+        if training.offset_replaces_start:
+            self.library = replace(self.library, base_score=0 * self.library.base_score)
         self.epsilon = training.rules.epsilon
         self.booster = self._booster()
         self.result = FreeRunResult(status="identical", taken_from_library=training.model.taken)
@@ -177,7 +179,8 @@ class Run:
     def _booster(self, **parameters: Any) -> Any:
         training = self.training
         estimator = training.model.with_parameters(n_jobs=1, **parameters).estimator
-        return estimator.booster_for(training.X, training.y, training.sample_weight)
+        by_row = training.rules.details.by_row
+        return estimator.booster_for(training.X, training.y, training.sample_weight, **by_row)
 
     def _compare(self, position: int, theirs: Tree, own: Tree, apart: Floats) -> bool:
         """Whether two trees tie, as against being identical."""

@@ -238,7 +238,8 @@ class FirstTree:
         is_weighted = self.training.sample_weight is None and self._shows_weights(start_is_off)
         has_offset = "offset" in model.may_lack and model.details.offset is None
         # An offset moves the hessians of a curved loss, and no other record of the rows.
-        is_curved = self._covers_hessians and self.training.rules.loss.link != "identity"
+        loss = self.training.rules.loss
+        is_curved = self._covers_hessians and loss.is_smooth and loss.name != "squared"
         has_offset &= not start_is_off and (is_curved or not self._wrong_covers.any())
 
         if self._is_shifted:
@@ -257,8 +258,8 @@ class FirstTree:
             return None
         if self._has_same_total() and (not is_wrong.all() or self._ignores_labels()):
             return None  # the labels are there, but in other rows
-        if loss := self._other_loss():
-            return _with_cause(failure, f"the {loss} loss, and the model predicts by another")
+        if other := self._other_loss():
+            return _with_cause(failure, f"the {other} loss, and the model predicts by another")
         if not self._wrong_covers.any() and any(map(self._follows_from_other, _LEAF_PARAMETERS)):
             return None
 
@@ -336,14 +337,15 @@ class FirstTree:
         training, start = self.training, self.model.ensemble.base_score
         loss, y, in_leaves = training.rules.loss, training.y, training.start_in_leaves
         suits = {"squared": True, "poisson": y.min() >= 0, "logistic": np.isin(y, (0, 1)).all()}
-        for name in (name for name, does in suits.items() if does and len(start) == 1):
+        is_comparable = len(start) == 1 and not loss.ranks
+        for name in (name for name, does in suits.items() if does and is_comparable):
             other = replace(training.rules, given=self.model.with_parameters(loss=name).estimator)
-            if type(other.loss) is type(loss):
+            if other.loss.name == loss.name:
                 continue
             if self.model.base_score_is == "unlinked":
                 first = _LINKS.get(other.loss.link, np.asarray)(inverse_link(loss.link, start))
             else:
-                first = start_of(other, y, training.sample_weight)
+                first = start_of(other, y, training.sample_weight, start)
             shift = first - start - in_leaves
             values = self._values(shift, loss=name, max_delta_step=0.0)
             values = values._replace(found=values.found - shift * in_leaves.any())

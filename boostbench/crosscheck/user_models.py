@@ -24,7 +24,8 @@ from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
 from boostbench.libraries.importing import ImportedModel, import_model
 from boostbench.libraries.importing.saved import load_model
-from reference_impl.arrays import Floats
+from reference_impl import BoostingRanker
+from reference_impl.arrays import Floats, Integers
 
 _RATE_NAMES = ("learning_rate", "eta", "shrinkage_rate")
 _MOST_THREADS = 256
@@ -37,19 +38,21 @@ def audit(
     sample_weight: Any = None,
     *,
     offset: Any = None,
+    query: Any = None,
     settings: Mapping[str, Any] | None = None,
 ) -> AuditResult:
     """Check every split and leaf of a fitted model, or of a saved one, against its training data.
 
     The rows must be the ones that it was trained on, in their order. `offset` is what training got
-    as base_margin, init_score or baseline. `settings` gives parameters that the model does not
-    keep, by the library's names; a list of learning rates is a schedule. The result's `status` is
-    pass, fail or unsupported, and its `reason` says where and why, or which input is needed.
+    as base_margin, init_score or baseline. `query` is a ranker's: one id a row. `settings` gives
+    parameters that the model does not keep, by the library's names; a list of learning rates is a
+    schedule. The result's `status` is pass, fail or unsupported, and its `reason` says where and
+    why, or which input is needed.
     ValueError is raised for bad input, and to ask for `settings` that a file has lost.
     """
     if isinstance(model, str | Path):
         model = load_model(Path(model).expanduser())
-    return audit_inputs(Inputs(model, X, y, sample_weight, offset, settings or {}))
+    return audit_inputs(Inputs(model, X, y, sample_weight, offset, settings or {}, query=query))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ class Inputs:
     offset: Any
     settings: Mapping[str, Any]
     other_readings: Sequence[Any] = ()  # what else the file that X comes from can be read as
+    query: Any = None
     details: Mapping[str, Any] = field(default_factory=dict)
     assumed: tuple[str, ...] = ()
 
@@ -86,11 +90,17 @@ class Inputs:
                 f"give a learning rate for each of {imported.ensemble.n_rounds} rounds"
             )
         offset = None if self.offset is None else _offset(self.offset, imported, len(y))
-        imported = imported.with_details(offset=offset, rates=rates, **self.details)
+        queries = None if self.query is None else _queries(self.query, imported, len(y))
+        imported = imported.with_details(
+            offset=offset, queries=queries, rates=rates, **self.details
+        )
         if rates:
             missing = {k: v for k, v in imported.missing.items() if k != "learning_rate"}
             imported = replace(imported, missing=missing)
-        weights = None if self.weights is None else _weights(self.weights, len(y))
+        weights = self.weights
+        if queries is not None and np.shape(weights) == (queries.max() + 1,):
+            weights = np.asarray(weights)[queries]  # XGBoost takes one a query
+        weights = None if weights is None else _weights(weights, len(y))
         return Training.of(imported, X, y, weights)
 
     @cached_property
@@ -232,8 +242,8 @@ def _weights(given: Any, n_rows: int) -> Floats:
 
 
 def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
-    if not imported.offset_dtype or imported.ensemble.coefficients:
-        raise InputError("an offset is replayed for the trees of XGBoost, LightGBM and CatBoost")
+    if not imported.offset_dtype:
+        raise InputError("an offset is replayed for XGBoost, LightGBM, CatBoost and the reference")
     offset, width = np.asarray(given), len(imported.ensemble.base_score)
     offset = offset[:, None] if offset.ndim == 1 else offset
     is_numeric = offset.dtype.kind in "biuf" and np.isfinite(offset).all()
@@ -241,6 +251,21 @@ def _offset(given: Any, imported: ImportedModel, n_rows: int) -> Floats:
         each = "one a row" if width == 1 else f"in a column for each of {width} classes"
         raise InputError(f"the offset must be {n_rows:,} finite numbers, {each}")
     return offset.astype(imported.offset_dtype)
+
+
+def _queries(given: Any, imported: ImportedModel, n_rows: int) -> Integers:
+    """Codes, in the order in which the queries first appear."""
+    if not (isinstance(imported.estimator, BoostingRanker) or imported.unsupported):
+        raise InputError("the model is no ranker; leave out the query")
+    if np.shape(given) != (n_rows,):
+        raise InputError(
+            f"the query must be {n_rows:,} ids, one a row. From the sizes of groups, make it by "
+            "np.repeat(np.arange(len(sizes)), sizes)"
+        )
+    codes = pd.factorize(pd.Series(given))[0]
+    if codes.min() < 0:
+        raise InputError(f"the query is missing in {(codes < 0).sum():,} rows")
+    return codes
 
 
 def _with_names(reason: str, imported: ImportedModel) -> str:

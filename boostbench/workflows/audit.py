@@ -38,6 +38,7 @@ def audit_files(
     weight: str | None,
     settings: Mapping[str, Any],
     offset: str | None = None,
+    query: str | None = None,
     **reading: Any,
 ) -> AuditResult:
     """The outcome that `boostbench audit` prints. The arguments are its flags."""
@@ -53,6 +54,7 @@ def audit_files(
     target = find_column("target", target, names)
     weight = weight and find_column("--weight column", weight, names)
     offsets = find_columns("--offset", offset, names)
+    query = query and find_column("--query column", query, names)
 
     y = table.levels(target, "pandas") if imported.n_classes else table.numbers(target)
     if imported.n_classes and y.isna().any():  # a class may be called None or NA
@@ -60,12 +62,13 @@ def audit_files(
     if table.raw.is_sparse and table.raw.target == "label":
         X, *others = table.libsvm_readings(path, imported.schema)
     else:
-        # A model that names its features may have had a weight or an offset among them.
-        unused = {target, *({weight, *offsets} - set(imported.schema.names))}
+        # A model that names its features may have had a weight, offset or query among them.
+        unused = {target, *({weight, query, *offsets} - set(imported.schema.names))}
         X, *others = table.readings([name for name in names if name not in unused], imported.schema)
     weights = table.numbers(weight) if weight else None
     margins = np.column_stack([table.numbers(name) for name in offsets]) if offsets else None
-    return audit_inputs(Inputs(fitted, X, y, weights, margins, settings, others))
+    queries = table.cells[query] if query else None
+    return audit_inputs(Inputs(fitted, X, y, weights, margins, settings, others, queries))
 
 
 class TrainingTable:

@@ -15,7 +15,7 @@ from boostbench.crosscheck.audit.ordered import OrderedScores
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.symmetric import Growth, check_levels
-from boostbench.crosscheck.audit.targets import Targets
+from boostbench.crosscheck.audit.targets import Targets, first_scores
 from reference_impl.arrays import Floats
 from reference_impl.model import Ensemble, Tree
 
@@ -46,10 +46,7 @@ class BoostingReplay:
         self.rules, self.table, self.targets = rules, table, targets
         self.ensemble, self.draws = ensemble, draws_of(rules)
         self.start_in_leaves = start_in_leaves
-        start = ensemble.base_score.astype(rules.convention.score_dtype)
-        self.base = np.tile(start, (len(targets.y), 1))
-        if rules.details.offset is not None:
-            self.base = rules.details.offset.astype(self.base.dtype)
+        self.base = first_scores(rules, ensemble.base_score, len(targets.y))
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
         self.n_rounds = 0
         self.weights: Floats = np.ones(0)

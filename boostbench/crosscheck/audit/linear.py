@@ -4,7 +4,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.result import Checker
 from boostbench.crosscheck.audit.rules import AuditParams, divide
-from boostbench.crosscheck.audit.targets import Targets
+from boostbench.crosscheck.audit.targets import Targets, first_scores
 from reference_impl.arrays import Floats
 from reference_impl.model import Ensemble
 
@@ -20,7 +20,7 @@ def check_linear(targets: Targets, X: Floats, ensemble: Ensemble, checker: Check
     X = np.nan_to_num(X).astype(dtype)
     coefficients = np.zeros((X.shape[1] + 1, len(ensemble.base_score)), dtype)
     for index in range(n_rounds):
-        raw = np.tile(coefficients[-1] + ensemble.base_score.astype(dtype), (len(X), 1))
+        raw = first_scores(rules, ensemble.base_score, len(X)) + coefficients[-1]
         for values, coefficient in zip(X.T, coefficients[:-1], strict=True):
             raw += values[:, None] * coefficient
         coefficients, scale = _sweep(rules, targets, X, raw, coefficients)

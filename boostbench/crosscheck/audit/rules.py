@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from boostbench.crosscheck.audit.losses import Loss
 from boostbench.libraries.importing.imported import FitDetails
-from reference_impl import losses
 from reference_impl.arrays import Floats
 from reference_impl.conventions import Convention
 from reference_impl.parameters import BoostingParameters
@@ -124,19 +123,9 @@ class AuditParams:
         return [slice(output, output + 1) for output in range(self.loss.n_outputs)]
 
     @cached_property
-    def loss(self) -> losses.Loss:
+    def loss(self) -> Loss:
         """The loss that the parameters name."""
-        given, convention = self.given, self.convention
-        n_outputs = self.n_classes if self.n_classes > 2 or given.loss == "softmax" else 1
-        if callable(given.loss):
-            return losses.Custom(convention, n_outputs, objective=given.loss)
-        default = "softmax" if n_outputs > 1 else "logistic" if self.n_classes else "squared"
-        options: dict[str, dict[str, Any]] = {
-            "quantile": {"level": given.quantile},
-            "huber": {"delta": given.huber_delta, "delta_quantile": given.huber_quantile},
-        }
-        name = given.loss or default
-        return losses.LOSSES[name](convention, n_outputs, **options.get(name, {}))
+        return Loss.of(self.given, self.convention, self.n_classes)
 
     def step(self, gradient: Floats, mass: Floats, extra_l2: Floats | float = 0.0) -> Floats:
         """The best value of a leaf with these sums: -T(G) / (H + λ), within max_delta_step."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from boostbench.crosscheck.audit.losses import Loss
 from boostbench.crosscheck.audit.rules import AuditParams
 from reference_impl.arrays import Floats, Integers
-from reference_impl.losses import Loss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class Targets:
     y: Floats
     weights: Floats  # with scale_pos_weight in them
     is_weighted: bool
+    queries: Integers | None = None
 
     @property
     def given_weights(self) -> Floats | None:
@@ -26,7 +27,8 @@ class Targets:
 
     def of(self, rows: Integers | slice) -> "Targets":
         """The targets of some rows."""
-        return replace(self, y=self.y[rows], weights=self.weights[rows])
+        queries = None if self.queries is None else self.queries[rows]
+        return replace(self, y=self.y[rows], weights=self.weights[rows], queries=queries)
 
     def derivatives(self, raw: Floats) -> tuple[Floats, Floats]:
         """Weighted gradients and hessians, rounded as the library rounds them."""
@@ -38,12 +40,22 @@ class Targets:
                 return derivatives.astype(convention.derivative_dtype) * weights
             return (derivatives.astype(raw.dtype) * weights).astype(convention.derivative_dtype)
 
-        gradients, hessians = self.loss.derivatives(self.y.astype(raw.dtype), raw)
-        return weighted(gradients), weighted(hessians)
+        y = self.y.astype(raw.dtype)
+        if self.queries is None:
+            _, gradients, hessians = self.loss.terms(y, raw)
+            return weighted(gradients), weighted(hessians)
+        gradients, hessians, order = 0 * raw, 0 * raw, np.argsort(self.queries, kind="stable")
+        queries = np.split(order, np.flatnonzero(np.diff(self.queries[order])) + 1)
+        for rows in queries:
+            _, gradients[rows], hessians[rows] = self.loss.terms(y[rows], raw[rows])
+        factor = 1.0
+        if convention.normalizes_query_weights and self.is_weighted:
+            factor = len(queries) / sum(float(self.weights[rows].mean()) for rows in queries)
+        return weighted(gradients) * factor, weighted(hessians) * factor
 
     def mean_loss(self, raw: Floats) -> float:
         """The weighted mean of the rows' losses."""
-        return float(np.average(self.loss.value(self.y, raw), weights=self.weights))
+        return float(np.average(self.loss.terms(self.y, raw).value[:, 0], weights=self.weights))
 
 
 def targets_of(
@@ -59,16 +71,32 @@ def targets_of(
         y=y.astype(dtype).astype(np.float64),
         weights=weights * np.where(y == 1, factor, 1.0),
         is_weighted=sample_weight is not None or factor != 1,
+        queries=rules.details.queries,
     )
 
 
-def start_of(rules: AuditParams, y: Floats, sample_weight: Floats | None) -> Floats:
-    """The base scores: the given ones, or the best constant."""
-    if rules.given.start_score is not None:
-        return np.full(rules.loss.n_outputs, rules.given.start_score, dtype=np.float64)
-    targets = targets_of(rules, y, sample_weight, rules.convention.start_uses_class_weight)
-    is_scaled = rules.given.scale_pos_weight != 1
-    if is_scaled and rules.convention.class_weighted_start == "newton_step":
+def start_of(
+    rules: AuditParams, y: Floats, sample_weight: Floats | None, claimed: Floats
+) -> Floats:
+    """The base scores: the given ones, or the best constant. A search sets out from `claimed`."""
+    given, convention, loss = rules.given, rules.convention, rules.loss
+    if given.start_score is not None:
+        return np.full(loss.n_outputs, given.start_score, dtype=np.float64)
+    targets = targets_of(rules, y, sample_weight, convention.start_uses_class_weight)
+    offsets = None if convention.offset_replaces_start else rules.details.offset
+    rule = convention.pseudo_huber_start if loss.name == "pseudo_huber" else "best_constant"
+    if given.scale_pos_weight != 1:
+        rule = convention.class_weighted_start
+    if rule == "newton_step":
         gradients, hessians = targets.derivatives(np.zeros((len(y), 1)))
         return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(dtype=np.float64)
-    return rules.loss.base_score(targets.y, targets.given_weights)
+    return loss.base_score(targets.y, targets.given_weights, offsets, claimed)
+
+
+def first_scores(rules: AuditParams, start: Floats, n_rows: int) -> Floats:
+    """Every row's raw scores before the first round."""
+    dtype, offset = rules.convention.score_dtype, rules.details.offset
+    scores = np.tile(start.astype(dtype), (n_rows, 1))
+    if offset is None:
+        return scores
+    return offset.astype(dtype) + (0 if rules.convention.offset_replaces_start else scores)

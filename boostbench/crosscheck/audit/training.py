@@ -55,6 +55,7 @@ class Training:
         if sample_weight is not None:
             convention = convention_of(model.estimator.convention)
             if not (convention.keeps_weightless_rows or convention.draws_weightless_rows):
+                model = replace(model, details=model.details.of(sample_weight > 0))
                 X, y, sample_weight = (each[sample_weight > 0] for each in (X, y, sample_weight))
         return cls(model.given(X, y, sample_weight), X, y, sample_weight)
 
@@ -94,6 +95,11 @@ class Training:
         """What errors in the base scores are shares of."""
         is_in_label_units = not self.model.n_classes and self.rules.loss.link == "identity"
         return float(np.abs(self.y).mean()) if is_in_label_units else 1.0
+
+    @property
+    def offset_replaces_start(self) -> bool:
+        """Whether training made no use of the base scores."""
+        return self.rules.details.offset is not None and self.rules.convention.offset_replaces_start
 
     def check_link(self) -> None:
         """Right trees still predict wrongly if their scores are read by another loss's rule."""
@@ -137,13 +143,26 @@ class Training:
 
     @cached_property
     def _start(self) -> Floats:
-        if self.rules.details.offset is not None and self.rules.convention.dropout_shrinks_start:
-            return np.zeros(self.rules.loss.n_outputs)  # the leaves have no base score to hold
-        return start_of(self.rules, self.y, self.sample_weight)
+        # A base score that is kept as a prediction is still worked out, for rows without offsets.
+        if self.offset_replaces_start and self.model.base_score_is != "unlinked":
+            return np.zeros(self.rules.loss.n_outputs)
+        return start_of(self.rules, self.y, self.sample_weight, self.model.ensemble.base_score)
+
+    def _ranking_refusals(self) -> Iterator[str]:
+        gains = getattr(self.rules.given, "label_gain", None)
+        if self.rules.details.queries is None:
+            yield (
+                "a ranker does not keep its queries; give each row's with --query COLUMN (in "
+                "Python, query=)"
+            )
+        elif gains is not None and not np.isin(self.y, range(len(gains))).all():
+            yield f"only labels that are whole numbers from 0 to {len(gains) - 1} have a gain"
 
     def _refusals(self) -> Iterator[str]:
-        """Why the reference's own draws cannot be made again. An importer speaks for a library."""
+        """Missing queries, or the reference's own draws. An importer speaks for a library's."""
         given, convention = self.rules.given, self.rules.convention
+        if not self.is_adaboost and self.rules.loss.ranks:
+            yield from self._ranking_refusals()
         if self.model.beyond_reference:
             return
         most = getattr(self.model.estimator, "max_features", None)

@@ -22,7 +22,8 @@ Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit"
 class FitDetails:
     """What a library's fit can do beyond the reference's parameters. The audit replays it."""
 
-    offset: Floats | None = None  # each row's base scores, in place of the model's
+    offset: Floats | None = None  # (n_rows, n_outputs): see the convention's offset_replaces_start
+    queries: Integers | None = None  # a ranker's: a code a row
     rates: tuple[float, ...] = ()  # a learning rate for each round
     restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
     first_round: int = 0  # the rounds before it are taken as they are
@@ -32,6 +33,17 @@ class FitDetails:
     sampling: Sampling | None = None  # None where the reference's own streams make the draws
     provable: tuple[str, ...] = ("splits", "leaves")  # see AuditResult.checked
     limits: tuple[str, ...] = ()  # why no more is provable. With any, a model cannot pass
+
+    def of(self, rows: Any) -> Self:
+        """The details of a fit on some of the rows."""
+        offset, queries = (None if e is None else e[rows] for e in (self.offset, self.queries))
+        return replace(self, offset=offset, queries=queries)
+
+    @property
+    def by_row(self) -> dict[str, Any]:
+        """What the reference's `fit` takes beside the features, labels and weights."""
+        given = {"offset": self.offset, "query": self.queries}
+        return {name: each for name, each in given.items() if each is not None}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

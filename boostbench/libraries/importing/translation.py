@@ -12,6 +12,7 @@ from boostbench.libraries.importing.imported import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.conventions import CONVENTIONS, Convention
 from reference_impl.model import LEAF, Tree
+from reference_impl.ranking import RANKING_LOSSES
 
 NO_DEPTH_LIMIT = 10_000  # stated, since the reference bounds a tree that is given no bound at all
 BINNING_SAMPLE = 200_000  # LightGBM, CatBoost and scikit-learn bin a sample of larger tables
@@ -41,7 +42,9 @@ class Reader:
 
 
 def boosting_estimator(n_classes: int, parameters: Mapping[str, Any]) -> Any:
-    """The reference's classifier or regressor."""
+    """The reference's classifier, regressor or ranker."""
+    if parameters.get("loss") in RANKING_LOSSES:
+        return reference_impl.BoostingRanker(**parameters)
     kind = reference_impl.BoostingClassifier if n_classes else reference_impl.BoostingRegressor
     return kind(**parameters)
 

@@ -157,13 +157,14 @@ def _on_data(
     rounded = None if weights is None else weights.astype(np.float32)
     if loss in ("absolute", "quantile") and release < ((4, 1) if weights is None else (4, 7)):
         return model.refusing("this release of LightGBM has a quantile rule that is not replayed")
-    if model.estimator.start_score is None and loss in ("squared", "huber", "poisson"):
+    has_log_link = model.ensemble.link == "log"
+    if model.estimator.start_score is None and (loss in ("squared", "huber") or has_log_link):
         average = mean(labels, None if rounded is None else rounded.astype(np.float64))
         is_usual = loss != "huber"  # Friedman starts Huber's loss from the median
         if rounded is not None and release < (4, 0):  # it multiplied these in float32
             average = (labels * rounded).sum(dtype=np.float64) / rounded.sum(dtype=np.float64)
             is_usual = False
-        start = float(np.log(max(average, EPSILON)) if loss == "poisson" else average)
+        start = float(np.log(max(average, EPSILON)) if has_log_link else average)
         if abs(start) <= _LEAST_START:
             model = model.with_parameters(start_score=0.0)
         elif not is_usual:
@@ -279,6 +280,6 @@ def data_parameters(reference: Any) -> Callable[..., dict[str, Any]] | None:
     """Under Huber's loss it starts from the mean."""
     if reference.loss != "huber" or reference.start_score is not None:
         return None
-    return lambda X, y, weights, categorical: {
+    return lambda X, y, weights, categorical, query: {
         "start_score": np.average(np.float32(y).astype(float), weights=weights).item()
     }

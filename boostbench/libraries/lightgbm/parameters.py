@@ -19,6 +19,9 @@ _LOSSES = {
     "huber": "huber",
     "quantile": "quantile",
     "poisson": "poisson",
+    "gamma": "gamma",
+    "tweedie": "tweedie",
+    "lambdarank": "lambdarank",
     "binary": "logistic",
     "multiclass": "softmax",
 }
@@ -30,7 +33,8 @@ _HARMLESS = {
     *("categorical_feature", "bin_construct_sample_cnt", "num_class"),
     *("label_column", "weight_column", "two_round", "precise_float_parser"),
     # Read only where their mode is on, or of use only to a mode that is refused.
-    *("alpha", "scale_pos_weight", "top_rate", "other_rate"),
+    *("alpha", "scale_pos_weight", "top_rate", "other_rate", "tweedie_variance_power"),
+    *("lambdarank_truncation_level", "lambdarank_norm", "label_gain"),
     *("drop_rate", "max_drop", "skip_drop", "uniform_drop", "xgboost_dart_mode"),
     *("data_random_seed", "extra_seed", "objective_seed", "bagging_fraction", "bagging_freq"),
 }
@@ -110,6 +114,15 @@ def _loss(given: Reader) -> dict[str, Any]:
         parameters["quantile"] = float(np.float32(given["alpha"]))
     elif loss == "huber":
         parameters |= {"huber_delta": given["alpha"], "leaf_method": "newton"}
+    elif loss == "tweedie":
+        parameters["tweedie_power"] = given["tweedie_variance_power"]
+    elif loss == "lambdarank":
+        parameters |= {
+            "truncation_level": given["lambdarank_truncation_level"],
+            "label_gain": _numbers(given["label_gain"]) or None,
+            "normalize_pairs": bool(given["lambdarank_norm"]),
+            "normalize_queries": bool(given["lambdarank_norm"]),
+        }
     elif loss == "logistic":
         parameters["scale_pos_weight"] = given["scale_pos_weight"]
     return parameters
@@ -168,6 +181,12 @@ def _number(text: str) -> Any:
         with suppress(ValueError):
             return kind(text)
     return text
+
+
+def _numbers(listed: Any) -> tuple[Any, ...]:
+    """A list, as the text has it or as a user gave it."""
+    words = listed.split(",") if isinstance(listed, str) else np.ravel(listed).tolist()
+    return tuple(_number(str(word)) for word in words if word != "")
 
 
 def _is_rounded(value: Any) -> bool:

@@ -40,6 +40,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         n_classes=len(classes),
         classes=classes,
         unsupported=tuple(_refusals(fitted)),
+        offset_dtype="float64" if isinstance(fitted, BoostingParameters) else None,
     )
 
 

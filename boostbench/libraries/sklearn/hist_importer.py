@@ -224,6 +224,6 @@ def _tree(predictor: Any, output: int, places: Integers, codes: dict[int, Floats
 def data_parameters(reference: Any) -> Callable[..., dict[str, Any]] | None:
     if not HAS_OTHER_CUTS:
         return None
-    return lambda X, y, weights, categorical: {
+    return lambda X, y, weights, categorical, query: {
         "bin_edges": quantile_cuts(X, weights, categorical, reference.max_bins)
     }

@@ -19,6 +19,7 @@ LOSSES = {
     "huber": "huber",
     "quantile": "quantile",
     "poisson": "poisson",
+    "gamma": "gamma",
     "log_loss": None,  # logistic or softmax, by the number of classes
     "exponential": "exponential",
 }

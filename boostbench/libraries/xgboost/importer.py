@@ -296,18 +296,23 @@ def _with_cuts(
     model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, *, max_bin: int
 ) -> ImportedModel:
     """Take the cuts from XGBoost, whose quantile sketch the reference does not reproduce."""
-    edges = quantile_cuts(X, weights, model.schema.categorical, max_bin)
+    edges = quantile_cuts(X, weights, model.schema.categorical, max_bin, model.details.queries)
     taken = (*model.taken, "XGBoost's quantile cuts")
     return replace(model.with_parameters(bin_edges=edges), taken=taken)
 
 
 def quantile_cuts(
-    X: Floats, weights: Floats | None, categorical: Collection[int], max_bin: int
+    X: Floats, weights: Floats | None, categorical: Collection[int], max_bin: int, query: Any = None
 ) -> list[Floats | None]:
     """Each numeric feature's upper bin edges."""
+    sizes = None
+    if query is not None and weights is not None:  # its sketch reads a query's weight otherwise
+        starts = np.flatnonzero(np.append(True, np.diff(pd.factorize(pd.Series(query))[0])))
+        sizes, weights = np.diff(starts, append=len(X)), np.asarray(weights)[starts]
     matrix = xgboost.QuantileDMatrix(
         X,
         weight=weights,
+        group=sizes,
         max_bin=max_bin,
         feature_types=["c" if index in categorical else "q" for index in range(X.shape[1])],
         enable_categorical=True,
@@ -362,8 +367,8 @@ def _ubjson(stream: io.BytesIO, kind: bytes) -> Any:
 def data_parameters(reference: Any) -> Callable[..., dict[str, Any]] | None:
     if reference.split_method != "histogram":
         return None
-    return lambda X, y, weights, categorical: {
-        "bin_edges": quantile_cuts(X, weights, categorical, reference.max_bins)
+    return lambda X, y, weights, categorical, query: {
+        "bin_edges": quantile_cuts(X, weights, categorical, reference.max_bins, query)
     }
 
 

@@ -11,12 +11,18 @@ import xgboost
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.importing.translation import Reader, convention_with, size_bounds
 from reference_impl.arrays import Floats
+from reference_impl.ranking import RANKING_LOSSES
 
 _LOSSES = {
     "reg:squarederror": "squared",
     "reg:absoluteerror": "absolute",
     "reg:quantileerror": "quantile",
+    "reg:pseudohubererror": "pseudo_huber",
     "count:poisson": "poisson",
+    "reg:gamma": "gamma",
+    "reg:tweedie": "tweedie",
+    "rank:ndcg": "lambdarank",
+    "rank:pairwise": "pairwise",
     "binary:logistic": "logistic",
     "multi:softmax": "softmax",
     "multi:softprob": "softmax",
@@ -44,6 +50,7 @@ _NEUTRAL = {
     "opt_dense_col": 1,
     "feature_selector": "cyclic",
     "tolerance": 0,
+    "lambdarank_unbiased": 0,
     "cache_opt": 1,  # these two are in XGBoost 2 only
     "sketch_ratio": 2,
 }
@@ -52,6 +59,7 @@ _HARMLESS = {
     *("disable_default_eval_metric", "debug_synchronize", "max_cached_hist_node"),
     *("extmem_single_page", "sparse_threshold", "max_row_perbatch", "tree_method"),
     *("base_score", "num_class", "num_feature", "num_trees", "rng_state"),
+    "lambdarank_bias_norm",  # of use only to lambdarank_unbiased, which is refused
     # These act only together with a setting that is refused.
     *("refresh_leaf", "sampling_method", "normalize_type", "sample_type", "top_k"),
 }
@@ -63,6 +71,8 @@ _ASKED = (
 )
 # The linear booster reports its defaults for these, whatever it was trained with.
 _OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
+_NOT_SET, _TRUNCATION_LEVEL = 2**32 - 1, 32  # of lambdarank_num_pair_per_sample
+_MOST_GRADES = 256  # under a linear gain
 # This version smooths the absolute and quantile errors.
 _REVISED = (3, 4)
 # The convention has the rules of 3.2. These hold from each later version on.
@@ -143,8 +153,16 @@ def translate(
     }
     if objective == "binary:logistic":
         parameters["scale_pos_weight"] = given["scale_pos_weight"]
+    if objective == "reg:pseudohubererror":
+        parameters["huber_delta"] = given.get("huber_slope", 1.0)
+    if objective == "reg:tweedie":
+        parameters["tweedie_power"] = given["tweedie_variance_power"]
+    if parameters["loss"] in RANKING_LOSSES:
+        parameters |= _ranking_parameters(given)
+        unsupported += _ranking_refusals(given, version)
     if objective == "reg:quantileerror":
-        parameters["quantile"] = _number(given["quantile_alpha"].strip("[]()").split(",")[0])
+        level = given["quantile_alpha"].strip("[]()").split(",")[0]
+        parameters["quantile"] = float(np.float32(level))
         if len(start) > 1:
             unsupported.append("the reference fits one quantile at a time")
     if version >= _REVISED and parameters["loss"] in ("absolute", "quantile"):
@@ -167,9 +185,25 @@ def translate(
 def takes_start(values: Mapping[str, Any], version: tuple[int, ...]) -> bool:
     """Whether XGBoost worked the base score out, and by a rule that the reference lacks."""
     loss = _LOSSES.get(values["objective"])
-    is_newton_step = loss in ("logistic", "poisson") and version < (3, 0)
+    is_newton_step = loss in ("logistic", "poisson", "gamma", "tweedie") and version < (3, 0)
     is_bare_frequency = loss == "softmax" and version == (3, 1)
     return bool(values["boost_from_average"]) and (is_newton_step or is_bare_frequency)
+
+
+def _ranking_parameters(given: Reader) -> dict[str, Any]:
+    pairs = given["lambdarank_num_pair_per_sample"]
+    has_linear_gain = not given["ndcg_exp_gain"] and given["objective"] == "rank:ndcg"
+    return {
+        "truncation_level": _TRUNCATION_LEVEL if pairs == _NOT_SET else pairs,
+        "label_gain": tuple(range(_MOST_GRADES)) if has_linear_gain else None,
+        "normalize_pairs": bool(given.get("lambdarank_score_normalization", True)),
+        "normalize_queries": bool(given.get("lambdarank_normalization", True)),
+    }
+
+
+def _ranking_refusals(given: Reader, version: tuple[int, ...]) -> Iterator[str]:
+    if given["lambdarank_pair_method"] != "topk" or version < (2, 0):
+        yield "pairs that are drawn at random are not replayed; set lambdarank_pair_method=topk"
 
 
 def _tree_parameters(given: Reader) -> dict[str, Any]:

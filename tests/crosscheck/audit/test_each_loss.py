@@ -1,0 +1,83 @@
+"""Each loss is proved with weights and with offsets, and a fault under it is found."""
+
+import ast
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from boostbench.crosscheck import audit as package
+from boostbench.crosscheck.audit import audit_model
+from boostbench.crosscheck.audit.losses import FORMULAS
+from boostbench.crosscheck.cases import cases_of
+from boostbench.crosscheck.free_run import free_run
+from reference_impl.losses import LOSSES
+from reference_impl.ranking import RANKING_LOSSES
+
+CASES = [
+    case
+    for case in cases_of()
+    if case.table.endswith(("+weights", "+offsets")) and case.name.replace("-", "_") in FORMULAS
+]
+# A parameter of each loss, a little off.
+NEAR_MISSES = {
+    "quantile": {"quantile": 0.79},
+    "huber": {"huber_delta": 0.7001},
+    "pseudo-huber": {"huber_delta": 1.501},
+    "gamma": {"loss": "tweedie", "tweedie_power": 1.999},
+    "tweedie": {"tweedie_power": 1.301},
+    "lambdarank": {"truncation_level": 31},
+    "pairwise": {"loss": "lambdarank"},
+}
+
+
+def test_the_audit_states_every_loss_itself():
+    assert FORMULAS.keys() == LOSSES.keys() | RANKING_LOSSES.keys()
+    imported = {
+        f"{node.module}.{name.name}"
+        for path in Path(package.__file__).parent.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom)
+        for name in node.names
+    }
+    formulas = tuple(f"reference_impl.{name}" for name in ("losses", "ranking", "quantiles"))
+    assert not [name for name in imported if name.startswith(formulas)]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.library}-{case.name}-{case.table}")
+def test_a_case_passes_and_its_faults_fail(case, small_model, with_tree):
+    subject = small_model(case.library, case.table, 2, base=False, **case.settings)
+    imported, X, y, weights = subject.imported, subject.X, subject.y, subject.weights
+    if any("smooth stand-in" in reason for reason in imported.unsupported):
+        pytest.skip(imported.unsupported[0])
+    result = audit_model(imported, X, y, weights)
+    assert (result.status, result.reason) == ("pass", "")
+    assert free_run(imported, X, y, weights).status in ("identical", "tie")
+
+    tree = imported.ensemble.trees[1]
+    leaf = int(np.argmax(np.abs(tree.value[:, 0]) * tree.is_leaf))
+    edited = with_tree(subject, 1, value={leaf: tree.value[leaf] * (1 + 1e-4)})
+    result = audit_model(edited, X, y, weights)
+    assert (result.status, result.tree, result.node) == ("fail", 1, leaf)
+
+    faults = (
+        [imported.with_parameters(**NEAR_MISSES[case.name])] if case.name in NEAR_MISSES else []
+    )
+    if imported.details.offset is None:
+        assert audit_model(imported, X, y, np.ones(len(y))).status == "fail"
+    else:
+        faults.append(imported.with_details(offset=imported.details.offset[::-1]))
+    if imported.details.queries is not None:
+        faults.append(imported.with_details(queries=np.roll(imported.details.queries, 1)))
+    assert {audit_model(each, X, y, weights).status for each in faults} <= {"fail"}
+
+
+@pytest.mark.parametrize("loss", ["pseudo_huber", "tweedie", "quantile"])
+def test_a_base_score_that_is_not_the_best_beside_the_offsets_fails(loss, small_model):
+    subject = small_model("reference", "generated+claims+offsets", 1, loss=loss)
+    ensemble = subject.imported.ensemble
+    assert audit_model(subject.imported, subject.X, subject.y).status == "pass"
+    moved = replace(ensemble, base_score=ensemble.base_score + 1e-7)
+    reason = audit_model(replace(subject.imported, ensemble=moved), subject.X, subject.y).reason
+    assert reason.startswith("Before the first tree: expected the base score")
