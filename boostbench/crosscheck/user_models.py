@@ -19,6 +19,7 @@ from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
+from boostbench.crosscheck.lost_draws import likely_seeds, true_seed, without_draws
 from boostbench.crosscheck.missing_inputs import MissingInputError, explain
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
@@ -129,6 +130,11 @@ def audit_inputs(given: Inputs) -> AuditResult:
     except UnsupportedError as error:
         return AuditResult(status="unsupported", reason=str(error))
     result, imported = best.result, best.training.model
+    if result.status == "fail" and "draws" in imported.may_lack:
+        if "seed" not in imported.missing and (seed := true_seed(best.training)) is not None:
+            reason = f"{_with_names(result.reason, imported)} The model follows from seed={seed}."
+            return replace(result, reason=reason)
+        result = without_draws(best.training, result)
     if result.status != "fail":
         return result
 
@@ -188,6 +194,9 @@ def _guesses(inputs: Inputs) -> Iterator[Inputs]:
     labels = pd.Series(np.ravel(inputs.y))
     if model.n_classes == 2 and not model.classes and not labels.isin([0, 1]).all():
         yield inputs.assuming(f"the positive class is {labels[y == 0].iloc[0]}", y=1 - y)
+    if "draws" in model.may_lack and "seed" in model.missing:
+        for seed in likely_seeds(training):
+            yield inputs.assuming(f"seed={seed}", settings={**inputs.settings, "seed": seed})
     if training.rules.convention.random_stream == "lcg":
         yield from _other_draws(inputs)
 

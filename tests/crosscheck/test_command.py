@@ -28,7 +28,7 @@ def test_each_case_has_a_row(summary):
     assert rows == [
         ("logistic", "breast_cancer", "pass"),
         ("logistic", "adult+complete+codes", "pass"),
-        ("columns", "generated", "unsupported"),
+        ("columns", "generated", "pass"),
     ]
     assert summary["libraries"][0]["ties"] == sum(row["ties"] for row in summary["cases"])
     assert len(summary["cases"][2]["seeds"]["library"]) == 5
@@ -44,7 +44,7 @@ def test_an_absent_library_is_a_recorded_skip(summary):
 def test_a_second_run_reuses_the_store(summary, command, out):
     shown = command("crosscheck", *ARGUMENTS, "--out", out, env=WITHOUT_R).stdout
     assert "r-gbm skipped: Rscript is not on the PATH" in shown
-    assert "2 trials run, 3 reused" in shown
+    assert "2 trials run, 4 reused" in shown
 
 
 def test_an_unknown_case_is_named(command):
@@ -57,7 +57,7 @@ def test_the_page_shows_the_matrix_and_both_trees(summary, out, browser, width):
     assert page.inner_text("h1") == summary["sentence"]
     assert (
         page.locator(".matrix td.pass")
-        .inner_text()
+        .first.inner_text()
         .endswith(f"{summary['libraries'][0]['ties']} ties")
     )
     page.click(".divergences summary")
@@ -71,6 +71,6 @@ def test_a_fault_leads_the_page(summary, fault):
     broken["cases"][0] |= fault | {"reason": "Tree 7: expected <b>."}
     broken["sentence"] = agreement.sentence(broken["cases"])
     page = render("crosscheck", broken)
-    assert "<h1>1 of 2 cases fails the check.</h1>" in page
+    assert "<h1>1 of 4 cases fails the check.</h1>" in page
     assert "Tree 7: expected &lt;b&gt;." in page
     assert '<td class="fail"' in page

@@ -1,5 +1,6 @@
 """Draws that only the audit replays: the right seed passes, and another seed or a fault fails."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +11,12 @@ from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
+from xgboost import XGBClassifier, XGBRegressor
 
 import boostbench
+from boostbench.crosscheck import lost_draws
 from boostbench.crosscheck.audit import audit_model
+from boostbench.crosscheck.audit.draws.twister import Twister
 from boostbench.crosscheck.audit.inputs import leaf_of_rows
 from boostbench.crosscheck.cases import cases_of
 from boostbench.crosscheck.free_run import free_run
@@ -43,7 +47,9 @@ def with_leaf_raised(imported, X):
 
 @pytest.mark.parametrize("case", DRAWN.values(), ids=[*map("-".join, DRAWN)])
 def test_another_seed_or_a_planted_fault_fails(small_model, case):
-    subject = small_model(case.library, case.table, 4, base=False, **case.settings)
+    subject = small_model(
+        case.library, case.table, 8 if "dart" in case.name else 3, base=False, **case.settings
+    )
     imported, data = subject.imported, (subject.X, subject.y)
     faulty = audit_model(with_leaf_raised(imported, subject.X), *data)
     last = len(imported.ensemble.trees) - 1
@@ -114,3 +120,82 @@ def test_a_large_tables_bins_come_from_the_sample_of_its_seed():
     assert boostbench.audit(model.fit(X, X[:, 0]), X, X[:, 0]).status == "pass"
     model._random_seed += 1
     assert boostbench.audit(model, X, X[:, 0]).status == "fail"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_leaves": 6, "colsample_bylevel": 0.8, "colsample_bynode": 0.6},
+        {"seed_per_iteration": True, "subsample": 0.7, "colsample_bytree": 0.7},
+        {"booster": "dart", "subsample": 0.7},  # it drops nothing, and may still draw
+        {"booster": "dart", "one_drop": True, "num_parallel_tree": 2},
+        {
+            "tree_method": "approx",
+            "num_parallel_tree": 2,
+            "subsample": 0.7,
+            "colsample_bylevel": 0.7,
+        },
+        {"tree_method": "exact", "gamma": 5, "subsample": 0.7, "colsample_bytree": 0.7},
+    ],
+    ids=str,
+)
+def test_xgboosts_draws_in_their_rarer_orders(table, settings):
+    X, y = table[0], np.digitize(table[1], [0, 1])
+    model = XGBClassifier(n_estimators=3, max_depth=3, random_state=7, n_jobs=1, **settings)
+    result = boostbench.audit(model.fit(X, y), X, y)
+    assert (result.status, result.reason) == ("pass", "")
+
+
+class TestSavedXGBoost:
+    """A file keeps neither its seed nor its platform."""
+
+    ROWS, COLUMNS = {"subsample": 0.8}, {"colsample_bytree": 0.5}
+    DART = {"booster": "dart", "rate_drop": 0.3}  # noqa: RUF012
+
+    @pytest.fixture
+    def audited(self, table, tmp_path, monkeypatch):
+        monkeypatch.setattr(lost_draws, "_MOST_SEEDS", 50)
+
+        def audit(settings, trained_with, edit=None, **stated):
+            settings, path = settings | {"max_depth": 3}, tmp_path / "model.json"
+            model = XGBRegressor(n_estimators=12, random_state=trained_with, n_jobs=1, **settings)
+            model.fit(*table).get_booster().save_model(path)
+            if edit:
+                stored = json.loads(path.read_text())
+                edit(stored["learner"]["gradient_booster"]["model"]["trees"][5])
+                path.write_text(json.dumps(stored))
+            return boostbench.audit(path, *table, settings=settings | stated)
+
+        return audit
+
+    @staticmethod
+    def raise_leaf(tree):
+        tree["split_conditions"][-1] += 0.01
+
+    @pytest.mark.parametrize("settings", [ROWS, COLUMNS, DART], ids=str)
+    def test_a_small_seed_is_recovered_and_a_wrong_one_fails(self, audited, settings):
+        result = audited(settings, 42)
+        assert (result.status, result.assumed) == ("pass", ("seed=42",))
+        result = audited(settings, 42, seed=1)
+        assert result.status == "fail"
+        assert result.reason.endswith("The model follows from seed=42.")
+
+    @pytest.mark.parametrize(
+        ("settings", "checked"), [(ROWS, ()), (COLUMNS, ("thresholds", "leaves")), (DART, ())]
+    )
+    def test_an_unknown_seed_is_asked_for(self, audited, settings, checked):
+        result = audited(settings, 10**8)
+        assert (result.status, result.checked) == ("unsupported", checked)
+        assert "--set seed=N" in result.reason
+        assert audited(settings, 10**8, seed=10**8).status == "pass"
+
+    @pytest.mark.parametrize(("settings", "seed"), [(ROWS, 42), (COLUMNS, 42), (COLUMNS, 10**8)])
+    def test_a_fault_fails_whether_or_not_the_seed_is_found(self, audited, settings, seed):
+        result = audited(settings, seed, self.raise_leaf)
+        assert (result.status, result.tree) == ("fail", 5)
+
+    def test_another_platforms_shuffle_is_no_fault(self, audited, monkeypatch):
+        shuffled = Twister.shuffled
+        monkeypatch.setattr(Twister, "shuffled", lambda *given: shuffled(*given)[::-1])
+        result = audited(self.ROWS | {"colsample_bynode": 0.5}, 3, seed=3)
+        assert (result.status, result.checked) == ("unsupported", ("thresholds", "leaves"))

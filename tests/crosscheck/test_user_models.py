@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier
-from xgboost import XGBClassifier, XGBRegressor
+from xgboost import XGBClassifier
 
 import boostbench
 
@@ -104,11 +104,11 @@ def test_weights_count(frame, X):
     assert "--weight" in boostbench.audit(model, X, frame["repaid"]).reason
 
 
-def test_sampling_is_unsupported_and_never_a_pass(frame):
-    model = XGBRegressor(n_estimators=2, subsample=0.5).fit(frame[["age"]], frame["w"])
-    result = boostbench.audit(model, frame[["age"]], frame["w"])
-    assert result.status == "unsupported"
-    assert "subsample=0.5" in result.reason
+def test_what_is_not_replayed_is_unsupported_and_never_a_pass(frame):
+    model = LGBMRegressor(n_estimators=2, extra_trees=True, verbosity=-1)
+    result = boostbench.audit(model.fit(frame[["age"]], frame["w"]), frame[["age"]], frame["w"])
+    assert (result.status, result.checked) == ("unsupported", ())
+    assert "extra_trees" in result.reason
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,10 @@ class BoostingReplay:
         self.base = first_scores(rules, ensemble.base_score, len(targets.y))
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
         self.n_rounds = 0
+        self.outputs_by_tree = [
+            each for each in rules.outputs_by_tree for _ in range(rules.details.parallel_trees)
+        ]
+        self.sketched: Table | None = None
         self.weights: Floats = np.ones(0)
         self.additions: list[tuple[slice, Floats]] = []  # DART: each tree's, at a weight of 1
         self.used: frozenset[tuple[int, bool]] = frozenset()  # kinds of statistic
@@ -64,7 +68,7 @@ class BoostingReplay:
         first_weights = list(weights)
         if self.rules.given.booster == "dart":
             draws, weights, first_weights = draws_of(self.rules), np.ones(0), []
-            problems = self._posed(*self.targets.derivatives(self.raw))
+            problems = self.posed(*self.targets.derivatives(self.raw))
             for index, trees in enumerate(rounds):
                 weights = draws.dropout(weights, len(trees))[1]
                 first_weights += list(weights[-len(trees) :])
@@ -94,7 +98,7 @@ class BoostingReplay:
 
     def leaves(self, position: int, tree: Tree) -> Leaves:
         """The rows and derivatives behind the leaves of one tree of the coming round."""
-        problem, outputs = self._round.problems[position], self.rules.outputs_by_tree[position]
+        problem, outputs = self._round.problems[position], self.outputs_by_tree[position]
         if tree.outputs != outputs:
             raise BrokenRuleError(0, f"a tree of class {outputs.start}", f"class {tree.output}")
         extra_l2 = np.zeros((len(tree.feature), 1))
@@ -117,7 +121,7 @@ class BoostingReplay:
     def leaf_values(self, leaves: Leaves, tree: Tree) -> LeafValues:
         """What a tree's leaves should hold, beside what they hold."""
         rules, nodes = leaves.rules, np.flatnonzero(tree.is_leaf)
-        rate = rules.rate_in(self.n_rounds)
+        rate = rules.rounded(rules.rate_in(self.n_rounds) / rules.details.parallel_trees)
         start = 0 if self.n_rounds else self.start_in_leaves[tree.outputs]
         found = tree.value[nodes] * (tree.weight / self._round.weights[-1]) - start
         # A leaf that also holds a large base score has lost its own last bits to it.
@@ -135,16 +139,15 @@ class BoostingReplay:
     def accept(self, trees: Sequence[Tree]) -> None:
         """Add a round, and move on to the next."""
         current = self._round
-        addition = np.zeros(self.raw.shape, self.raw.dtype)
+        self.raw = (self.raw if self.n_rounds else self.base).copy()
         leaves_of = [leaf_of_rows(tree, self.table.X) for tree in trees]
         for tree, leaf_of in zip(trees, leaves_of, strict=True):
-            values = tree.value[leaf_of].astype(addition.dtype)
-            addition[:, tree.outputs] += values
+            values = tree.value[leaf_of].astype(self.raw.dtype)
+            self.raw[:, tree.outputs] += values
             if self.rules.given.booster == "dart":
                 self.additions.append((tree.outputs, values))
         if self.ordered:
             self.ordered.advance(list(trees), leaves_of)
-        self.raw = (self.raw if self.n_rounds else self.base) + addition
         self.raw[:] = self.raw.astype(self.rules.convention.kept_score_dtype)
         self.weights, self.n_rounds = current.weights, self.n_rounds + 1
         columns = {feature for tree in trees for feature in tree.feature.tolist()}
@@ -165,12 +168,13 @@ class BoostingReplay:
             outputs, values = self.additions[index]
             raw[:, outputs] += values * raw.dtype.type(self.weights[index])
         targets = replace(targets, loss=rules.loss.for_round(targets.y, raw, targets.given_weights))
-        whole = self._posed(*targets.derivatives(raw))
+        whole = self.posed(*targets.derivatives(raw))
         if len(whole) != len(trees):
             raise BrokenRuleError(None, f"{len(whole)} trees a round", str(len(trees)))
         problems = [
             replace(
                 each,
+                table=self._binned(each),
                 gradients=each.gradients.astype(np.float64),
                 hessians=each.hessians.astype(np.float64),
             )
@@ -178,7 +182,18 @@ class BoostingReplay:
         ]
         return Round(raw=raw, targets=targets, problems=problems, weights=weights)
 
-    def _posed(self, gradients: Floats, hessians: Floats) -> list[TreeInputs]:
+    def _binned(self, problem: TreeInputs) -> Table:
+        """The table with the bins of one tree."""
+        details = self.rules.details
+        if details.sketch and (details.sketches_all or self.sketched is None):
+            hessians = np.zeros(len(problem.hessians))
+            hessians[problem.rows] = problem.hessians[problem.rows, 0]
+            pairs = zip(details.sketch(hessians), self.table.edges, strict=True)
+            edges = [levels if cuts is None else cuts for cuts, levels in pairs]
+            self.sketched = replace(self.table, edges=edges)
+        return self.sketched or self.table
+
+    def posed(self, gradients: Floats, hessians: Floats) -> list[TreeInputs]:
         """The problems of a round's trees, before anything is drawn."""
         weights = self.targets.weights
         rows = np.flatnonzero((weights > 0) | self.rules.convention.keeps_weightless_rows)
@@ -192,5 +207,5 @@ class BoostingReplay:
                 hessians=hessians[:, outputs],
                 weights=weights,
             )
-            for outputs in self.rules.outputs_by_tree
+            for outputs in self.outputs_by_tree
         ]

@@ -47,7 +47,15 @@ def with_known_features(problem: TreeInputs, tree: Tree) -> TreeInputs:
     by_node = dict.fromkeys(range(len(tree.feature)), used)
     if min(given.colsample_bylevel, given.colsample_bynode) < 1:
         by_node = {node: used[used == feature] for node, feature in enumerate(tree.feature)}
-    return replace(problem, features_by_node=by_node)
+    return replace(problem, features=problem.table.usable, features_by_node=by_node)
+
+
+def depths_of(tree: Tree) -> Integers:
+    """Each node's depth."""
+    depths = np.zeros(len(tree.feature), np.intp)
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        depths[[tree.left[node], tree.right[node]]] = depths[node] + 1
+    return depths
 
 
 def rows_by_node(tree: Tree, X: Floats, rows: Integers) -> list[Integers]:

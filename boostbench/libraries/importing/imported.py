@@ -15,7 +15,7 @@ from boostbench.libraries.importing.schema import Schema, positions_of
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Ensemble
 
-Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit"]
+Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit", "draws"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,6 +31,10 @@ class FitDetails:
     least_leaf_weight: float = 0.0  # a leaf that weighs no more holds 0
     scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
     sampling: Sampling | None = None  # None where the reference's own streams make the draws
+    parallel_trees: int = 1  # so many are grown for each output in a round, and share its rate
+    # Makes a tree's bin edges from its hessians. The first tree's stay, unless `sketches_all`.
+    sketch: Callable[[Floats], Sequence[Floats | None]] | None = None
+    sketches_all: bool = False
     provable: tuple[str, ...] = ("splits", "leaves")  # see AuditResult.checked
     limits: tuple[str, ...] = ()  # why no more is provable. With any, a model cannot pass
 
@@ -93,9 +97,18 @@ class ImportedModel:
     @property
     def beyond_reference(self) -> tuple[str, ...]:
         """Why the reference cannot train the same model, though the audit may replay it."""
-        has_own_draws = self.details.sampling is not None
-        draws = ("the audit replays this library's random draws, and the reference does not",)
-        return self.unsupported or self.details.limits or draws * has_own_draws
+        details = self.details
+        replayed = {
+            "this library's random draws": details.sampling,
+            "bins that are sketched from the hessians": details.sketch,
+            "parallel trees": details.parallel_trees > 1,
+        }
+        reasons = (
+            f"the audit replays {what}, and the reference does not"
+            for what, is_used in replayed.items()
+            if is_used
+        )
+        return self.unsupported or details.limits or tuple(reasons)
 
     def check_parameters(self) -> None:
         """Raise InputError for a parameter of the wrong type, or outside its range."""

@@ -7,7 +7,7 @@ below t, and a categorical split has its children swapped, so that unlisted code
 import io
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise, starmap
@@ -27,11 +27,13 @@ from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.importing.imported import ImportedModel, Input
 from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import below_in_float32, boosting_estimator
+from boostbench.libraries.xgboost.cuts import quantile_cuts
 from boostbench.libraries.xgboost.parameters import (
     read_parameters,
     takes_start,
     translate,
 )
+from boostbench.libraries.xgboost.replay import with_replay
 from reference_impl.arrays import Floats
 from reference_impl.model import LEAF, Ensemble, FeatureView, Link, Tree, require
 
@@ -107,7 +109,9 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     # XGBoost leaves its base score at 0.5 when it is given the gradients.
     has_default_start = (_base_score(learner) == _DEFAULT_BASE_SCORE).all()
     starts = [{}, {"base_score": _DEFAULT_BASE_SCORE}] if has_default_start else [{}]
-    methods = [{"tree_method": name} for name in ("hist", "exact") if "tree_method" in missing]
+    methods = [
+        {"tree_method": name} for name in ("hist", "exact", "approx") if "tree_method" in missing
+    ]
     may_lack: set[Input] = {"offset", "bins", "missing", "earlier_fit"}
     if isinstance(fitted, xgboost.Booster) and (
         has_default_start or not values["boost_from_average"]
@@ -115,7 +119,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         may_lack.add("objective")
     if _keeps_leaves_alike(learner):
         may_lack.add("rates")
-    return ImportedModel(
+    model = ImportedModel(
         library="xgboost",
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
@@ -130,6 +134,14 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         taken=("XGBoost's base score",) * takes_start(values, version),
         on_data=partial(_with_cuts, max_bin=parameters["max_bins"]) if uses_cuts else None,
     )
+    if parameters.get("booster") == "dart" and _is_cut_short(fitted):
+        return model.refusing("early stopping cut off rounds of DART, which reweighed the others")
+    return with_replay(model, values, version)
+
+
+def _is_cut_short(fitted: Any) -> bool:
+    whole = fitted if isinstance(fitted, xgboost.Booster) else fitted.get_booster()
+    return _booster(fitted).num_boosted_rounds() < whole.num_boosted_rounds()
 
 
 def _booster(fitted: Any) -> Any:
@@ -299,31 +311,6 @@ def _with_cuts(
     edges = quantile_cuts(X, weights, model.schema.categorical, max_bin, model.details.queries)
     taken = (*model.taken, "XGBoost's quantile cuts")
     return replace(model.with_parameters(bin_edges=edges), taken=taken)
-
-
-def quantile_cuts(
-    X: Floats, weights: Floats | None, categorical: Collection[int], max_bin: int, query: Any = None
-) -> list[Floats | None]:
-    """Each numeric feature's upper bin edges."""
-    sizes = None
-    if query is not None and weights is not None:  # its sketch reads a query's weight otherwise
-        starts = np.flatnonzero(np.append(True, np.diff(pd.factorize(pd.Series(query))[0])))
-        sizes, weights = np.diff(starts, append=len(X)), np.asarray(weights)[starts]
-    matrix = xgboost.QuantileDMatrix(
-        X,
-        weight=weights,
-        group=sizes,
-        max_bin=max_bin,
-        feature_types=["c" if index in categorical else "q" for index in range(X.shape[1])],
-        enable_categorical=True,
-        nthread=1,
-    )
-    starts, cuts = matrix.get_quantile_cut()
-    # Each feature's cuts open with a bound below its least value.
-    return [
-        None if index in categorical else below_in_float32(cuts[start + 1 : end])
-        for index, (start, end) in enumerate(pairwise(starts.tolist()))
-    ]
 
 
 def load(path: Path, content: bytes) -> SavedModel:

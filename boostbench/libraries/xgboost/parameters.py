@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xgboost
@@ -36,11 +36,15 @@ _ALIASES = {
     "n_jobs": "nthread",
     "updater_seq": "updater",
 }
+METHODS: dict[str, Literal["hist", "exact", "approx"]] = {
+    "grow_quantile_histmaker": "hist",
+    "grow_colmaker,prune": "exact",
+    "grow_histmaker": "approx",
+}
 _SAMPLING = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
 _NEUTRAL = {
     "device": "cpu",
     "num_target": 1,
-    "num_parallel_tree": 1,
     "process_type": "default",
     "multi_strategy": "one_output_per_tree",
     "multi_projection_ratio": 1,
@@ -55,19 +59,20 @@ _NEUTRAL = {
     "sketch_ratio": 2,
 }
 _HARMLESS = {
-    *("nthread", "seed_per_iteration", "validate_parameters", "fail_on_invalid_gpu_id"),
+    *("nthread", "validate_parameters", "fail_on_invalid_gpu_id"),
     *("disable_default_eval_metric", "debug_synchronize", "max_cached_hist_node"),
     *("extmem_single_page", "sparse_threshold", "max_row_perbatch", "tree_method"),
     *("base_score", "num_class", "num_feature", "num_trees", "rng_state"),
     "lambdarank_bias_norm",  # of use only to lambdarank_unbiased, which is refused
-    # These act only together with a setting that is refused.
-    *("refresh_leaf", "sampling_method", "normalize_type", "sample_type", "top_k"),
+    *("refresh_leaf", "top_k"),  # these act only together with a setting that is refused
+    # replay.py reads these.
+    *("seed_per_iteration", "num_parallel_tree", "normalize_type", "sample_type"),
 }
 # What a saved file lacks and a user is likely to have set.
 _ASKED = (
     *("learning_rate", "max_depth", "reg_lambda", "reg_alpha", "gamma", "min_child_weight"),
     *("tree_method", "max_bin", "grow_policy", "max_leaves", "max_delta_step", "subsample"),
-    *("colsample_bytree", "max_cat_to_onehot", "max_cat_threshold"),
+    *("colsample_bytree", "max_cat_to_onehot", "max_cat_threshold", "seed"),
 )
 # The linear booster reports its defaults for these, whatever it was trained with.
 _OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
@@ -227,22 +232,17 @@ def _tree_parameters(given: Reader) -> dict[str, Any]:
         "min_samples_category_step": 0,
         **{name: given[name] for name in _SAMPLING},
     }
-    drop_rate, skip_drop = given.get("rate_drop", 0), given.get("skip_drop", 0)
-    if drop_rate:
-        parameters |= {"booster": "dart", "drop_rate": drop_rate, "skip_drop": skip_drop}
+    parameters |= {"drop_rate": given.get("rate_drop", 0), "skip_drop": given.get("skip_drop", 0)}
+    if given.get("one_drop") or parameters["drop_rate"]:
+        parameters["booster"] = "dart"
     return parameters
 
 
 def _tree_refusals(given: Reader) -> Iterator[str]:
-    if given["updater"] == "grow_histmaker":
-        yield "tree_method=approx sketches new cuts for every tree"
-    elif given["updater"] not in ("grow_quantile_histmaker", "grow_colmaker,prune"):
+    if given["updater"] not in METHODS:
         yield f"updater={given['updater']} has no counterpart in the reference"
-    for name in _SAMPLING:
-        if given[name] < 1:
-            yield f"XGBoost's sampling ({name}={given[name]}) is not replayed"
-    if given.get("one_drop") or given.get("rate_drop"):
-        yield "XGBoost's random dropping of trees is not replayed"
+    if given["sampling_method"] != "uniform" and given["subsample"] < 1:
+        yield f"sampling_method={given['sampling_method']} is not replayed"
 
 
 def _flatten(config: Any) -> dict[str, Any]:

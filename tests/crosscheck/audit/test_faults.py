@@ -187,7 +187,7 @@ def test_a_changed_coefficient_is_located(small_model):
 @pytest.mark.parametrize(
     ("library", "settings", "cause"),
     [
-        ("xgboost", {"subsample": 0.5}, "subsample"),
+        ("lightgbm", {"extra_trees": True}, "extra_trees"),
         ("reference", {"colsample_bynode": 0.5}, "node"),
     ],
 )

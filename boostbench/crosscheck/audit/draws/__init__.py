@@ -2,6 +2,7 @@
 
 from boostbench.crosscheck.audit.draws.by_node import MaskDraws, XorshiftDraws
 from boostbench.crosscheck.audit.draws.streams import Draws
+from boostbench.crosscheck.audit.draws.twister import TwisterDraws
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.libraries.importing import sampling
 
@@ -9,6 +10,7 @@ _BY_SAMPLING: dict[type, type[Draws]] = {
     type(None): Draws,
     sampling.MaskSampling: MaskDraws,
     sampling.XorshiftSampling: XorshiftDraws,
+    sampling.TwisterSampling: TwisterDraws,
 }
 
 
