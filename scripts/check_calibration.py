@@ -20,13 +20,22 @@ from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import judge
 from boostbench.data import Dataset, Split, folds
 from boostbench.data.splits import FOLDS
+from boostbench.data.validation.targets import for_task
 from boostbench.libraries import CONSTANT, LIBRARIES, Spec
-from boostbench.tasks import METRICS
+from boostbench.tasks import METRICS, RANKING, task_of_loss
 from boostbench.trials import Outcome, ResultTable, Trial
 from boostbench.trials.executors import record_of
 from boostbench.trials.fit import Fit
 
-KINDS = ("balanced", "5% positives", "heavy tails", "groups", "three classes")
+TASKS = {
+    "claim counts": task_of_loss("poisson"),
+    "claim amounts": task_of_loss("tweedie:1.5"),
+    "claim sizes": task_of_loss("gamma"),
+    "0.9 quantile": task_of_loss("quantile:0.9"),
+    "Huber loss": task_of_loss("huber:1.5"),
+    "ranking": RANKING,
+}
+KINDS = ("balanced", "5% positives", "heavy tails", "groups", "three classes", *TASKS)
 SIZES = (300, 3000)
 SPEC = Spec(n_estimators=15, learning_rate=0.2, max_depth=3, min_samples_leaf=5, max_bins=63)
 N_FEATURES, GROUP_SIZE, FEATURE_NOISE, NEW_ROWS = 4, 10, 0.6, 3000
@@ -42,11 +51,14 @@ class Entry:
 
 def generate(kind: str, n_rows: int, rng: np.random.Generator) -> Dataset:
     X, groups, effect = rng.normal(size=(n_rows, N_FEATURES)), None, np.zeros(n_rows)
-    if kind == "groups":  # its rows share half of their features' variance, and a hidden effect
+    if kind in ("groups", "ranking"):
+        # A group's rows share half of their features' variance, and a hidden effect.
         groups = np.arange(n_rows) // GROUP_SIZE
         X = (X + rng.normal(size=X.shape)[groups]) / np.sqrt(2)
         effect = rng.normal(size=n_rows)[groups]
     signal = 1.2 * X[:, 0] + 0.6 * X[:, 1] * (X[:, 2] > 0)
+    if kind in TASKS:
+        return for_loss(kind, pd.DataFrame(X), signal + effect, rng)
     y: np.ndarray
     if kind == "heavy tails":
         y = signal + rng.standard_t(3, n_rows)
@@ -56,6 +68,25 @@ def generate(kind: str, n_rows: int, rng: np.random.Generator) -> Dataset:
         y = rng.random(n_rows) < expit(signal + effect - 3.64 * (kind == "5% positives"))
     task = "regression" if kind == "heavy tails" else "classification"
     return replace(Dataset.from_frame(pd.DataFrame(X).assign(y=y), "y", task=task), groups=groups)
+
+
+def for_loss(kind: str, X: pd.DataFrame, signal: np.ndarray, rng: np.random.Generator) -> Dataset:
+    """About one policy in five has a claim, and the claims' sizes are lognormal."""
+    n_rows, mean = len(X), np.exp(signal / 2)
+    years = pd.Series(rng.uniform(0.05, 1, n_rows))
+    claims, sizes = rng.poisson(0.35 * years * mean), rng.lognormal(size=n_rows)
+    y, by_role = {
+        "claim counts": (claims, {"exposure": years}),
+        "claim amounts": (claims * sizes, {"exposure": years}),
+        "claim sizes": (mean * sizes, {}),
+        "0.9 quantile": (signal + mean * rng.standard_t(5, n_rows), {}),
+        "Huber loss": (signal + rng.standard_t(3, n_rows), {}),
+        "ranking": (
+            rng.binomial(3, expit(signal - 1)),
+            {"query": pd.Series(np.arange(n_rows) // GROUP_SIZE)},
+        ),
+    }[kind]
+    return for_task(Dataset.from_frame(X.assign(y=y), "y", task="regression"), TASKS[kind], by_role)
 
 
 def blurred(dataset: Dataset, rng: np.random.Generator) -> Dataset:
@@ -72,9 +103,8 @@ def enter(dataset: Dataset, splits: Sequence[Split], library: str, new: Dataset 
         records.append(record_of(trial, Outcome(predictions=fit.predictions)))
         if new is not None:
             rows = fit.adapter.prepare(replace(fit.test, X=new.X, y=new.y), training=False)
-            on_new_rows.append(
-                new.task.score(new.y, fit.in_users_units(fit.adapter.predict(fit.model, rows)))
-            )
+            predictions = fit.in_users_units(fit.adapter.predict(fit.model, rows))
+            on_new_rows.append(new.task.score(new.y, predictions, new.weights, queries=new.queries))
     scheme = Scheme(dataset, splits, dataset.task.choose_metric(None))
     return Entry(summarise(records, scheme), pd.DataFrame(on_new_rows).mean().to_dict())
 
@@ -151,11 +181,12 @@ def as_markdown(rows: dict[str, dict[str, float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=200, help="of each kind and size")
-    n_tables = parser.parse_args().tables
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    arguments = parser.parse_args()
     coverage, verdicts = {}, {}
-    for kind, n_rows in product(KINDS, SIZES):
+    for kind, n_rows in product(arguments.kinds, SIZES):
         cell = f"{kind.capitalize()}, {n_rows:,} rows"
-        coverage[cell], verdicts[cell] = simulate(kind, n_rows, n_tables)
+        coverage[cell], verdicts[cell] = simulate(kind, n_rows, arguments.tables)
         print(cell, coverage[cell], verdicts[cell], file=sys.stderr)
     print(as_markdown(coverage), as_markdown(verdicts), sep="\n\n")
 

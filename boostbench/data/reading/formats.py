@@ -1,6 +1,7 @@
 """Which reader a file needs, and the formats that a library reads whole."""
 
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -79,12 +80,13 @@ def unreadable(name: str, error: Exception) -> InputError:
 
 
 def open_frame(frame: pd.DataFrame) -> Raw:
-    """The index is not a column."""
+    """The index is not a column. `attrs["credit"]` says whose data they are."""
     check_size(*frame.shape)
     names = [
         " ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns
     ]
-    return Raw(names, in_memory([values for _, values in frame.items()]))
+    columns = in_memory([values for _, values in frame.items()])
+    return Raw(names, columns, credit=str(frame.attrs.get("credit", "")))
 
 
 def open_parquet(path: Path) -> Raw:
@@ -102,7 +104,8 @@ def open_parquet(path: Path) -> Raw:
                 at = table.schema.get_all_field_indices(name)[names[:position].count(name)]
                 yield table.column(at).to_pandas(date_as_object=False)
 
-    return Raw(names, columns)
+    attrs = json.loads((schema.metadata or {}).get(b"PANDAS_ATTRS", "{}"))
+    return Raw(names, columns, credit=str(attrs.get("credit", "")))
 
 
 def _is_libsvm(lines: Sequence[str]) -> bool:

@@ -35,6 +35,8 @@ def find_copies(
 ) -> Copies | None:
     """`draws` has each row's shuffled place. Copies may differ in the `time` and the `serials`."""
     columns = dict(zip((column.name for column in dataset.columns), dataset.X.T, strict=True))
+    if "exposure" in dataset.roles:  # policies that ran for different times are no copies
+        columns[dataset.roles["exposure"]] = dataset.weights
     attempts = [(time | {*serials}, _HIGH_ODDS)] if {*serials} - time else []
     # To put matches in one fold costs little, but to stop a run takes stronger evidence.
     could_stop = dataset.n_test or dataset.groups is not None or dataset.times is not None

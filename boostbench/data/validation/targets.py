@@ -10,7 +10,7 @@ from boostbench.data.columns import are_whole_numbers, as_numbers
 from boostbench.data.dataset import Dataset
 from boostbench.data.messages import DataWarning, counted
 from boostbench.data.options import TableOptions
-from boostbench.data.scaling import choose_mean_scale, weight_unit
+from boostbench.data.scaling import TargetScale, choose_mean_scale, weight_unit
 from boostbench.data.validation.sample import Array
 from boostbench.errors import InputError
 from boostbench.tasks import RANKING, Task, task_of_loss
@@ -96,7 +96,8 @@ def _for_ranking(dataset: Dataset, names: pd.Series) -> Dataset:
             f"{names.name!r} has {n_ordered}; check --query"
         )
     groups = queries if dataset.groups is None else dataset.groups
-    return with_whole_queries(replace(dataset, stated_task=RANKING, queries=queries, groups=groups))
+    dataset = replace(dataset, stated_task=RANKING, target_scale=TargetScale())
+    return with_whole_queries(replace(dataset, queries=queries, groups=groups))
 
 
 def _varies(values: Array, queries: Array) -> Array:
