@@ -92,7 +92,10 @@ def test_adding_a_suite(checkout, command):
 def test_adding_a_loss(checkout, command):
     recipe = blocks("architecture.md", "Adding a loss")
     (compared,) = follow(recipe, checkout, command, PYTHONPATH=str(checkout), NUMBA_DISABLE_JIT="1")
-    (result,) = compared.json()["results"]
+    result, other = compared.json()["results"]
+    assert (compared.json()["metric"], other["status"]) == ("expectile_loss", "skipped")
+    assert result["effective_params"]["quantile"] == 0.8
+    assert result["score"] < compared.json()["baselines"][0]["score"]
     assert result["effective_params"]["loss"] == "expectile"
     assert (result["audit"]["status"], result["audit"]["reason"]) == ("pass", "")
 

@@ -23,6 +23,7 @@ class Task:
     name: str
     metrics: tuple[str, ...]  # the first decides, unless the user names another
     loss: str  # the metric that early stopping watches
+    # A centre is any other constant that minimises the loss, such as Huber's.
     estimates: Literal["probability", "class", "mean", "median", "centre", "quantile", "order"]
     objective: str = ""  # what every library is told to fit; none for its usual one
     shape: float | None = None  # the loss's quantile, Tweedie power or delta
@@ -49,6 +50,11 @@ class Task:
     def has_target_unit(self) -> bool:
         """Whether the gradients are in the target's unit, and with them L1 and the least gain."""
         return self.has_constant_hessian and self.estimates in ("mean", "centre")
+
+    @property
+    def has_delta(self) -> bool:
+        """Whether its shape is in the target's unit."""
+        return self.objective in LOSSES and LOSSES[self.objective].shape_name == "delta"
 
     @property
     def label(self) -> str:
@@ -109,13 +115,17 @@ class Task:
             return totals / totals.sum()
         if self.estimates in ("median", "quantile"):
             return np.asarray(_quantile(y, self.shape or 0.5, weights))
-        if self.estimates == "centre" and (delta := self.shape) and np.ptp(y):
-            from scipy.optimize import brentq
+        if self.estimates == "centre" and np.ptp(y):
+            from scipy.optimize import minimize_scalar
 
-            def gradient(centre: float) -> float:
-                return np.average(np.clip((centre - y) / delta, -1, 1), weights=weights)
+            median, size = _quantile(y, 0.5, weights), np.ptp(y)
 
-            return np.asarray(brentq(gradient, y.min(), y.max(), xtol=1e-300, maxiter=2000))
+            def loss(step: float) -> float:
+                guess = np.full(len(y), median + step * size)
+                return self.score(y, guess, weights, [self.loss])[self.loss]
+
+            best = minimize_scalar(loss, bounds=(-1, 1), options={"xatol": 1e-12})
+            return np.asarray(median + best.x * size)
         return np.asarray(np.average(y, weights=weights))
 
     def refuses(self, y: Array) -> Array:
@@ -124,7 +134,7 @@ class Task:
 
     def for_target(self, y: Array, weights: Array | None) -> Self:
         """With a delta in the target's own unit, where Huber's loss was given none."""
-        if self.estimates != "centre" or self.shape:
+        if not self.has_delta or self.shape:
             return self
         deviations = np.abs(y - _quantile(y, 0.5, weights))
         typical = _quantile(deviations, 0.5, weights) or np.median(deviations[deviations > 0])
@@ -200,7 +210,7 @@ def task_of_loss(text: str) -> Task:
         raise unknown("loss", name, LOSSES)
     loss = LOSSES[name]
     task = replace(loss.task, objective=name) if loss.task is not REGRESSION else REGRESSION
-    if not has_shape and task.estimates != "quantile":
+    if not has_shape and (task.shape or task.has_delta or not loss.shape_name):
         return task
     if not loss.shape_name:
         raise InputError(f"--loss {name} takes no number")

@@ -97,7 +97,7 @@ def in_library_units(trial: Trial) -> tuple[Trial, TargetScale]:
             powers = get_adapter(REFERENCE).target_unit_powers
             spec = replace(spec, **_converted(asdict(spec), powers, scale.unit))
     dataset = replace(dataset, y=scale.apply(dataset.y), target_scale=TargetScale())
-    if task.has_target_unit and task.shape:
+    if task.has_delta and task.shape:
         dataset = replace(dataset, stated_task=replace(task, shape=task.shape / scale.unit))
     return replace(trial, dataset=dataset, spec=spec, native=native), scale
 

@@ -38,8 +38,8 @@ def known_table(kind, n_rows, seed=0, strength=1):
         claims = rng.poisson(years * 0.5 * np.exp(signal / 2))
         y, best = rng.gamma(claims, 2000 * np.exp(signal / 2)), 1000 * np.exp(signal)
     elif kind == "quantile":
-        spread = np.exp(signal / 2)
-        y, best = 50 + 20 * spread * rng.normal(size=n_rows), 50 + 20 * spread * stats.norm.ppf(0.9)
+        centre, spread = 50 + 10 * signal, 20 * np.exp(signal / 2)
+        y, best = centre + spread * rng.normal(size=n_rows), centre + spread * stats.norm.ppf(0.9)
     elif kind == "ranking":
         frame["query"] = rng.integers(n_rows // 15, size=n_rows)
         y, best = rng.binomial(3, 1 / (1 + np.exp(2 - 2 * signal))), signal

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from functools import cache
 from io import StringIO
 
 import numpy as np
@@ -30,13 +31,20 @@ def fitted(dataset, library, spec=SHORT, **fields):
     return execute(Trial(dataset, folds(dataset, 2, 0)[0], library, spec, **fields))
 
 
-@pytest.mark.parametrize("kind", OPTIONS)
-def test_each_library_that_has_the_loss_comes_close_to_the_best_score(kind):
+@cache
+def with_best_score(kind):
+    """A data set, the constant's score on its test rows, and the best possible one."""
     dataset, best = known_dataset(kind, 12_000, strength=1.5)
     rows, metric = folds(dataset, 2, 0)[0].test, dataset.task.loss
     weights, queries = (a if a is None else a[rows] for a in (dataset.weights, dataset.queries))
     ceiling = dataset.task.score(dataset.y[rows], best[rows], weights, queries=queries)[metric]
-    floor = fitted(dataset, CONSTANT).metrics[metric]
+    return dataset, fitted(dataset, CONSTANT).metrics[metric], ceiling
+
+
+@pytest.mark.parametrize("kind", OPTIONS)
+def test_each_library_that_has_the_loss_comes_close_to_the_best_score(kind):
+    dataset, floor, ceiling = with_best_score(kind)
+    metric = dataset.task.loss
     for library in DEFAULT_LIBRARIES:
         outcome = fitted(dataset, library, SPEC, patience=10)
         if library in LACKING.get(kind, ()):
@@ -44,6 +52,24 @@ def test_each_library_that_has_the_loss_comes_close_to_the_best_score(kind):
         else:
             assert outcome.status == "ok", outcome.reason
             assert 0.8 < (outcome.metrics[metric] - floor) / (ceiling - floor) < 1.05, library
+
+
+@pytest.mark.parametrize(
+    ("library", "tool", "kinds"),
+    [
+        ("sklearn-gb", None, ["quantile", "absolute"]),
+        ("r-gbm", "r-gbm", ["large counts", "quantile", "absolute"]),
+        ("h2o", "h2o", ["tweedie"]),
+    ],
+)
+def test_so_do_the_libraries_that_run_on_request(library, tool, kinds, require):
+    if tool:
+        require(tool)
+    for kind in kinds:
+        dataset, floor, ceiling = with_best_score(kind)
+        outcome = fitted(dataset, library, replace(SPEC, n_estimators=25))
+        assert outcome.status == "ok", outcome.reason
+        assert 0.8 < (outcome.metrics[dataset.task.loss] - floor) / (ceiling - floor) < 1.05, kind
 
 
 @pytest.mark.parametrize("kind", ["poisson", "gamma", "tweedie", "ranking"])

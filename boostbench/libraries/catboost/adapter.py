@@ -166,6 +166,8 @@ class CatBoost(EstimatorAdapter):
                 "Cannot split a set of levels. It splits off one at a time in columns of up to "
                 "one_hot_max_size levels, and turns the others into target statistics."
             )
+            if not train.n_classes:
+                caveats["categoricals"] += " By default these split the target at one value."
         if not sparse.issparse(train.X):
             has_missing = np.isnan(train.X.min(axis=0))
             if np.delete(has_missing, list(train.categorical)).any():
