@@ -4,8 +4,7 @@ Two trees tie if both pass the audit on the same rows and gradients. The referen
 library's, so that later rounds can still be compared. Otherwise it goes on with its own.
 """
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,12 +13,11 @@ import numpy as np
 from boostbench.crosscheck.audit.inputs import describe_node, renumbered
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.training import Training
+from boostbench.crosscheck.divergence import Tolerance, diverging_nodes, raised
 from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.jit import threads
 from reference_impl.model import Tree
-
-_MOST_LEVELS_SHOWN = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,36 +45,6 @@ class FreeRunResult:
     training_difference: float | None = None  # the largest, in raw scores
     held_out_difference: float | None = None
     taken_from_library: tuple[str, ...] = ()  # inputs that the reference did not work out itself
-
-
-def diverging_nodes(one: Tree, other: Tree, X: Floats, epsilon: float) -> tuple[int, int] | None:
-    """The highest pair of nodes that differ, or None for identical trees.
-
-    Identical trees split on the same features, part the rows alike, though maybe with left and
-    right exchanged, and have the same leaves, within epsilon of the largest.
-    """
-    tolerance = epsilon * np.abs(one.value[one.is_leaf]).max()
-    pending, leaves = deque([(0, 0, np.arange(len(X)))]), []
-    while pending:
-        node, peer, rows = pending.popleft()
-        if one.feature[node] != other.feature[peer]:
-            return node, peer
-        if one.feature[node] < 0:
-            leaves.append((node, peer))
-            continue
-        values = X[rows, one.feature[node]]
-        left, peer_left = one.goes_left(node, values), other.goes_left(peer, values)
-        peers = [int(other.left[peer]), int(other.right[peer])]
-        if (left != peer_left).any():
-            if (left == peer_left).any():
-                return node, peer
-            peers.reverse()
-        pending.append((int(one.left[node]), peers[0], rows[left]))
-        pending.append((int(one.right[node]), peers[1], rows[~left]))
-    for node, peer in leaves:
-        if not np.abs(one.value[node] - other.value[peer]).max() <= tolerance:
-            return node, peer
-    return None if abs(one.weight - other.weight) <= epsilon * max(one.weight, 1) else (0, 0)
 
 
 class DifferenceError(Exception):
@@ -164,7 +132,7 @@ class Run:
             pairs = zip(trees, (renumbered(tree, columns) for tree in own), strict=True)
             tied = [self._compare(at, *pair, apart) for at, pair in enumerate(pairs)]
             if any(tied):
-                proposed = tuple(renumbered(_raised(tree, -apart), own_columns) for tree in trees)
+                proposed = tuple(renumbered(raised(tree, -apart), own_columns) for tree in trees)
             self.booster.accept(proposed)
             self.replay.accept(trees)
             apart = 0 * apart
@@ -186,23 +154,29 @@ class Run:
         """Whether two trees tie, as against being identical."""
         result, index = self.result, self.result.trees_compared
         self.result = result = replace(result, trees_compared=index + 1)
-        nodes = diverging_nodes(_raised(theirs, -apart), own, self.training.table.X, self.epsilon)
+        lowered = raised(theirs, -apart)
+        tolerance = Tolerance(
+            leaf=self.epsilon * np.abs(lowered.value[lowered.is_leaf]).max(),
+            weight=self.epsilon * max(lowered.weight, 1),
+        )
+        nodes = diverging_nodes(lowered, own, tolerance, self.training.table.X)
         if nodes is None:
             return False
-        own = _raised(own, apart)
+        own = raised(own, apart)
         (own_gains, own_fault), (gains, fault) = (self._judge(position, t) for t in (own, theirs))
         first_divergence = Divergence(
             tree=index,
             library_tree=theirs,
             reference_tree=own,
-            library_node=nodes[0],
-            reference_node=nodes[1],
-            library_gain=gains.get(nodes[0]),
-            reference_gain=own_gains.get(nodes[1]),
+            library_node=nodes.node,
+            reference_node=nodes.peer,
+            library_gain=gains.get(nodes.node),
+            reference_gain=own_gains.get(nodes.peer),
         )
         place = (
-            f"Tree {index}, node {nodes[0]}: the library has {describe_node(theirs, nodes[0])}, "
-            f"and the reference {describe_node(own, nodes[1])}."
+            f"Tree {index}, node {nodes.node}: "
+            f"the library has {describe_node(theirs, nodes.node)}, "
+            f"and the reference {describe_node(own, nodes.peer)}."
         )
         for whose, broken in ("library", fault), ("reference", own_fault):
             if broken:
@@ -234,33 +208,3 @@ class Run:
                 raise DifferenceError(
                     f"The library ends after {n_rounds} rounds; the reference not."
                 )
-
-
-def _raised(tree: Tree, start: Floats) -> Tree:
-    return replace(tree, value=tree.value + start[tree.outputs]) if start.any() else tree
-
-
-def outline(tree: Tree, node: int, names: Sequence[str]) -> list[dict[str, Any]]:
-    """A line for each node on the path and for each of their children, left before right."""
-    path = [node]
-    while path[-1]:
-        path.append(int(np.argmax((tree.left == path[-1]) | (tree.right == path[-1]))))
-
-    def lines(at: int, depth: int) -> Iterator[dict[str, Any]]:
-        yield {"depth": depth, "text": _describe(tree, at, names), "parts": at == node}
-        if at in path and not tree.is_leaf[at]:
-            yield from lines(int(tree.left[at]), depth + 1)
-            yield from lines(int(tree.right[at]), depth + 1)
-
-    return list(lines(0, 0))
-
-
-def _describe(tree: Tree, node: int, names: Sequence[str]) -> str:
-    if tree.is_leaf[node]:
-        return "leaf " + ", ".join(f"{value:.4g}" for value in tree.value[node])
-    name, threshold = names[tree.feature[node]], tree.threshold[node]
-    if node in tree.categories:
-        codes = [f"{code:g}" for code in tree.categories[node]]
-        more = ", …" if len(codes) > _MOST_LEVELS_SHOWN else ""
-        return f"{name} in {{{', '.join(codes[:_MOST_LEVELS_SHOWN])}{more}}}"
-    return f"{name} is not missing" if np.isinf(threshold) else f"{name} ≤ {threshold:.7g}"

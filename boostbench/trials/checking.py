@@ -15,7 +15,8 @@ from boostbench.crosscheck.audited_model import (
     importance_errors,
 )
 from boostbench.crosscheck.cases import DEPARTURES, KnownDeparture
-from boostbench.crosscheck.free_run import FreeRunResult, free_run, outline
+from boostbench.crosscheck.divergence import outline
+from boostbench.crosscheck.free_run import FreeRunResult, free_run
 from boostbench.libraries import REFERENCE, get_adapter
 from boostbench.trials.fit import Fit
 from boostbench.trials.record import Outcome
