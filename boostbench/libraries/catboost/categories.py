@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -23,6 +24,7 @@ _MULTIPLIER = np.uint64(0x4906BA494954CB65)
 _EMPTY_SLOT = 2**64 - 1
 _MISSING_CODE = -1  # what the adapter gives CatBoost for a missing category
 _LEAST_CODES_TRIED = 1024
+_FIRST_HASH_CODE = 2**32  # above every code that data can hold
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,6 +32,7 @@ class TargetStatistic(Encoding):
     """One statistic of one feature. Its values are scaled, so that their floor is their bin."""
 
     prior: float | None  # None for the counter, which uses no target
+    digest: str = ""  # of its whole table, which also holds the categories that have no label
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +40,7 @@ class Combination(Encoding):
     """A statistic of several features. Its levels are the rows of its table."""
 
     rows_of: Callable[[Floats], Floats]
+    digest: str = ""
 
 
 class CombiningView(FeatureView):
@@ -77,7 +81,9 @@ class Categories:
         return cls(places, codes, hashes)
 
     def codes_of(self, feature: int, hashed: int) -> Floats:
-        return self.codes[feature][self.hashes[feature] == np.array(hashed).astype(np.int32)]
+        """A category with no label keeps its hash for a code, and so stays apart from others."""
+        codes = self.codes[feature][self.hashes[feature] == np.array(hashed).astype(np.int32)]
+        return codes if len(codes) else np.array([_FIRST_HASH_CODE + hashed % 2**32], np.float64)
 
     def hashed(self, feature: int, X: Floats) -> Integers:
         """The hash of each row's category; 0, which stands for none, where it is unknown."""
@@ -113,10 +119,16 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
             "values": values,
             "unseen": unseen,
         }
+        digest = sha256(repr((parts, unseen)).encode() + keys.tobytes() + values.tobytes())
         if others:
             rows_of = partial(_combined_rows, keys, parts, numeric, categories)
             encodings.append(
-                Combination(feature=categories.places[index], rows_of=rows_of, **by_row)
+                Combination(
+                    feature=categories.places[index],
+                    rows_of=rows_of,
+                    digest=digest.hexdigest(),
+                    **by_row,
+                )
             )
             continue
         rows = _rows(keys, [categories.hashes[index]])
@@ -129,6 +141,7 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
                 levels=categories.codes[index][is_known],
                 values=Encoding(feature=index, **by_row).apply(rows[is_known]),
                 unseen=unseen,
+                digest=digest.hexdigest(),
                 prior=None if statistic["ctr_type"] == "Counter" else statistic["prior_numerator"],
             )
         )

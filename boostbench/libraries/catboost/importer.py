@@ -5,6 +5,7 @@ sends a one-hot split's category right, so such a split has its children swapped
 """
 
 import json
+import math
 import subprocess
 import sys
 from collections import deque
@@ -113,6 +114,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         unsupported += statistics_refusals(values)
     return ImportedModel(
         library="catboost",
+        parameters=saved.parameters,
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
@@ -274,8 +276,8 @@ def _borders(X: Floats, categorical: Sequence[int], values: Mapping[str, Any]) -
 def load(path: Path, content: bytes) -> SavedModel:
     """CatBoost trusts a model file, so it opens this one in a process of its own."""
     model_format = "cbm" if content.startswith(b"CBM1") else "json"
-    if model_format == "json":
-        json.loads(content)  # this names a fault better than a crash does
+    # This names a fault better than a crash does.
+    written = json.loads(content) if model_format == "json" else None
     command = [sys.executable, "-c", _LOADING_PROGRAM, str(path.resolve()), model_format]
     with TemporaryDirectory() as folder:
         try:
@@ -287,7 +289,17 @@ def load(path: Path, content: bytes) -> SavedModel:
         stored, facts = (
             json.loads(Path(folder, f"{name}.json").read_bytes()) for name in ("model", "facts")
         )
-    return SavedModel(stored, *facts)
+    return SavedModel(_as_written(stored, written), *facts)
+
+
+def _as_written(read: Any, written: Any) -> Any:
+    """CatBoost's parser of JSON misses the last bits of some numbers. This puts them back."""
+    if isinstance(read, dict) and isinstance(written, dict):
+        return {key: _as_written(each, written.get(key)) for key, each in read.items()}
+    if isinstance(read, list) and isinstance(written, list) and len(read) == len(written):
+        return list(map(_as_written, read, written))
+    are_numbers = isinstance(read, float) and isinstance(written, float)
+    return written if are_numbers and math.isclose(read, written, rel_tol=1e-14) else read
 
 
 def check_unfitted(estimator: Any, stated: Mapping[str, Any]) -> None:

@@ -9,6 +9,7 @@ A library's importer module has these functions:
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -41,7 +42,10 @@ def import_model(
     """
     if not is_fitted(fitted):
         raise InputError(f"this {type(fitted).__name__} has not been fitted")
-    return _importer_of(fitted).import_model(fitted, X, dict(settings or {}))
+    imported = _importer_of(fitted).import_model(fitted, X, dict(settings or {}))
+    if not imported.parameters and hasattr(fitted, "get_params"):
+        return replace(imported, parameters=fitted.get_params())
+    return imported
 
 
 def is_fitted(model: Any) -> bool:

@@ -58,6 +58,9 @@ class ImportedModel:
     ensemble: Ensemble  # predicts from `encode(X)` what the library predicts from X
     estimator: Any
     schema: Schema
+    release: str = ""  # of the library that made it, as far as the model tells
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # those kept, by their own names
+    keeps_parameters: bool = True  # False: the estimator's are mostly the library's defaults
     n_classes: int = 0  # 0 for regression
     classes: tuple[Any, ...] = ()  # the labels, where the model keeps them
     unsupported: tuple[str, ...] = ()  # why the training cannot be replayed

@@ -91,6 +91,9 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     counted = [block | {"leaf_weight": block.get("leaf_count", "")} for block in blocks[:1]]
     return ImportedModel(
         library="lightgbm",
+        release="{}.{} or later".format(*release) if stored else "",
+        parameters=stored,
+        keeps_parameters=bool(stored),
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,

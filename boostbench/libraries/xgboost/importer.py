@@ -121,6 +121,9 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         may_lack.add("rates")
     model = ImportedModel(
         library="xgboost",
+        release=".".join(map(str, release)),
+        parameters=_objective_of(learner) if missing else values,
+        keeps_parameters=not missing,
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
@@ -157,6 +160,14 @@ def _learner(fitted: Any) -> dict[str, Any]:
     if isinstance(fitted, SavedModel):
         return fitted.learner
     return json.loads(_booster(fitted).save_raw("json"))["learner"]
+
+
+def _objective_of(learner: dict[str, Any]) -> dict[str, Any]:
+    """The only parameters that a file keeps."""
+    objective = learner["objective"]
+    sections = [each for each in objective.values() if isinstance(each, dict)]
+    kept = {name: value for each in sections for name, value in each.items()}
+    return kept | {"objective": objective["name"], "booster": learner["gradient_booster"]["name"]}
 
 
 def _trees_part(learner: dict[str, Any]) -> dict[str, Any]:
