@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from boostbench.libraries.adapter import Adapter as Adapter
     from boostbench.libraries.spec import Translation as Translation
     from boostbench.workflows.compare import compare as compare
+    from boostbench.workflows.diff import diff as diff
 
 # A public name → the module that defines it.
 _PUBLIC = {
@@ -20,6 +21,7 @@ _PUBLIC = {
     "Translation": "boostbench.libraries.spec",
     "audit": "boostbench.crosscheck.user_models",
     "compare": "boostbench.workflows.compare",
+    "diff": "boostbench.workflows.diff",
     "reference_for": "boostbench.crosscheck.counterpart",
 }
 __all__ = list(_PUBLIC)

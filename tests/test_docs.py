@@ -25,7 +25,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("name", ["algorithms.md", "crosscheck.md"])
+@pytest.mark.parametrize("name", ["algorithms.md", "crosscheck.md", "diff.md"])
 def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (block,) = re.findall(r"```python\n(.*?)```", text_of(ROOT / "docs" / name), re.DOTALL)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from boostbench.analysis.wording import printable
-from boostbench.cli import audit, bench, compare, crosscheck, inspect, report, study, tune
+from boostbench.cli import audit, bench, compare, crosscheck, diff, inspect, report, study, tune
 from boostbench.errors import InputError
 
 COMMANDS = (
@@ -19,6 +19,7 @@ COMMANDS = (
     inspect.inspect,
     crosscheck.crosscheck,
     audit.audit,
+    diff.diff,
     tune.tune,
     study.study,
     bench.bench,

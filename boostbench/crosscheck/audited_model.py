@@ -54,15 +54,19 @@ class AuditedModel:
 
     def import_error(self, rows: Matrix) -> float:
         """How far the import predicts from the library, as a share of the largest prediction."""
-        adapter, ensemble = get_adapter(self.library), self.imported.ensemble
+        adapter = get_adapter(self.library)
         theirs = adapter.predict(self.model, adapter.prepare(rows, training=False))
-        ours = ensemble.predict(self.encode(rows))
-        if rows.n_classes and ensemble.link == "identity":
-            ours = _vote_probabilities(ours)
-        ours, theirs = (
-            as_predictions(each, is_classifier=rows.n_classes > 0) for each in (ours, theirs)
-        )
+        theirs = as_predictions(theirs, is_classifier=rows.n_classes > 0)
+        ours = predictions_of(self.imported, self.encode(rows))
         return float(np.abs(ours - theirs).max() / np.abs(theirs).max())
+
+
+def predictions_of(imported: ImportedModel, X: Floats) -> Floats:
+    """Values, or each class's probability, as the library predicts them from encoded rows."""
+    values = imported.ensemble.predict(X)
+    if imported.n_classes and imported.ensemble.link == "identity":
+        values = _vote_probabilities(values)
+    return as_predictions(values, is_classifier=imported.n_classes > 0)
 
 
 def _vote_probabilities(votes: Floats) -> Floats:

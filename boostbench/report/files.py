@@ -22,6 +22,7 @@ _OWN_STARTS = {
     "results.csv": "\ufeffcontest,library,status,score,score_low,score_high,",
     "folds.csv": r"\ufeff(contest,library,split,[^,\n]+(,entrant)?\n|\n\Z)",
     "importances.csv": r"\ufeff(contest,library,column,measure,share(,entrant)?\n|\n\Z)",
+    "changes.csv": r"\ufeffrow,((class|output),)?first,second,change\n",
     "predict.py": r'"""Predict with a model that boostbench exported:',
     "period.json": r'\{\n  "versions": \{[^}]*\},\n  "values": \{',
 }
@@ -29,6 +30,7 @@ _START_CHARACTERS = 2**13
 
 Rows = list[dict[str, Any]]
 
+CHANGES_NAME = "changes.csv"
 EXPORT_NAMES = ("results.csv", "folds.csv", "importances.csv")
 _COSTS = (
     "fit_seconds", "predict_microseconds", "fit_memory_mib", "model_bytes", "n_trees", "n_leaves",

@@ -22,6 +22,7 @@ PAGES = {
     "tune": "boostbench.report.tuning:page_variables",
     "compare": "boostbench.report.comparison:page_variables",
     "crosscheck": "boostbench.report.crosscheck:page_variables",
+    "diff": "boostbench.report.diff:page_variables",
 }
 
 

@@ -267,6 +267,9 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
         chart, link = gap_chart(run["claims"]), Link("Every claim, and its verdict", folder)
         caption = "Each published figure's gap. The band is its noise."
         yield Headline(run["title"], run["sentence"], chart, caption, [link])
+    for folder, run in runs.get("diff", {}).items():
+        link = Link("The two models, side by side", folder)
+        yield Headline(in_words(run["files"]), run["sentence"], links=[link])
     for folder, run in runs.get("tune", {}).items():
         heading = f"{LIBRARIES[run['library']].label}, tuned on {run['dataset']['name']}"
         link = Link("The search, and its best candidate", folder)

@@ -42,7 +42,7 @@ def audit_files(
     **reading: Any,
 ) -> AuditResult:
     """The outcome that `boostbench audit` prints. The arguments are its flags."""
-    fitted, path = load_model(model.expanduser()), Path(data).expanduser()
+    fitted = load_model(model.expanduser())
     try:
         imported = import_model(fitted)
     except UnsupportedError as error:
@@ -56,15 +56,10 @@ def audit_files(
     offsets = find_columns("--offset", offset, names)
     query = query and find_column("--query column", query, names)
 
-    y = table.levels(target, "pandas") if imported.n_classes else table.numbers(target)
-    if imported.n_classes and y.isna().any():  # a class may be called None or NA
-        y = table.levels(target, "literal")
-    if table.raw.is_sparse and table.raw.target == "label":
-        X, *others = table.libsvm_readings(path, imported.schema)
-    else:
-        # A model that names its features may have had a weight, offset or query among them.
-        unused = {target, *({weight, query, *offsets} - set(imported.schema.names))}
-        X, *others = table.readings([name for name in names if name not in unused], imported.schema)
+    y = table.target(target, is_classes=imported.n_classes > 0)
+    # A model that names its features may have had a weight, offset or query among them.
+    unused = {target, *({weight, query, *offsets} - set(imported.schema.names))}
+    X, *others = table.features([name for name in names if name not in unused], imported.schema)
     weights = table.numbers(weight) if weight else None
     margins = np.column_stack([table.numbers(name) for name in offsets]) if offsets else None
     queries = table.cells[query] if query else None
@@ -76,7 +71,8 @@ class TrainingTable:
 
     def __init__(self, data: str, options: TableOptions) -> None:
         check_options(options)
-        path, self.options = Path(data).expanduser(), options
+        self.path = path = Path(data).expanduser()
+        self.options = options
         if data not in BUILT_IN and path.is_file():
             self.raw = open_file(path, options)
         else:
@@ -97,8 +93,18 @@ class TrainingTable:
         self.cells = pd.DataFrame(cells).dropna(how="all").reset_index(drop=True)
         self.markers = [str(marker) for marker in as_list(options.get("missing"))]
 
-    def readings(self, names: Sequence[str], schema: Schema) -> list[pd.DataFrame]:
+    def target(self, name: str, *, is_classes: bool) -> pd.Series:
+        y = self.levels(name, "pandas") if is_classes else self.numbers(name)
+        # A class may be called None or NA.
+        return self.levels(name, "literal") if is_classes and y.isna().any() else y
+
+    def features(self, names: Sequence[str], schema: Schema) -> list[Any]:
         """The features in each way of reading them that differs, the likeliest first."""
+        if self.raw.is_sparse and self.raw.target == "label":
+            return list(self._libsvm_readings(schema))
+        return self._readings(names, schema)
+
+    def _readings(self, names: Sequence[str], schema: Schema) -> list[pd.DataFrame]:
         selected = list(schema.select(self.cells[list(names)]).columns)
         coded = {str(level) for levels in schema.unplaced_levels for level in levels}
         has_levels = [
@@ -121,9 +127,9 @@ class TrainingTable:
 
         return sorted(frames, key=n_unknown)
 
-    def libsvm_readings(self, path: Path, schema: Schema) -> Iterator[Any]:
+    def _libsvm_readings(self, schema: Schema) -> Iterator[Any]:
         """XGBoost takes an absent cell as missing, unless the matrix was made dense first."""
-        X = sparse.csr_array(load_svmlight_file(str(path), zero_based=True)[0])
+        X = sparse.csr_array(load_svmlight_file(str(self.path), zero_based=True)[0])
         if X.shape[1] > schema.n_features and X.indices.min(initial=1) > 0:
             X = X[:, 1:]  # scikit-learn drops an unused index 0, and the libraries keep it
         X.resize(X.shape[0], max(X.shape[1], schema.n_features))

@@ -1,0 +1,372 @@
+"""Why two models differ.
+
+A cause is named only on evidence: a fact, found in the models or their data, which by itself makes
+the trees differ at that place. Each function here looks for one, and the first that is found wins.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boostbench.crosscheck.audit import audit_model
+from boostbench.crosscheck.audit.result import BrokenRuleError
+from boostbench.crosscheck.audit.training import Training
+from boostbench.crosscheck.diff.difference import Difference, in_digits, told_apart
+from boostbench.crosscheck.diff.pair import ROUNDING, Pair, holds_base_score_in_leaves
+from boostbench.crosscheck.divergence import children, paired_nodes, path_to, raised
+from boostbench.errors import InputError
+from boostbench.libraries import UnsupportedError
+from boostbench.libraries.importing import ImportedModel
+from reference_impl.arrays import Floats
+from reference_impl.conventions import convention_of
+from reference_impl.model import Tree
+
+ORDINALS = ("first", "second")
+_COLUMN_SHARES = ("colsample_bytree", "colsample_bylevel", "colsample_bynode")
+_BINNING = {"max_bins", "min_samples_bin"}
+_FEWEST_THRESHOLDS = 5  # fewer could lie on the edges of other rows by chance
+
+
+class Cause(NamedTuple):
+    name: str
+    evidence: str
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The first difference, and all that can be asked about it."""
+
+    pair: Pair
+    difference: Difference
+    X: Sequence[Floats] | None  # the rows, as each model reads them
+    y: Any
+
+    @property
+    def index(self) -> int:
+        return self.difference.tree or 0
+
+    @cached_property
+    def trees(self) -> tuple[Tree, Tree]:
+        return self.pair.trees(self.index)
+
+    @property
+    def nodes(self) -> tuple[int, int]:
+        return self.difference.node or 0, self.difference.other_node or 0
+
+    @property
+    def are_splits(self) -> bool:
+        return not any(tree.is_leaf[at] for tree, at in zip(self.trees, self.nodes, strict=True))
+
+    @property
+    def have_one_loss(self) -> bool:
+        """So that covers and gains are in the same units."""
+        rules = {(m.library, getattr(m.estimator, "loss", None)) for m in self.pair.models}
+        hessians = {
+            (rule.softmax_hessian, rule.poisson_hessian, rule.poisson_hessian_shift)
+            for rule in (convention_of(m.estimator.convention) for m in self.pair.models)
+        }
+        return len(rules) == len(hessians) == 1
+
+    def agree_in(self, figure: str, nodes: Sequence[int]) -> bool:
+        """Whether both trees record a gain or a cover for these nodes, and the same."""
+        one, other = (getattr(t, figure)[at] for t, at in zip(self.trees, nodes, strict=True))
+        return bool(one > 0 and abs(one - other) <= ROUNDING * one)
+
+    def passes_audit(self, rules_of: int, tree_of: int, **parameters: Any) -> bool:
+        """Whether one model's rules allow either's tree, after the trees that they share."""
+        own, source = self.pair.sides[rules_of], self.pair.sides[tree_of]
+        ensemble = own.model.ensemble
+        if self.X is None or self.y is None or not np.array_equal(own.columns, source.columns):
+            return False
+        tree = source.model.ensemble.trees[self.index]
+        if self.index < ensemble.trees_per_round:
+            tree = raised(tree, source.moved - own.moved)
+        trees = list(ensemble.first(self.index // ensemble.trees_per_round + 1).trees)
+        trees[self.index] = tree
+        model = replace(own.model, ensemble=replace(ensemble, trees=tuple(trees)))
+        with suppress(UnsupportedError):
+            y = model.encode_labels(self.y)
+            outcome = audit_model(model.with_parameters(**parameters), self.X[rules_of], y)
+            return outcome.status == "pass"
+        return False
+
+
+def cause_of(evidence: Evidence) -> Cause | None:
+    difference = evidence.difference
+    if difference.is_rounding:
+        return Cause(
+            "rounding", "Every other difference is as slight: the last digits of a number."
+        )
+    if difference.what == "number of trees":
+        shared = f"The first {difference.tree:,} trees agree"
+        return Cause("number of rounds", f"{shared}, and one model goes on from there.")
+    searches = _IN_TREES if difference.node is not None else (_loss, _base_score)
+    return next(filter(None, (search(evidence) for search in searches)), None)
+
+
+def _loss(evidence: Evidence) -> Cause | None:
+    models = evidence.pair.models
+    losses = [getattr(model.estimator, "loss", None) for model in models]
+    if all(isinstance(loss, str) for loss in losses) and losses[0] != losses[1]:
+        return Cause(
+            "loss", "The first is fitted to the {} loss, and the second to the {}.".format(*losses)
+        )
+    links = [model.ensemble.link for model in models]
+    if links[0] != links[1]:
+        return Cause("loss", "The first has the {} link, and the second the {}.".format(*links))
+    return None
+
+
+def _base_score(evidence: Evidence) -> Cause | None:
+    pair, follows = evidence.pair, ", so their trees are fitted to different gradients"
+    if evidence.difference.node is None:
+        if evidence.difference.what != "base score":
+            return None
+        return Cause("base score", "The trees agree, so every raw score moves by the same amount.")
+    if evidence.index >= pair.models[0].ensemble.trees_per_round:
+        return None
+    if pair.base_scores_differ:
+        starts = told_apart(lambda side, digits: in_digits(pair.sides[side].base_score, digits))
+        return Cause(
+            "base score", "The models start from {} and from {}".format(*starts) + f"{follows}."
+        )
+    starts = pair.changed_parameters.get("start_score", (None, None))
+    if any(map(holds_base_score_in_leaves, pair.models)) and starts.count(None) == 1:
+        # The value of the one that is worked out lies hidden in the first leaves.
+        side = 1 - starts.index(None)
+        fixed = (
+            f"Only the {ORDINALS[side]} starts from a fixed {in_digits(np.ravel(starts[side]), 6)}"
+        )
+        return Cause("base score", f"{fixed}{follows}.")
+    return None
+
+
+def _rows(evidence: Evidence) -> Cause | None:
+    """After equal trees, equal rows have equal hessians, whose sum a tree records as its cover."""
+    pair, index = evidence.pair, evidence.index
+    models, covers = pair.models, [tree.cover[tree.is_leaf].sum() for tree in evidence.trees]
+    is_constant = all(
+        m.cover_is_rows or getattr(m.estimator, "loss", "") == "squared" for m in models
+    )
+    if not evidence.have_one_loss or not (is_constant or _base_score(evidence) is None):
+        return None
+    if min(covers) <= 0 or abs(covers[0] - covers[1]) <= 10 * ROUNDING * covers[0]:
+        return None
+    shown = "The cover of its root is {} in the first and {} in the second".format(
+        *told_apart(lambda side, digits: in_digits([covers[side]], digits))
+    )
+    # A base score that was worked out from the labels is a mark of the table.
+    is_one_table = (
+        all(
+            m.ensemble.base_score.any() and getattr(m.estimator, "start_score", 0) is None
+            for m in models
+        )
+        and not pair.base_scores_differ
+    )
+    is_sampled = any(_samples_rows(model, is_constant) for model in models)
+    if (is_sampled or is_one_table) and not pair.base_scores_differ:
+        return Cause(
+            "sampled rows", f"Tree {index} was grown on different samples of rows. {shown}."
+        )
+    return Cause(
+        "training data", f"Tree {index} was grown on different rows, labels or weights. {shown}."
+    )
+
+
+def _samples_rows(model: ImportedModel, has_constant_hessians: bool) -> bool:
+    given = vars(model.estimator)
+    if model.keeps_parameters:
+        return given.get("subsample", 1) < 1 or bool(given.get("goss"))
+    roots = [tree.cover[0] for tree in model.ensemble.trees]
+    return has_constant_hessians and np.ptp(roots) > ROUNDING * max(roots)
+
+
+def _draws(evidence: Evidence) -> Cause | None:
+    """Samples of a fixed size leave no mark in the covers, but the parameters tell of them."""
+    pair = evidence.pair
+    changed, is_one_library = pair.changed_parameters, len({m.library for m in pair.models}) == 1
+    kinds = {"sampled rows": ("subsample",), "sampled columns": _COLUMN_SHARES}
+    for name, shares in kinds.items():
+        is_sampled = any(min(pair.stated(share) or [1]) < 1 for share in shares)
+        settings = changed.keys() - {"n_estimators"}
+        is_felt = name == "sampled rows" or evidence.difference.what in ("feature", "split or leaf")
+        if (
+            is_one_library
+            and is_sampled
+            and is_felt
+            and settings
+            and settings <= {*shares, "random_state"}
+        ):
+            how = "with different seeds" if settings == {"random_state"} else "in different shares"
+            return Cause(
+                name,
+                f"The models draw their {name.split()[1]} {how}, "
+                "and no other parameter that shapes a tree differs.",
+            )
+    return None
+
+
+def _learning_rate(evidence: Evidence) -> Cause | None:
+    pair, (one, other) = evidence.pair, evidence.trees
+    if evidence.difference.what != "leaf value":
+        return None
+    nodes = np.array([each.nodes for each in paired_nodes(one, other, pair.rounding_in(one))])
+    leaves = nodes[one.is_leaf[nodes[:, 0]]]
+    values, others = one.value[leaves[:, 0]].ravel(), other.value[leaves[:, 1]].ravel()
+    # A base score in the leaves moves them all alike.
+    if evidence.index < pair.models[0].ensemble.trees_per_round and any(
+        map(holds_base_score_in_leaves, pair.models)
+    ):
+        values, others = values - values.mean(), others - others.mean()
+    if len(values) < 2 or not values.any():
+        return None
+    ratio = float(values @ others / (values @ values))
+    is_scaled = np.abs(others - ratio * values).max() <= 10 * ROUNDING * np.abs(others).max()
+    if rates := pair.stated("learning_rate"):
+        is_rate = rates[0] != rates[1] and np.isclose(ratio * rates[0], rates[1], 1e-4, 0)
+    else:  # a penalty or a scaled target would change the gain, and dropout the weights
+        weights = {model.ensemble.trees[evidence.index].weight for model in pair.models}
+        is_rate = len(weights) == 1 and evidence.agree_in("gain", (0, 0))
+    if is_scaled and is_rate:
+        return Cause(
+            "learning rate",
+            f"The trees have the same splits, "
+            f"and the second's steps are {ratio:.4g} times the first's in every leaf.",
+        )
+    return None
+
+
+def _tree_size(evidence: Evidence) -> Cause | None:
+    if evidence.difference.what != "split or leaf":
+        return None
+    side = int(not evidence.trees[0].is_leaf[evidence.nodes[0]])
+    tree, node = evidence.trees[side], evidence.nodes[side]
+    sizes = {"max_depth": len(path_to(tree, node)) - 1, "max_leaves": tree.n_leaves}
+    for name, size in sizes.items():
+        bounds = evidence.pair.changed_parameters.get(name)
+        if bounds and bounds[side] == size and (bounds[1 - side] or np.inf) > size:
+            limit = f"a depth of {size}" if name == "max_depth" else f"{size} leaves"
+            return Cause(
+                "tree size", f"The {ORDINALS[side]} model's tree has reached its limit: {limit}."
+            )
+    return None
+
+
+def _bin_edges(evidence: Evidence) -> Cause | None:
+    if not evidence.are_splits:
+        return None
+    pair, nodes = evidence.pair, evidence.nodes
+    if evidence.difference.what == "threshold":
+        lefts = [children(tree, at)[0] for tree, at in zip(evidence.trees, nodes, strict=True)]
+        if evidence.agree_in("cover", lefts) and evidence.agree_in("gain", nodes):
+            return Cause(
+                "bin edges",
+                "The two splits have the same gain and cover: "
+                "they part the training rows alike, at different edges.",
+            )
+    for side in (0, 1):
+        if _is_off_the_edges(evidence, side):
+            split = getattr(evidence.difference, ORDINALS[side])
+            return Cause(
+                "bin edges",
+                f"The {ORDINALS[1 - side]} model has no bin edge there, so it could not split "
+                f"at {split}. Its edges were worked out from the data, "
+                "and all of its thresholds lie on them.",
+            )
+    settings = pair.changed_parameters.keys() - {"n_estimators"}
+    if (
+        evidence.difference.what == "threshold"
+        and settings
+        and settings <= _BINNING
+        and evidence.agree_in("cover", nodes)
+    ):
+        return Cause(
+            "bin edges",
+            "Both split the same feature of a node with the same cover, "
+            "and of the parameters that shape a tree only those of the bins differ.",
+        )
+    return None
+
+
+def _is_off_the_edges(evidence: Evidence, side: int) -> bool:
+    """Whether one model's threshold is shown to be none of the other's bin edges."""
+    tree, node, other = evidence.trees[side], evidence.nodes[side], evidence.pair.sides[1 - side]
+    model, n_features = other.model, other.model.schema.n_features
+    features = np.flatnonzero(other.columns[:n_features] == tree.feature[node])
+    if (
+        evidence.X is None
+        or node in tree.categories
+        or not len(features)
+        or not np.isfinite(tree.threshold[node])
+    ):
+        return False
+    X = evidence.X[1 - side]
+    y = (
+        np.arange(float(len(X))) % model.n_classes if model.n_classes else np.ones(len(X))
+    )  # bins need none
+    try:
+        edges = Training.of(replace(model, unsupported=()), X, y, None).table.edges
+    except (InputError, UnsupportedError, BrokenRuleError):
+        return False
+    slack = evidence.pair.rounding_in(tree).threshold
+
+    def is_edge(feature: int, threshold: float) -> bool:
+        return bool(np.isclose(edges[feature], threshold, slack, 0).any())
+
+    used = {
+        (int(own.feature[at]), float(own.threshold[at]))
+        for own in model.ensemble.trees
+        for at in np.flatnonzero(~own.is_leaf & (own.feature < n_features))
+        if at not in own.categories and abs(own.threshold[at]) < np.finfo(np.float32).max
+    }
+    is_proven = (
+        len(used) >= _FEWEST_THRESHOLDS
+        and features[0] in dict(used)
+        and all(is_edge(*each) for each in used)
+    )
+    return is_proven and not is_edge(features[0], tree.threshold[node])
+
+
+def _tie(evidence: Evidence) -> Cause | None:
+    if not evidence.are_splits:
+        return None
+    if evidence.agree_in("gain", evidence.nodes) and evidence.agree_in("cover", evidence.nodes):
+        gain = evidence.trees[0].gain[evidence.nodes[0]]
+        return Cause(
+            "tie", f"The two splits are equally good: each model records a gain of {gain:.6g}."
+        )
+    return None
+
+
+def _replay(evidence: Evidence) -> Cause | None:
+    """On the training rows, the audit can tell which rules allow which tree."""
+    if not (evidence.passes_audit(0, 0) and evidence.passes_audit(1, 1)):
+        return None
+    if evidence.passes_audit(0, 1) or evidence.passes_audit(1, 0):
+        return Cause(
+            "tie", "The two trees are equally good: by one model's rules, the audit passes both."
+        )
+    changed = {k: v for k, v in evidence.pair.changed_parameters.items() if k != "n_estimators"}
+    for name, (_, value) in changed.items():
+        if evidence.passes_audit(0, 1, **{name: value}):
+            return Cause(
+                "parameters",
+                f"With {name}={value}, as the reference names it, "
+                "the audit passes the second's tree by the first's rules.",
+            )
+    proven = "The audit passes each tree on these rows, but neither by the other model's"
+    if len({convention_of(model.estimator.convention) for model in evidence.pair.models}) == 1:
+        return Cause("parameters", f"{proven} parameters.")
+    if changed or not all(model.keeps_parameters for model in evidence.pair.models):
+        return None
+    return Cause("library's rules", f"{proven} rules, though no parameter differs.")
+
+
+_IN_TREES: tuple[Callable[[Evidence], Cause | None], ...] = (
+    *(_loss, _rows, _base_score, _draws, _learning_rate, _tree_size),
+    *(_bin_edges, _tie, _replay),
+)
