@@ -193,7 +193,9 @@ class Adapter(ABC):
             return {}
         if loss not in self.losses:
             lack = "this library lacks" if self.losses else "its adapter's `losses` do not name"
-            raise UnsupportedError(self.lacking_losses.get(loss, f"{lack} {task.label}"))
+            raise UnsupportedError(
+                self.lacking_losses.get(loss, f"{lack} {task.label.partition(' (')[0]}")
+            )
         shape = {self.loss_shapes[loss][0]: task.shape} if loss in self.loss_shapes else {}
         return {self.loss_parameter: self.losses[loss].split()[0], **shape}
 

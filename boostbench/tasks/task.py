@@ -188,7 +188,7 @@ LOSSES = {
     "quantile": Loss(
         "the quantile loss",
         Task("regression", ("pinball", "coverage"), "pinball", "quantile"),
-        "quantile",
+        "level",
         (0, 1),
     ),
     "poisson": Loss("the Poisson loss", _of_positive_mean("poisson_deviance", 1, "of 0 or more")),

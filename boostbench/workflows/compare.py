@@ -25,7 +25,7 @@ from boostbench.report.pages import render
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
 from boostbench.trials import Limits, strict_json
-from boostbench.workflows.contests import Tournament, choose_contests, hardly_split
+from boostbench.workflows.contests import Tournament, choose_contests, hardly_split, miscalibrated
 from boostbench.workflows.running import RunOptions, replay_command
 from boostbench.workflows.scheme import plan_scheme
 
@@ -231,7 +231,12 @@ def compare(
         verdicts=verdicts,
         results=[result for result in results if result.contest],
         baselines=[result for result in results if not result.contest],
-        warnings=[*warnings, *tournament.warnings, *hardly_split(results, verdicts)],
+        warnings=[
+            *warnings,
+            *tournament.warnings,
+            *hardly_split(results, verdicts),
+            *miscalibrated(results, verdicts, dataset.task),
+        ],
         dataset=dataset.describe(),
         spec=asdict(spec) if "matched" in contests else None,
         patience=patience,

@@ -8,6 +8,7 @@ import numpy as np
 
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import Verdict
+from boostbench.analysis.wording import figure
 from boostbench.data import DataWarning, Split, holdout
 from boostbench.data.dataset import Original
 from boostbench.data.messages import counted
@@ -15,7 +16,7 @@ from boostbench.data.scaling import TargetScale
 from boostbench.errors import unknown
 from boostbench.libraries import CONSTANT, LIBRARIES, Entrant, Spec, get_adapter, library_version
 from boostbench.libraries.estimator import ESTIMATOR
-from boostbench.tasks import METRICS
+from boostbench.tasks import METRICS, Task
 from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import Tuned, tuned_trials
@@ -254,6 +255,30 @@ def hardly_split(
                 f"{library.label} hardly split in the {result.contest} contest: it made "
                 f"{counted(n_splits, 'split')} in {counted(result.n_trees, 'tree')}.",
                 "Its least leaf size or least gain may not suit this table.",
+            )
+
+
+def miscalibrated(
+    results: Sequence[Result], verdicts: Mapping[str, Verdict], task: Task
+) -> Iterator[DataWarning]:
+    """The best score can go with a quantile that covers too little, or a total that is off."""
+    for result in results:
+        verdict = verdicts.get(result.contest or "")
+        if not verdict or result.entrant != (verdict.recommended or verdict.leader):
+            continue
+        bands = result.errors.get("coverage") or result.errors.get("lift")
+        if not (bands and (interval := bands[-1]["interval"])):
+            continue
+        what, ideal = "actual ÷ expected", 1.0
+        if "coverage" in result.errors:
+            what, ideal = "coverage", task.shape or 0.5
+        if not interval[0] <= ideal <= interval[1]:
+            mean, low, high = (figure(each, ideal, 3) for each in (bands[-1]["mean"], *interval))
+            yield DataWarning(
+                "run",
+                None,
+                f"In the {result.contest} contest, {LIBRARIES[result.entrant].label}’s {what} is "
+                f"{mean} (95% interval {low} to {high}), where it should be {ideal:g}.",
             )
 
 

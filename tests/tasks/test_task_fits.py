@@ -168,6 +168,20 @@ def test_a_users_ranker_gets_its_queries(tmp_path):
     assert "NDCG by cut-off" in (tmp_path / "index.html").read_text(encoding="utf-8")
 
 
+def test_a_quantile_that_covers_too_little_is_warned_of():
+    frame = known_table("quantile", 1200)[0]
+    options = {
+        "libraries": "lightgbm",
+        "baselines": False,
+        "audit": False,
+        "threads": 1,
+        "folds": 2,
+    }
+    found = compare(frame, "y", loss="quantile:0.9", contest="matched,defaults", **options)
+    warned = [each.message for each in found.warnings if "should be 0.9" in each.message]
+    assert [message.partition(",")[0] for message in warned] == ["In the defaults contest"]
+
+
 def test_tune_searches_under_the_loss(command, tmp_path):
     known_table("quantile", 1500)[0].to_csv(path := tmp_path / "t.csv", index=False)
     flags = [path, "--target", "y", "--trials", "2", "--threads", "1", "--out", tmp_path / "out"]
