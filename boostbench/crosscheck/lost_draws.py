@@ -14,10 +14,13 @@ import numpy as np
 
 from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.draws import draws_of
+from boostbench.crosscheck.audit.draws.rivals import bundles_of
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.model import audit_training
-from boostbench.crosscheck.audit.result import AuditResult
+from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
+from boostbench.libraries.importing.sampling import PcgSampling
+from boostbench.libraries.importing.translation import BINNING_SAMPLE
 from reference_impl.arrays import Floats
 from reference_impl.model import Tree
 
@@ -27,6 +30,12 @@ _MOST_SEEDS_AUDITED = 5
 _ROUNDS_COMPARED = 30
 _RECORDED = 1e-5  # covers and weights are kept in float32
 _CHANCE = 1e-6  # draws that would fit the records so seldom by luck are the model's own
+_TREES_AFTER = 3
+_ROUGH_LOSS = 2e-4  # the most by which two rough logarithms can be wrong
+_OTHER_ARITHMETIC = (
+    "its splits do not follow from the draws that were replayed, which are those of CatBoost 1.2 "
+    "for a dense table on an x86 processor"
+)
 _OTHER_DRAWS = (
     "Give its seed with --set seed=N (in Python, settings=). The draws are others on macOS, on "
     "Windows, on a GPU, before release 2.1, with feature_weights, and in a continued fit"
@@ -67,6 +76,44 @@ def without_draws(training: Training, failure: AuditResult) -> AuditResult:
     reason = f"the trees do not show that they had the features drawn for them. {_OTHER_DRAWS}"
     partial = training.model.proving_only(("thresholds", "leaves"), reason)
     return audit_training(replace(training, model=partial))
+
+
+def without_noise(training: Training, failure: AuditResult) -> AuditResult:
+    """The same for CatBoost, whose model keeps its seed and no record of its draws.
+
+    Its rough logarithms round otherwise on another kind of processor, and its draws follow the
+    groups in which it stored the features. If only those differ, every leaf can still be proved.
+    """
+    model, sampling = training.model, training.rules.details.sampling
+    assert isinstance(sampling, PcgSampling)
+    if failure.tree is None:
+        return failure
+    exact = model.proving_only(("leaves",), _OTHER_ARITHMETIC)
+    leaves = audit_training(replace(training, model=exact))
+    if leaves.status == "fail":
+        if not (sampling.keeps_exponentials and training.rules.given.leaf_backtracking):
+            return failure
+        doubting = exact.with_details(sampling=replace(sampling, loss_doubt=_ROUGH_LOSS))
+        leaves = audit_training(replace(training, model=doubting))
+        return failure if leaves.tree == failure.tree else leaves
+    may_differ = "draw_order" in model.may_lack or len(training.y) > BINNING_SAMPLE
+    may_differ |= sampling.keeps_exponentials and failure.tree > 0
+    if (may_differ or bundles_of(training.table)) and not _next_follow(training, failure.tree):
+        return leaves
+    return failure
+
+
+def _next_follow(training: Training, index: int) -> bool:
+    """Whether the few trees after one pass, as they would not once the draws had gone astray."""
+    replay = training.replay()
+    for at, (tree,) in enumerate(islice(training.rounds(replay), index + 1 + _TREES_AFTER)):
+        try:
+            if at > index:
+                replay.check(0, tree, Checker(training.rules.epsilon))
+        except BrokenRuleError:
+            return False
+        replay.accept([tree])
+    return training.model.ensemble.n_rounds > 1
 
 
 def _unproved(cause: str) -> AuditResult:
@@ -113,7 +160,9 @@ class Records:
         assert isinstance(replay, BoostingReplay)
         if self.training.rules.given.subsample == 1:
             return True
-        last = index + (4 if np.ptp(self.first_problems[0].hessians) == 0 == index else 0)
+        last = index + (
+            _TREES_AFTER if np.ptp(self.first_problems[0].hessians) == 0 == index else 0
+        )
         for round_, trees in enumerate(islice(self.training.rounds(replay), last // per_round + 1)):
             for position, tree in enumerate(trees):
                 is_compared = index <= round_ * per_round + position <= last

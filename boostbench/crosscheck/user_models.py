@@ -19,11 +19,12 @@ from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
-from boostbench.crosscheck.lost_draws import likely_seeds, true_seed, without_draws
+from boostbench.crosscheck.lost_draws import likely_seeds, true_seed, without_draws, without_noise
 from boostbench.crosscheck.missing_inputs import MissingInputError, explain
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
 from boostbench.libraries.importing import ImportedModel, import_model
+from boostbench.libraries.importing.sampling import PcgSampling
 from boostbench.libraries.importing.saved import load_model
 from reference_impl import BoostingRanker
 from reference_impl.arrays import Floats, Integers
@@ -135,6 +136,8 @@ def audit_inputs(given: Inputs) -> AuditResult:
             reason = f"{_with_names(result.reason, imported)} The model follows from seed={seed}."
             return replace(result, reason=reason)
         result = without_draws(best.training, result)
+    elif result.status == "fail" and isinstance(imported.details.sampling, PcgSampling):
+        result = without_noise(best.training, result)
     if result.status != "fail":
         return result
 

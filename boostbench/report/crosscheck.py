@@ -66,6 +66,7 @@ def _cell(rows: Sequence[Row]) -> Row | None:
         state = "unsupported"
     return {
         "state": state,
+        "checked": rows[0].get("checked"),
         "error": worst_error(rows),
         "ties": sum(row["ties"] for row in rows),
         "tables": [row["dataset"] for row in rows],

@@ -4,7 +4,9 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from catboost import CatBoostClassifier, CatBoostRegressor
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
@@ -15,7 +17,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import boostbench
 from boostbench.crosscheck import lost_draws
-from boostbench.crosscheck.audit import audit_model
+from boostbench.crosscheck.audit import audit_model, rough
 from boostbench.crosscheck.audit.draws.twister import Twister
 from boostbench.crosscheck.audit.inputs import leaf_of_rows
 from boostbench.crosscheck.cases import cases_of
@@ -25,7 +27,7 @@ from boostbench.libraries.importing import import_model
 DRAWN = {
     (case.library, case.name): case
     for case in reversed(cases_of())
-    if case.supported and not case.free_run
+    if case.checked or (case.supported and not case.free_run)
 }
 
 
@@ -48,16 +50,21 @@ def with_leaf_raised(imported, X):
 @pytest.mark.parametrize("case", DRAWN.values(), ids=[*map("-".join, DRAWN)])
 def test_another_seed_or_a_planted_fault_fails(small_model, case):
     subject = small_model(
-        case.library, case.table, 8 if "dart" in case.name else 3, base=False, **case.settings
+        case.library,
+        case.table,
+        {"dart": 8, "weighted-dart": 8, "large": 1}.get(case.name, 3),
+        base=False,
+        **case.settings,
     )
     imported, data = subject.imported, (subject.X, subject.y)
     faulty = audit_model(with_leaf_raised(imported, subject.X), *data)
     last = len(imported.ensemble.trees) - 1
     assert (faulty.status, faulty.tree, faulty.checked) == ("fail", last, ())
-    if sampling := imported.details.sampling:
+    sampling = imported.details.sampling
+    if sampling and ("splits" in imported.details.provable or imported.details.statistics):
         reseeded = imported.with_details(sampling=replace(sampling, seed=sampling.seed + 1))
         assert audit_model(reseeded, *data).status == "fail"
-    assert "the reference" in free_run(imported, *data).reason
+    assert free_run(imported, *data).status == "unsupported"
 
 
 @pytest.mark.parametrize(
@@ -199,3 +206,81 @@ class TestSavedXGBoost:
         monkeypatch.setattr(Twister, "shuffled", lambda *given: shuffled(*given)[::-1])
         result = audited(self.ROWS | {"colsample_bynode": 0.5}, 3, seed=3)
         assert (result.status, result.checked) == ("unsupported", ("thresholds", "leaves"))
+
+
+def catboost(kind, **settings):
+    quiet = {"silent": True, "allow_writing_files": False, "thread_count": 1}
+    return kind(**{"iterations": 6, "depth": 3, **quiet, **settings})
+
+
+def edited(model, path, edit):
+    model.save_model(str(path), format="json")
+    stored = json.loads(path.read_text())
+    edit(stored)
+    path.write_text(json.dumps(stored))
+    return type(model)().load_model(str(path), format="json")
+
+
+class TestCatBoost:
+    def test_bundled_and_packed_features_draw_as_one(self, table):
+        X, y = table
+        X = np.c_[X, np.eye(5)[X[:, 4].astype(int)], X[:, :3] > 0]
+        X[::7, 2] = np.nan
+        model = catboost(CatBoostRegressor, rsm=0.8, nan_mode="Max").fit(X, y)
+        assert boostbench.audit(model, X, y).status == "pass"
+
+    def test_each_thread_adds_up_the_loss_of_its_own_rows(self):
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(12_003, 2))
+        y = X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0
+        model = catboost(CatBoostClassifier, leaf_estimation_iterations=10, thread_count=2)
+        assert boostbench.audit(model.fit(X, y), X, y).status == "pass"
+
+    def test_class_weights_multiply_the_rows_own(self, table):
+        X, y, weights = table[0], table[1] > 1.5, np.linspace(0.5, 2, 400)
+        model = catboost(CatBoostClassifier, auto_class_weights="Balanced")
+        model.fit(X, y, sample_weight=weights)
+        assert boostbench.audit(model, X, y, weights).status == "pass"
+
+    @pytest.mark.parametrize("kind", [CatBoostRegressor, CatBoostClassifier])
+    def test_a_model_that_names_another_seed_fails(self, table, tmp_path, kind):
+        def reseed(stored):
+            stored["model_info"]["params"]["random_seed"] = 1
+
+        X, y = table[0][:, :3], 1 * (table[1] > 1)
+        model = edited(catboost(kind).fit(X, y), tmp_path / "model.json", reseed)
+        result = boostbench.audit(model, X, y)
+        assert (result.status, result.tree) == ("fail", 0)
+
+    def test_another_processors_rounding_is_no_fault(self, table, tmp_path, monkeypatch):
+        def raise_leaves(stored):
+            tree = stored["oblivious_trees"][4]
+            tree["leaf_values"] = [value + 1e-6 for value in tree["leaf_values"]]
+
+        X, y = table[0], 1 * (table[1] > 1)
+        model = catboost(CatBoostClassifier, leaf_estimation_iterations=10, depth=5).fit(X, y)
+        assert boostbench.audit(model, X, y).status == "pass"
+        monkeypatch.setattr(rough, "rough_log", lambda values: np.log(values).astype(np.float32))
+        result = boostbench.audit(model, X, y)
+        assert (result.status, result.checked) == ("unsupported", ("leaves",))
+        result = boostbench.audit(edited(model, tmp_path / "model.json", raise_leaves), X, y)
+        assert (result.status, result.tree) == ("fail", 4)
+
+    @pytest.mark.parametrize("n_classes", [0, 2, 3])
+    def test_with_combined_categories_every_leaf_and_statistic_is_proved(self, table, n_classes):
+        X, y = table
+        X = pd.DataFrame({"a": X[:, 0], "b": X[:, 3], "c": X[:, 4], "d": np.rint(2 * X[:, 1])})
+        X[["b", "c", "d"]] = X[["b", "c", "d"]].astype(int).astype(str)
+        y = np.digitize(y, [1, 2][: n_classes - 1]) if n_classes else y
+        kind = CatBoostClassifier if n_classes else CatBoostRegressor
+        model = catboost(kind, depth=5, iterations=10, max_ctr_complexity=3, cat_features=[1, 2, 3])
+        imported = import_model(model.fit(X, y), X)
+        encoded = imported.encode(X)
+        assert max(each.keys_of(encoded).shape[1] for each in imported.details.statistics) > 1
+        result = boostbench.audit(model, X, y)
+        assert (result.status, result.checked) == ("unsupported", ("leaves",))
+        assert result.leaves_checked == sum(tree.n_leaves for tree in imported.ensemble.trees)
+
+        imported.ensemble.view.encodings[-1].values[:] += 0.01
+        result = audit_model(imported, encoded, y)
+        assert (result.status, result.tree) == ("fail", None)

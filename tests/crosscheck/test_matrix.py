@@ -91,7 +91,8 @@ def test_an_unsupported_case_gives_its_reason_and_is_compared_over_seeds(case):
     assert details["audit"]["status"] == details["free_run"]["status"] == "unsupported"
     assert "not replayed" in details["audit"]["reason"]
     assert details["audit"]["checked"] == case.checked
-    assert len(set(details["seeds"]["library"])) > 1 < len(set(details["seeds"]["reference"]))
+    if case.seeds:
+        assert len(set(details["seeds"]["library"])) > 1 < len(set(details["seeds"]["reference"]))
 
 
 def test_a_case_fails_if_the_import_does_not_predict_what_the_library_does(monkeypatch):

@@ -11,10 +11,17 @@ from itertools import pairwise
 
 import numpy as np
 
+from boostbench.crosscheck.audit.pcg import leaf_order
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.rules import AuditParams
-from boostbench.crosscheck.audit.statistics import Statistic, statistics_of
+from boostbench.crosscheck.audit.statistics import (
+    Statistic,
+    check_stored,
+    statistics_of,
+    stored_statistic,
+)
 from boostbench.crosscheck.audit.targets import Targets
+from boostbench.libraries.importing.sampling import PcgSampling
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import FeatureView
 
@@ -253,6 +260,12 @@ class Table:
         return (self.bins == MISSING).any(axis=1)
 
     @cached_property
+    def n_borders(self) -> Integers:
+        """How many splits each numeric feature has, where missing values sort to one end."""
+        has_both = self.has_missing & (self.bins != MISSING).any(axis=1)
+        return np.array([len(edges) for edges in self.edges]) + has_both
+
+    @cached_property
     def first_bin_is_base(self) -> Flags:
         """Whether a feature's first bin is the one that is never summed, but left over.
 
@@ -284,6 +297,9 @@ class Table:
     def columns_of(self, view: FeatureView) -> Integers:
         """The column here for each of a model's. It may hold only some statistics, in any order."""
         columns = list(range(view.n_features))
+        if self.rules.details.statistics is not None:
+            check_stored(list(self.statistics.values()), view, self.X[:, columns])
+            return np.arange(self.n_features)
         for encoding in view.encodings:
             values = encoding.apply(self.X[:, encoding.feature])
             same = (
@@ -320,15 +336,19 @@ def table_of(
     X = X.astype(rules.convention.feature_dtype)
     if rules.given.zero_as_missing:
         X[X == 0] = np.nan
-    edges, order = [], np.arange(len(X))
-    if rules.given.shuffle:
+    edges = []
+    order: Integers = np.arange(len(X))
+    if isinstance(rules.details.sampling, PcgSampling):
+        order = leaf_order(rules.details.sampling, len(X))
+    elif rules.given.shuffle:
         order = np.random.default_rng(rules.given.random_state).permutation(len(X))
-    statistics: list[Statistic] = []
+    stored = rules.details.statistics
+    statistics = [stored_statistic(rules, each, X, targets.y, order) for each in stored or ()]
     for feature, column in enumerate(X.T):
         if feature in categorical:
             edges.append(levels_of(rules, column))
             has_many = len(np.unique(column)) > rules.given.max_one_hot
-            if has_many and rules.categorical_method == "target_statistics":
+            if has_many and stored is None and rules.categorical_method == "target_statistics":
                 statistics += statistics_of(rules, feature, column, targets.y, order)
         elif rules.split_method != "histogram":
             edges.append(np.unique(column[~np.isnan(column)]))

@@ -1,7 +1,7 @@
 """The replay of gradient boosting: a model's earlier trees, and its random draws, set the next."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Round:
     targets: Targets
     problems: list[TreeInputs]  # one a tree
     weights: Floats  # of every tree, once this round's are added
+    leaves: dict[Tree, Leaves] = field(default_factory=dict)  # those worked out so far
 
 
 class BoostingReplay:
@@ -85,6 +86,7 @@ class BoostingReplay:
         problem = self.problem(position)
         provable = self.rules.details.provable
         if "splits" in provable and self.rules.given.grow_policy == "symmetric":
+            problem = problem.searched or problem
             segments = self.ordered.segments(problem, tree.outputs) if self.ordered else None
             one_leaf = np.zeros(len(self.raw), dtype=np.intp)
             start = Growth(problem=problem, segments=segments, used=self.used, leaf_of=one_leaf)
@@ -99,6 +101,8 @@ class BoostingReplay:
     def leaves(self, position: int, tree: Tree) -> Leaves:
         """The rows and derivatives behind the leaves of one tree of the coming round."""
         problem, outputs = self._round.problems[position], self.outputs_by_tree[position]
+        if tree in self._round.leaves:
+            return self._round.leaves[tree]
         if tree.outputs != outputs:
             raise BrokenRuleError(0, f"a tree of class {outputs.start}", f"class {tree.output}")
         extra_l2 = np.zeros((len(tree.feature), 1))
@@ -107,7 +111,7 @@ class BoostingReplay:
                 extra_l2[[tree.left[node], tree.right[node]]] = self.rules.given.category_l2
         uses_all = self.rules.convention.leaves_use_all_rows
         rows = np.arange(len(self.raw)) if uses_all else problem.rows
-        return Leaves(
+        leaves = Leaves(
             rules=self.rules,
             targets=replace(self._round.targets, weights=problem.weights).of(rows),
             raw=self._round.raw[rows],
@@ -117,6 +121,8 @@ class BoostingReplay:
             leaf_of=leaf_of_rows(tree, self.table.X)[rows],
             extra_l2=extra_l2,
         )
+        self._round.leaves[tree] = leaves = self.draws.fitting(leaves, self.table.order)
+        return leaves
 
     def leaf_values(self, leaves: Leaves, tree: Tree) -> LeafValues:
         """What a tree's leaves should hold, beside what they hold."""
@@ -128,7 +134,11 @@ class BoostingReplay:
         scale = np.maximum(rate * leaves.scale()[nodes], LAST_BITS * np.abs(start) / rules.epsilon)
         takes_step = leaves.weights()[nodes] > rules.details.least_leaf_weight
         takes_step &= len(nodes) > 1 or rules.convention.unsplit_tree != "zero"
-        answers = (values[nodes] * rate * takes_step for values in leaves.values())
+        answers = []  # a search through the later ones may be long
+        for values in leaves.values():
+            answers.append(values[nodes] * rate * takes_step)
+            if relative_errors(answers[-1], found, scale).max() <= rules.epsilon / 100:
+                break
         expected = min(answers, key=lambda each: relative_errors(each, found, scale).max())
         return LeafValues(nodes, expected, found, scale)
 
@@ -139,8 +149,11 @@ class BoostingReplay:
     def accept(self, trees: Sequence[Tree]) -> None:
         """Add a round, and move on to the next."""
         current = self._round
-        self.raw = (self.raw if self.n_rounds else self.base).copy()
         leaves_of = [leaf_of_rows(tree, self.table.X) for tree in trees]
+        if self.rules.details.sampling:
+            for position, tree in enumerate(trees):
+                self.draws.after(self.leaves(position, tree), tree)
+        self.raw = (self.raw if self.n_rounds else self.base).copy()
         for tree, leaf_of in zip(trees, leaves_of, strict=True):
             values = tree.value[leaf_of].astype(self.raw.dtype)
             self.raw[:, tree.outputs] += values

@@ -1,8 +1,9 @@
 """What one tree was asked to fit: some rows, some features, and their gradients and hessians."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from reference_impl.model import Tree
 # rounding could move it. MASS is what gradients are divided by. TAG names a set of rows.
 SIZE, DOUBT, MASS, TAG = range(4)
 GRADIENTS = slice(4, None)
+
+
+class LevelNoise(NamedTuple):
+    """A group of features puts its best split forward under one noise, and vies under another."""
+
+    groups: list[list[int]]
+    within: Floats  # (n_groups, n_splits): for a group's splits, feature by feature and upward
+    between: Floats  # one a group
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +39,8 @@ class TreeInputs:
     weights: Floats
     # What was drawn for some of the model's own nodes. The others have all of `features`.
     features_by_node: Mapping[int, Integers] = field(default_factory=dict)
+    searched: "TreeInputs | None" = None  # what splits were searched on, where leaves had these
+    noise: Sequence[LevelNoise] = ()  # for each level of a symmetric tree
 
     @cached_property
     def terms(self) -> Floats:

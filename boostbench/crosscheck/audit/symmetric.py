@@ -12,6 +12,7 @@ from boostbench.crosscheck.audit.inputs import (
     GRADIENTS,
     MASS,
     SIZE,
+    LevelNoise,
     TreeInputs,
     describe_split,
     rows_by_node,
@@ -60,6 +61,24 @@ def search_level(
         missing_left=missing_sides,
         score=score,
         unsplit_score=float(scores[0, -1]),
+    )
+
+
+def _with_noise(found: LevelSearch, noise: LevelNoise, epsilon: float) -> LevelSearch:
+    """The splits that the groups of features put forward, with the scores that they vie by."""
+    kept, scores = [np.zeros(0, np.intp)], [np.zeros(0)]
+    for group, within, between in zip(*noise, strict=True):
+        own = np.concatenate([np.flatnonzero(found.feature == feature) for feature in group])
+        noisy = found.score[own] + within[: len(own)]
+        kept.append(own[noisy >= noisy.max() - epsilon * abs(noisy.max())])
+        scores.append(found.score[kept[-1]] + between)
+    at = np.concatenate(kept)
+    return replace(
+        found,
+        feature=found.feature[at],
+        last_bin=found.last_bin[at],
+        missing_left=found.missing_left[at],
+        score=np.concatenate(scores),
     )
 
 
@@ -156,6 +175,10 @@ class Growth:
     def found(self) -> LevelSearch:
         """The next level's candidates."""
         found = search_level(self.problem, self.segments, self.leaf_of)
+        if self.problem.noise:
+            return _with_noise(
+                found, self.problem.noise[len(self.sides)], self.problem.rules.epsilon
+            )
         return replace(found, score=found.score * self._handicaps()[found.feature])
 
     @property

@@ -48,6 +48,11 @@ class Training:
             is_sound = np.isfinite(sample_weight) & (sample_weight >= 0)
             if sample_weight.shape != y.shape or not (is_sound.all() and sample_weight.any()):
                 raise InputError("the weights must be one a row, finite, at least 0 and not all 0")
+        if model.class_weights:
+            dtype = convention_of(model.estimator.convention).label_dtype
+            factors = np.array(model.class_weights, dtype)[y.astype(np.intp)]
+            factors *= 1 if sample_weight is None else sample_weight.astype(dtype)
+            model, sample_weight = replace(model, class_weights=()), factors.astype(np.float64)
         if model.fitted_rows:
             rows, model = model.fitted_rows(y), replace(model, fitted_rows=None)
             X, y = X[rows], y[rows]

@@ -17,6 +17,7 @@ import catboost
 import numpy as np
 
 from boostbench.libraries.adapter import UnsupportedError
+from boostbench.libraries.importing.sampling import StoredStatistic
 from reference_impl.arrays import Floats, Integers, Matrix
 from reference_impl.model import Encoding, FeatureView
 
@@ -25,6 +26,7 @@ _EMPTY_SLOT = 2**64 - 1
 _MISSING_CODE = -1  # what the adapter gives CatBoost for a missing category
 _LEAST_CODES_TRIED = 1024
 _FIRST_HASH_CODE = 2**32  # above every code that data can hold
+_COUNTS: dict[str, Any] = {"Borders": "above", "Buckets": "equal", "Counter": "rows"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -121,7 +123,7 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
         }
         digest = sha256(repr((parts, unseen)).encode() + keys.tobytes() + values.tobytes())
         if others:
-            rows_of = partial(_combined_rows, keys, parts, numeric, categories)
+            rows_of = partial(_combined_rows, keys, partial(_keys, parts, numeric, categories))
             encodings.append(
                 Combination(
                     feature=categories.places[index],
@@ -151,7 +153,7 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
 def _table(statistic: dict[str, Any], table: dict[str, Any]) -> tuple[Integers, Floats, float]:
     """Sorted keys, the statistic of each, and that of a key which is not there."""
     kind, target = statistic["ctr_type"], statistic["target_border_idx"]
-    if kind not in ("Borders", "Buckets", "Counter"):
+    if kind not in _COUNTS:
         raise UnsupportedError(f"CatBoost's {kind} statistics cannot be imported")
     entries = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
     keys = np.array([int(key) for key in entries[:, 0]], np.uint64)
@@ -176,13 +178,35 @@ def _rows(keys: Integers, parts: Sequence[Any]) -> Floats:
     return np.where(keys[rows] == hashed, rows, np.nan)
 
 
-def _combined_rows(
-    keys: Integers,
+def described_statistics(
+    stored: dict[str, Any], categories: Categories
+) -> tuple[StoredStatistic, ...]:
+    """How each statistic that the trees use was made, for the audit to make it again."""
+    numeric = stored["features_info"].get("float_features", [])
+    return tuple(
+        StoredStatistic(
+            keys_of=partial(_keys, each["elements"], numeric, categories),
+            counts=_COUNTS[each["ctr_type"]],
+            label=each["target_border_idx"],
+            prior=(each["prior_numerator"], each["prior_denomerator"]),
+            shift=each["shift"],
+            scale=each["scale"],
+        )
+        for each in stored["features_info"].get("ctrs", [])
+    )
+
+
+def _combined_rows(keys: Integers, keys_of: Callable[[Floats], Floats], X: Floats) -> Floats:
+    return _rows(keys, list(keys_of(X).T))
+
+
+def _keys(
     elements: Sequence[dict[str, Any]],
     numeric: Sequence[dict[str, Any]],
     categories: Categories,
     X: Floats,
 ) -> Floats:
+    """A column for each element of a combination: a category's hash, or the side of a split."""
     parts: list[Any] = []
     for element in elements:
         if element["combination_element"] == "float_feature":
@@ -193,7 +217,7 @@ def _combined_rows(
             continue
         hashed = categories.hashed(element["cat_feature_index"], X)
         parts.append(hashed == element["value"] if "value" in element else hashed)
-    return _rows(keys, parts)
+    return np.column_stack(parts)
 
 
 @lru_cache(maxsize=4)

@@ -6,6 +6,7 @@ sends a one-hot split's category right, so such a split has its children swapped
 
 import json
 import math
+import re
 import subprocess
 import sys
 from collections import deque
@@ -18,22 +19,27 @@ from typing import Any
 
 import catboost
 import numpy as np
+from packaging.version import Version
+from scipy import sparse
 
 from boostbench.errors import InputError
 from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.catboost.categories import (
     Categories,
     as_json,
+    described_statistics,
     statistics_of,
     view_of,
 )
 from boostbench.libraries.catboost.parameters import statistics_refusals, translate
-from boostbench.libraries.importing.imported import FitDetails, ImportedModel
+from boostbench.libraries.catboost.replay import with_replay
+from boostbench.libraries.importing.imported import FitDetails, ImportedModel, Input
+from boostbench.libraries.importing.sampling import StoredStatistic
 from boostbench.libraries.importing.schema import Schema, label_text
 from boostbench.libraries.importing.translation import (
+    BINNING_SAMPLE,
     TreeWriter,
     boosting_estimator,
-    refuse_sampled_bins,
     refuse_settings,
 )
 from reference_impl.arrays import Floats
@@ -47,6 +53,7 @@ _LINKS: dict[str, Link] = {
     "Poisson": "log",
     "Tweedie": "log",
 }
+_DRAWS_KNOWN_SINCE = (1, 2)
 _LOADING_SECONDS = 120
 _LOADING_PROGRAM = """
 import json, sys, catboost, numpy
@@ -102,7 +109,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         raise InputError("border_count must be a whole number below 65,536")
     saved = SavedModel.of(fitted)
     stored, schema = saved.stored, _schema(saved, X)
-    ensemble = _ensemble(stored, Categories.of(stored, schema.levels))
+    ensemble = _ensemble(stored, categories := Categories.of(stored, schema.levels))
     n_classes = {"logit": 2, "softmax": len(ensemble.base_score)}.get(ensemble.link, 0)
 
     values = {**saved.parameters, **settings}
@@ -112,9 +119,18 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     parameters["categorical_features"] = list(schema.categorical) or None
     if ensemble.view.encodings:
         unsupported += statistics_refusals(values)
-    return ImportedModel(
+    info, statistics = stored["model_info"], described_statistics(stored, categories)
+    values["thread_count"] = info["params"]["system_options"]["thread_count"]
+    release = re.search(r"tags/v(\d+(?:\.\d+)+)", info.get("catboost_version_info", ""))
+    may_lack: set[Input] = {"bins"} if values["boost_from_average"] else {"bins", "offset"}
+    # A sparse table is stored in other groups of features, which draw in another order.
+    if not release or Version(release[1]).release < _DRAWS_KNOWN_SINCE or sparse.issparse(X):
+        may_lack.add("draw_order")
+    model = ImportedModel(
         library="catboost",
         parameters=saved.parameters,
+        release=release[1] if release else "",
+        class_weights=tuple(values.get("class_weights", ())),
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
@@ -122,13 +138,14 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         classes=tuple(saved.classes) if n_classes else (),
         unsupported=tuple(unsupported),
         details=FitDetails(least_leaf_weight=float(np.finfo(np.float32).eps)),
-        may_lack=frozenset({"bins"} if values["boost_from_average"] else {"bins", "offset"}),
+        may_lack=frozenset(may_lack),
         guesses=({"boost_from_average": True},) * bool(earlier_rounds),
         earlier_rounds=earlier_rounds,
         offset_dtype="float32",
         base_score_is="zero_with_offset",
-        on_data=partial(_on_data, values=values),
+        on_data=partial(_on_data, values=values, statistics=statistics),
     )
+    return with_replay(model, values, statistics or None)
 
 
 def _schema(saved: SavedModel, X: Any) -> Schema:
@@ -243,15 +260,27 @@ def _free_tree(stored: dict[str, Any], splits: Sequence[_Split], width: int) -> 
 
 
 def _on_data(
-    model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, *, values: Mapping[str, Any]
+    model: ImportedModel,
+    X: Floats,
+    y: Floats,
+    weights: Floats | None,
+    *,
+    values: Mapping[str, Any],
+    statistics: tuple[StoredStatistic, ...],
 ) -> ImportedModel:
     categorical = model.schema.categorical
     # Statistics compete for every split, even in a model that ends up using none.
     if any(len(np.unique(X[:, index])) > values["one_hot_max_size"] for index in categorical):
         for reason in statistics_refusals(values):
             model = model.refusing(reason)
+        model = with_replay(model, values, statistics)
     edges = _borders(X, categorical, values)
-    return refuse_sampled_bins(replace(model, library_edges=edges), X, y, weights)
+    if len(X) > BINNING_SAMPLE:
+        model = replace(model.with_parameters(bin_edges=edges), taken=("CatBoost's borders",))
+        if categorical and model.estimator.shuffle and not model.details.limits:
+            reason = "its splits are not replayed with borders from a sample of shuffled rows"
+            model = model.proving_only(("leaves",), reason)
+    return replace(model, library_edges=edges)
 
 
 def _borders(X: Floats, categorical: Sequence[int], values: Mapping[str, Any]) -> list[Any]:
@@ -260,7 +289,11 @@ def _borders(X: Floats, categorical: Sequence[int], values: Mapping[str, Any]) -
     if not numeric:
         return [None] * X.shape[1]
     pool = catboost.Pool(X[:, numeric], thread_count=1)
-    pool.quantize(border_count=values["border_count"], nan_mode=values.get("nan_mode", "Min"))
+    pool.quantize(
+        border_count=values["border_count"],
+        nan_mode=values.get("nan_mode", "Min"),
+        random_seed=values["random_seed"],  # for the sample of a large table
+    )
     with TemporaryDirectory() as folder:
         path = Path(folder, "borders.tsv")
         pool.save_quantization_borders(str(path))

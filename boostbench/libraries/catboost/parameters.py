@@ -10,10 +10,16 @@ _LOSSES = {"RMSE": "squared", "Poisson": "poisson", "Logloss": "logistic", "Mult
 _GROW_POLICIES = {"SymmetricTree": "symmetric", "Depthwise": "depthwise", "Lossguide": "leafwise"}
 _SCORES = {"Cosine": "cosine", "L2": "least_squares"}
 _LEAF_METHODS = {"Newton": "newton", "Gradient": "gradient"}
+BOOTSTRAPS: dict[str, Any] = {
+    "No": "none",
+    "Bernoulli": "bernoulli",
+    "Bayesian": "bayesian",
+    "MVS": "minimal_variance",
+}
 _NEUTRAL = {
+    "sampling_unit": "Object",
     "task_type": "CPU",
     "feature_border_type": "GreedyLogSum",
-    "auto_class_weights": "None",
     "eval_fraction": 0,
     "model_shrink_rate": 0,
     "posterior_sampling": False,
@@ -33,13 +39,16 @@ _HARMLESS = {
     *("verbose", "logging_level", "silent", "thread_count", "allow_writing_files", "train_dir"),
     *("metric_period", "name", "used_ram_limit", "allow_const_label", "save_snapshot"),
     *("snapshot_file", "snapshot_interval", "early_stopping_rounds", "cat_features"),
-    # These act only together with a setting that is refused.
-    *("sampling_frequency", "sampling_unit", "bagging_temperature", "subsample", "mvs_reg"),
-    *("random_score_type", "penalties_coefficient", "model_shrink_mode", "permutation_count"),
-    *("fold_permutation_block", "combinations_ctr", "max_ctr_complexity"),
+    *("penalties_coefficient", "model_shrink_mode"),  # only with a setting that is refused
+    # replay.py reads these.
+    *("sampling_frequency", "bagging_temperature", "subsample", "mvs_reg", "random_strength"),
+    *("random_score_type", "permutation_count", "fold_permutation_block", "combinations_ctr"),
+    "max_ctr_complexity",
+    *("class_weights", "auto_class_weights", "scale_pos_weight"),  # all are reported as the first
 }
 # So near to 1 that no feature is left out in practice. It turns histogram subtraction off.
 _ALL_FEATURES = 0.9999998
+_ONE_CUT = "TargetBorderCount=1:TargetBorderType=MinEntropy"
 _STATISTICS = re.compile(
     r"Borders:CtrBorderCount=(?P<borders>\d+):CtrBorderType=Uniform:TargetBorderCount=1:"
     r"TargetBorderType=MinEntropy(?P<priors>(:Prior=[\d.]+(/1)?)+)"
@@ -96,33 +105,28 @@ def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
         "grow_policy": _GROW_POLICIES,
         "score_function": _SCORES,
         "leaf_estimation_method": _LEAF_METHODS,
+        "bootstrap_type": BOOTSTRAPS,
     }
     for name, known in choices.items():
         if given[name] not in known:
             yield f"{name}={given[name]} has no counterpart in the reference"
-    if given["bootstrap_type"] != "No":
-        yield f"CatBoost's sampling (bootstrap_type={given['bootstrap_type']}) is not replayed"
-    if parameters["colsample_bylevel"] < 1:
-        yield f"CatBoost's sampling (rsm={given['rsm']:.7g}) is not replayed"
-    if given["random_strength"]:
-        yield f"its noise in scores (random_strength={given['random_strength']}) is not replayed"
-    if parameters["ordered_boosting"] and parameters["shuffle"]:
-        yield "CatBoost's shuffles for ordered boosting are not replayed; set has_time"
-    if parameters["leaf_backtracking"] and parameters["loss"] != "squared":
-        yield "backtracking is replayed for RMSE only; set leaf_estimation_backtracking=No"
+    if parameters["leaf_backtracking"] and parameters["loss"] not in ("squared", "logistic"):
+        yield (
+            "backtracking is replayed for RMSE and Logloss only; "
+            "set leaf_estimation_backtracking=No"
+        )
+
+
+def has_plain_statistics(values: Mapping[str, Any]) -> bool:
+    """Whether the reference has the statistics that a single feature gets."""
+    return bool(_STATISTICS.fullmatch(",".join(values["simple_ctr"])))
 
 
 def statistics_refusals(values: Mapping[str, Any]) -> Iterator[str]:
     """Further reasons, which hold where a feature has too many levels for one-hot splits."""
-    if not values.get("has_time"):
-        yield "CatBoost's shuffles for target statistics are not replayed; set has_time"
-    if values["max_ctr_complexity"] > 1:
-        yield "statistics of combined features are not replayed; set max_ctr_complexity=1"
-    if values["boosting_type"] == "Ordered":
-        yield "ordered boosting together with target statistics is not replayed"
-    if values["grow_policy"] != "SymmetricTree" and values["model_size_reg"]:
-        yield "the handicap of statistics is replayed in symmetric trees only; set model_size_reg=0"
-    if values["loss_function"] == "MultiClass":
-        yield "target statistics of more than two classes are not replayed"
-    elif not _STATISTICS.fullmatch(",".join(values["simple_ctr"])):
-        yield f"simple_ctr={values['simple_ctr']} has no counterpart in the reference"
+    is_classifier = values["loss_function"] in ("Logloss", "MultiClass")
+    for name in ("simple_ctr", "combinations_ctr"):
+        for each in values.get(name, ()):
+            cuts_target = "Target" in each and not is_classifier
+            if "CtrBorderType=Uniform" not in each or (cuts_target and _ONE_CUT not in each):
+                yield f"{name}={values[name]} has no counterpart in the reference"

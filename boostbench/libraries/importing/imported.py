@@ -10,12 +10,21 @@ import pandas as pd
 
 from boostbench.errors import InputError, listed
 from boostbench.libraries.adapter import UnsupportedError
-from boostbench.libraries.importing.sampling import Sampling
+from boostbench.libraries.importing.sampling import Sampling, StoredStatistic
 from boostbench.libraries.importing.schema import Schema, positions_of
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Ensemble
 
-Input = Literal["offset", "objective", "bins", "rates", "missing", "earlier_fit", "draws"]
+Input = Literal[
+    "offset",
+    "objective",
+    "bins",
+    "rates",
+    "missing",
+    "earlier_fit",
+    "draws",
+    "draw_order",
+]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +44,8 @@ class FitDetails:
     # Makes a tree's bin edges from its hessians. The first tree's stay, unless `sketches_all`.
     sketch: Callable[[Floats], Sequence[Floats | None]] | None = None
     sketches_all: bool = False
+    # The model's own, where the audit cannot list all that competed for its splits.
+    statistics: tuple[StoredStatistic, ...] | None = None
     provable: tuple[str, ...] = ("splits", "leaves")  # see AuditResult.checked
     limits: tuple[str, ...] = ()  # why no more is provable. With any, a model cannot pass
 
@@ -70,6 +81,7 @@ class ImportedModel:
     details: FitDetails = field(default_factory=FitDetails)
     # Which rows were fitted and in what order, given all labels, where some were held out.
     fitted_rows: Callable[[Floats], Integers] | None = None
+    class_weights: tuple[float, ...] = ()  # they multiply the rows' own
     # Where it predicts by other rules than it says it was trained by: what is expected, and found.
     contradiction: tuple[str, str] | None = None
 

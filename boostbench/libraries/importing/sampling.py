@@ -1,8 +1,10 @@
 """How a library drew its random numbers, where only the audit can make those draws again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from reference_impl.arrays import Floats
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -42,3 +44,32 @@ class TwisterSampling(Sampling):
     seeds_each_shuffle: bool  # as against one generator for many
     seeds_each_round: bool
     dart: Dart | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PcgSampling(Sampling):
+    """A permuted congruential generator shuffles and weighs the rows, and adds noise to scores."""
+
+    seed: int
+    bootstrap: Literal["none", "bernoulli", "bayesian", "minimal_variance"]
+    temperature: float  # of the Bayesian bootstrap
+    regulariser: float | None  # of minimal variance sampling; None to take it from the last tree
+    noise: float
+    shuffles_rows: bool
+    n_block_shuffles: int  # of the shuffled rows. Leaves are fitted in the order of the last
+    block_rows: int  # 0 to choose by the table's size
+    keeps_exponentials: bool  # of the scores, and takes their logarithms roughly
+    n_threads: int  # each adds up the loss of its own rows, in float32
+    loss_doubt: float = 0.0  # backtracking may go either way between mean losses that are so close
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StoredStatistic:
+    """How a model says that one of its target statistics was made."""
+
+    keys_of: Callable[[Floats], Floats]  # columns, in all of which the rows of one group agree
+    counts: Literal["above", "equal", "rows"]  # a group's labels above or at `label`, or its size
+    label: int
+    prior: tuple[float, float]  # added to the count, and to the total
+    shift: float
+    scale: float

@@ -1,6 +1,7 @@
 """A fit's random draws, made again: the rows and features of each tree, and DART's dropout."""
 
 from boostbench.crosscheck.audit.draws.by_node import MaskDraws, XorshiftDraws
+from boostbench.crosscheck.audit.draws.noisy import PcgDraws
 from boostbench.crosscheck.audit.draws.streams import Draws
 from boostbench.crosscheck.audit.draws.twister import TwisterDraws
 from boostbench.crosscheck.audit.rules import AuditParams
@@ -11,6 +12,7 @@ _BY_SAMPLING: dict[type, type[Draws]] = {
     sampling.MaskSampling: MaskDraws,
     sampling.XorshiftSampling: XorshiftDraws,
     sampling.TwisterSampling: TwisterDraws,
+    sampling.PcgSampling: PcgDraws,
 }
 
 

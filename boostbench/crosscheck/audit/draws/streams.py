@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from boostbench.crosscheck.audit.inputs import TreeInputs
+from boostbench.crosscheck.audit.leaves import Leaves
 from boostbench.crosscheck.audit.rules import AuditParams
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import Tree
@@ -58,6 +59,13 @@ class Draws:
 
     def pass_over(self, problems: Sequence[TreeInputs], trees: Sequence[Tree], round_: int) -> None:
         """Take as many of `sampled`'s draws as the next `dropout` depends on."""
+
+    def fitting(self, leaves: Leaves, order: Integers) -> Leaves:
+        """A tree's leaves, where their values depend on the order that was drawn for the rows."""
+        return leaves
+
+    def after(self, leaves: Leaves, tree: Tree) -> None:
+        """Take the draws that follow a tree."""
 
     def with_features(self, problem: TreeInputs, tree: Tree, index: int) -> TreeInputs:
         """A problem with the features that were drawn for the model's tree of this index."""
