@@ -177,7 +177,14 @@ def test_a_quantile_that_covers_too_little_is_warned_of():
         "threads": 1,
         "folds": 2,
     }
-    found = compare(frame, "y", loss="quantile:0.9", contest="matched,defaults", **options)
+    found = compare(
+        frame,
+        "y",
+        loss="quantile:0.9",
+        contest="matched,defaults",
+        settings={"max_depth": 1},
+        **options,
+    )
     warned = [each.message for each in found.warnings if "should be 0.9" in each.message]
     assert [message.partition(",")[0] for message in warned] == ["In the defaults contest"]
 
