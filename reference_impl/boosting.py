@@ -19,6 +19,7 @@ from numba import prange
 from reference_impl import jit
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Matrix
 from reference_impl.binning import TrainingSet, prepare_features
+from reference_impl.constraints import Constraints
 from reference_impl.conventions import round_to
 from reference_impl.growing import Grower, NodeRows
 from reference_impl.jit import count_at_most, signed
@@ -63,6 +64,8 @@ class Booster:
         self.scores = TrainingScores(self.features.X, labels, self.base_score, settings)
         self.derivatives = Derivatives(loss, self.labels, settings.split_score, settings.n_threads)
         self.sampler = Sampler(settings, labels)
+        n_columns = self.features.X.shape[1]
+        self.constraints = Constraints.of(settings, data.X.shape[1], n_columns, data.categorical)
         self.grower = self._new_grower(TreeParams.of(settings, n_rows, self.labels.mean_weight))
         self.row_orders = np.empty((len(loss.outputs_by_tree), n_rows), np.uint32)
         self.node_rows: dict[Tree, list[NodeRows]] = {}  # of the trees last proposed
@@ -153,7 +156,7 @@ class Booster:
     def _new_grower(self, params: TreeParams) -> Grower:
         if self.settings.params.grow_policy == "symmetric":
             return SymmetricGrower(self.features, params)
-        return Grower(self.features.binned, params)
+        return Grower(self.features.binned, params, constraints=self.constraints)
 
     def _oob_loss(self, inputs: RoundInputs) -> float:
         """The mean loss of the rows outside the bag: Ridgeway (2007) estimates progress from it."""

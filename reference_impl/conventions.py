@@ -141,6 +141,21 @@ class Convention:
         False, "Whether a symmetric tree loses a level that separates nothing, and stops"
     )
 
+    bounded_score: Literal["objective", "without_l1", "shrunk_gradient", "linear"] = choice(
+        "objective",
+        "Under monotone constraints, the score of a leaf of value v: twice the objective's fall; "
+        "that without its L1 term; that with L1 taken off G; or -G v",
+    )
+    bounds_unsplit_score: bool = choice(
+        True, "Whether the score that a gain subtracts is that of the node's bounded value"
+    )
+    sends_missing_left_alone: bool = choice(
+        True, "Under monotone constraints, whether missing values alone can be any node's low side"
+    )
+    ungrouped_features: Literal["one_group", "alone", "unused"] = choice(
+        "one_group", "What becomes of the features that no interaction constraint lists"
+    )
+
     first_scan: Literal["upward", "downward"] = choice(
         "upward", "The scan that wins ties: upward sends missing values right, downward left"
     )
@@ -234,6 +249,8 @@ XGBOOST = Convention(
     keeps_weightless_rows=True,
     gain_floor=1e-6,
     clipped_score_has_l1=False,
+    bounded_score="without_l1",
+    ungrouped_features="alone",
     unseen_missing="as_scanned",
     category_order="leaf_value",
     ranks_light_categories=False,
@@ -264,6 +281,10 @@ LIGHTGBM = Convention(
     leaf_counts="from_hessians",
     prefilters_features=True,
     drops_features=True,
+    bounded_score="shrunk_gradient",
+    bounds_unsplit_score=False,
+    sends_missing_left_alone=False,
+    ungrouped_features="unused",
     first_scan="downward",
     unseen_missing="as_zero",
     category_order="smoothed",
@@ -313,6 +334,8 @@ SKLEARN_HIST = Convention(
     binning="quantiles",
     unsplit_tree="zero",
     root_score_is_zero=True,
+    bounded_score="linear",
+    sends_missing_left_alone=False,
     keeps_weightless_rows=True,
 )
 

@@ -328,8 +328,8 @@ def search_block(
                 split["gain"] = -math.inf
         if split["gain"] == -math.inf:
             continue
-        split["threshold"] = math.inf
-        if split["bin"] < n_bins - 1:
+        split["threshold"] = math.inf if split["bin"] >= 0 else -math.inf
+        if 0 <= split["bin"] < n_bins - 1:
             below = exact.highest[thread, split["bin"]]
             above = exact.lowest[thread, split["bin"] + 1]
             split["threshold"] = threshold_between(below, above, params)

@@ -15,6 +15,7 @@ from numba import prange
 from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import NARROW, SPARSE, WIDE, BinnedMatrix
+from reference_impl.constraints import Constraints, clipped, keep_interacting, part_bounds
 from reference_impl.exact_splits import ExactBuffers, search_values, sum_rows
 from reference_impl.histograms import (
     COUNT,
@@ -35,7 +36,9 @@ from reference_impl.sampling import FeatureDraws, sample_features
 from reference_impl.splitting import (
     SPLIT,
     SplitBuffers,
+    bounded_score,
     choose_feature,
+    leaf_weight,
     node_score,
     search_histogram,
 )
@@ -66,6 +69,7 @@ class TreeBuffers(Struct):
     left_sums: Floats
     left_bins: Integers  # of a categorical split
     usable: Flags  # features that this node and those below it may use
+    bounds: Floats  # on the values of this node and those below it, under monotone constraints
 
     splittable: Integers  # leaves with a split to take, oldest first
     rows: Integers
@@ -88,6 +92,7 @@ class TreeBuffers(Struct):
             left_sums=np.zeros((n_nodes, n_channels)),
             left_bins=np.zeros((n_nodes, max_categories), np.uint32),
             usable=np.zeros((n_nodes, len(features)), dtype=bool),
+            bounds=np.zeros((n_nodes, 2)),
             splittable=np.zeros(params.max_leaves, np.int64),
             rows=np.empty(0, np.uint32),
             spare_rows=np.empty(binned.n_rows, np.uint32),
@@ -100,12 +105,19 @@ class TreeBuffers(Struct):
 class Grower:
     """Grows one tree after another on one binned matrix, in the same memory."""
 
-    def __init__(self, binned: BinnedMatrix, params: TreeParams, n_channels: int = 0) -> None:
+    def __init__(
+        self,
+        binned: BinnedMatrix,
+        params: TreeParams,
+        n_channels: int = 0,
+        constraints: Constraints | None = None,
+    ) -> None:
         self.binned, self.params = binned, params
+        self.constraints = constraints or Constraints.none(len(binned.features))
         n_channels = max(n_channels, GRADIENT + params.n_outputs)
         n_channels = VECTOR_CHANNELS * math.ceil(n_channels / VECTOR_CHANNELS)
         self.tree = TreeBuffers.allocate(binned, params, n_channels)
-        self.buffers = SplitBuffers.allocate(binned, params, n_channels)
+        self.buffers = SplitBuffers.allocate(binned, params, n_channels, self.constraints)
         self.pool: HistogramPool | None = None
         self.exact: ExactBuffers | None = None
         if params.is_exact:
@@ -121,13 +133,15 @@ class Grower:
         self.start_tree(derivatives, rows, usable)
         draws = FeatureDraws.of(self.params, len(usable), seed)
         tree, binned, params = self.tree, self.binned, self.params
-        n_nodes = grow(tree, binned, params, draws, self.buffers, self.pool, self.exact)
+        groups = self.constraints.groups
+        n_nodes = grow(tree, binned, params, groups, draws, self.buffers, self.pool, self.exact)
         return GrownTree(tree, n_nodes, binned, params)
 
     def start_tree(self, derivatives: Floats, rows: Integers, usable: Flags) -> None:
         """Make the tree a root that holds these rows."""
         self.tree.nodes[0] = (0, len(rows), 0, NONE, NONE, NONE)
-        self.tree.usable[0], self.tree.rows = usable, rows
+        self.tree.usable[0], self.tree.rows = usable & self.constraints.at_root, rows
+        self.tree.bounds[0] = -math.inf, math.inf
         if self.pool:
             self.pool.set_derivatives(derivatives)
         if self.exact:
@@ -146,6 +160,7 @@ def grow(
     tree: TreeBuffers,
     binned: BinnedMatrix,
     params: TreeParams,
+    groups: Flags,
     draws: FeatureDraws,
     buffers: SplitBuffers,
     pool: HistogramPool | None,
@@ -174,6 +189,8 @@ def grow(
         first_new = n_nodes
         n_nodes += 2
         split_node(tree, node, first_new, binned)
+        if params.is_monotone or len(groups):
+            constrain_children(tree, node, params, groups, buffers)
         if pool is not None:
             goes_on = may_split(tree, first_new, params) or may_split(tree, first_new + 1, params)
             if goes_on and n_nodes < params.max_nodes:
@@ -225,6 +242,7 @@ def find_split(
     if found:
         depth = tree.nodes[node]["depth"]
         sample_features(buffers.is_tried, tree.usable[node], depth, node, params, draws)
+        copy_into(buffers.bounds, tree.bounds[node])
         if pool is not None:
             histogram = pool.histograms[tree.nodes[node]["slot"]]
             search_histogram(histogram, binned, tree.sums[node], params, buffers)
@@ -245,6 +263,9 @@ def keep_best_split(
 ) -> bool:
     """Give the node the best of its features' splits, if that gains enough."""
     unsplit_score = node_score(tree.sums[node], params)
+    if params.is_monotone and params.bounds_unsplit_score:
+        sums, value = tree.sums[node], node_value(tree, node, params.l2, params)
+        unsplit_score = bounded_score(sums[GRADIENT], sums[HESSIAN] + params.l2, value, params)
     if node == 0 and params.root_score_is_zero:
         unsplit_score = 0.0
     feature = choose_feature(binned, unsplit_score, tree.usable[node], params, buffers)
@@ -259,7 +280,8 @@ def keep_best_split(
         for position in range(split["bin"]):
             tree.left_bins[node, position] = buffers.left_bins[info["first_edge"] + position]
     elif not params.is_exact:
-        split["threshold"] = binned.edges[info["first_edge"] + split["bin"]]
+        edge = info["first_edge"] + split["bin"]
+        split["threshold"] = binned.edges[edge] if split["bin"] >= 0 else -math.inf
     return True
 
 
@@ -279,6 +301,31 @@ def split_node(tree: TreeBuffers, node: int, left: int, binned: BinnedMatrix) ->
         child["left"] = child["slot"] = NONE
         tree.sums[number, COUNT] = child["stop"] - child["start"]  # the search may estimate it
         copy_into(tree.usable[number], tree.usable[node])
+
+
+@jit.inlined
+def node_value(tree: TreeBuffers, node: int, l2: float, params: TreeParams) -> float:
+    """A node's Newton step, within its bounds."""
+    sums = tree.sums[node]
+    return clipped(leaf_weight(sums[GRADIENT], sums[HESSIAN] + l2, params), tree.bounds[node])
+
+
+@jit.kernel
+def constrain_children(
+    tree: TreeBuffers, node: int, params: TreeParams, groups: Flags, buffers: SplitBuffers
+) -> None:
+    """Hand a node's bounds down, and narrow its children's bounds and features by its split."""
+    left, direction = tree.nodes[node]["left"], buffers.directions[tree.splits[node]["feature"]]
+    for child in range(left, left + 2):
+        copy_into(tree.bounds[child], tree.bounds[node])
+        if len(groups):  # `is_tried` is free between two searches
+            usable, scratch = tree.usable[child], buffers.is_tried
+            keep_interacting(usable, tree.nodes, tree.splits, node, groups, scratch)
+    if direction:
+        low, high = (left, left + 1) if direction > 0 else (left + 1, left)
+        low_value = node_value(tree, low, params.l2, params)
+        high_value = node_value(tree, high, params.l2, params)
+        part_bounds(tree.bounds, low, high, low_value, high_value, params.float32_leaves)
 
 
 # The nodes' histograms.
@@ -480,7 +527,7 @@ class GrownTree:
         new_number = np.append(np.cumsum(is_kept) - 1, NONE)
         nodes["left"], nodes["parent"] = new_number[left], new_number[nodes["parent"]]
         kept = np.flatnonzero(is_kept)
-        for by_node in (tree.nodes, tree.splits, tree.sums, tree.left_bins):
+        for by_node in (tree.nodes, tree.splits, tree.sums, tree.left_bins, tree.bounds):
             by_node[: len(kept)] = by_node[kept]
         return GrownTree(tree, len(kept), self.binned, self.params)
 

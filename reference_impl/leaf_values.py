@@ -12,6 +12,7 @@ from scipy import special
 
 from reference_impl import jit
 from reference_impl.arrays import NONE, Floats, Integers
+from reference_impl.constraints import clipped
 from reference_impl.growing import GrownTree, NodeRows, TreeBuffers
 from reference_impl.histograms import COUNT, GRADIENT, HESSIAN
 from reference_impl.losses import Labels, Loss, Squared, weighted_derivatives
@@ -81,6 +82,8 @@ def fill_newton_values(tree: TreeBuffers, params: TreeParams, values: Floats) ->
             l2 += tree.splits[parent]["extra_l2"]
         for output in range(params.n_outputs):
             step = leaf_weight(sums[GRADIENT + output], sums[HESSIAN] + l2, params)
+            if params.is_monotone:
+                step = clipped(step, tree.bounds[node])
             values[node, output] = step if sums[COUNT] else 0.0
 
 

@@ -97,6 +97,12 @@ class BoostingParameters:
         The L1 penalty on leaf values, or on the linear booster's coefficients.
     max_delta_step : float, default=0.0
         The largest size of a leaf's Newton or gradient step, before shrinkage. 0 is no limit.
+    monotone_constraints : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the raw score may only rise with it, -1 if it may only fall, or 0.
+        Needs trees that are not symmetric, whose leaves are one Newton step.
+    interaction_constraints : list of lists of int, or None, default=None
+        Groups of features, by position. The splits on a path use the features of one group.
+        Those in no group form one more, unless the convention has another rule.
     leaf_method : {'newton', 'gradient', 'line_search', 'tree_line_search'} or None, default=None
         How a leaf gets its value: by a Newton step; by a gradient step; by minimising its loss;
         or as its mean negative gradient, times the one step that minimises the tree's loss.
@@ -216,6 +222,8 @@ class BoostingParameters:
     reg_lambda: float = 0.0
     reg_alpha: float = 0.0
     max_delta_step: float = 0.0
+    monotone_constraints: Sequence[int] | None = None
+    interaction_constraints: Sequence[Sequence[int]] | None = None
 
     leaf_method: LeafMethod | None = None
     leaf_steps: int = 1
@@ -373,6 +381,8 @@ BOOSTING_CONSTRAINTS = SHARED_CONSTRAINTS | {
     "reg_lambda": [NOT_NEGATIVE],
     "reg_alpha": [NOT_NEGATIVE],
     "max_delta_step": [NOT_NEGATIVE],
+    "monotone_constraints": ["array-like", None],
+    "interaction_constraints": ["array-like", None],
     "leaf_method": [one_of(*get_args(LeafMethod)), None],
     "leaf_steps": [integer(1)],
     "leaf_backtracking": ["boolean"],
@@ -530,6 +540,7 @@ class Settings:
         params = self.params
         symmetric, searches = params.grow_policy == "symmetric", "search" in self.leaf_method
         yield from self._loss_conflicts()
+        yield from self._constraint_conflicts()
         if isinstance(params, RankingParameters):
             yield from self._ranking_conflicts(params)
         if params.booster == "linear":
@@ -595,9 +606,25 @@ class Settings:
         ):
             yield f"label_gain must hold numbers from 0 that never fall; got {gains!r}."
 
+    def _constraint_conflicts(self) -> Iterator[str]:
+        params = self.params
+        if params.interaction_constraints is not None and self.categorical_method != "sorted":
+            yield "interaction_constraints rule out symmetric trees and target statistics."
+        if params.monotone_constraints is None:
+            return
+        if params.grow_policy == "symmetric" or self.split_method == "adaptive":
+            yield "monotone_constraints rule out symmetric trees and adaptive splits."
+        is_one_step = self.leaf_method == self.split_score == "newton" and params.leaf_steps == 1
+        if not is_one_step or self.leaf_width > 1 or self.convention.leaves_use_all_rows:
+            yield (
+                "monotone_constraints hold only where a leaf is the step that its split was scored "
+                "by; set leaf_method='newton' and split_score='newton', with one leaf step."
+            )
+
     def _linear_conflicts(self) -> Iterator[str]:
+        of_trees = ("max_depth", "max_leaves", "goss", "leaf_method", "split_method")
         sampled = ("subsample", "colsample_bytree", "colsample_bylevel", "colsample_bynode")
-        for name in ("max_depth", "max_leaves", "goss", "leaf_method", "split_method", *sampled):
+        for name in (*of_trees, *sampled, "monotone_constraints", "interaction_constraints"):
             if np.any(getattr(self.params, name) != getattr(BoostingParameters, name)):
                 yield f"{name} has no meaning with booster='linear'."
 
@@ -630,6 +657,8 @@ CATEGORY_ORDERS = ("smoothed", "smoothed_with_missing", "leaf_value", "mean")
 SMOOTHED, SMOOTHED_WITH_MISSING, LEAF_VALUE, MEAN = range(4)
 UNSEEN_MISSING = ("as_scanned", "larger_child", "as_zero", "lowest", "highest")
 AS_SCANNED, LARGER_CHILD, AS_ZERO, LOWEST, HIGHEST = range(5)
+BOUNDED_SCORES = ("objective", "without_l1", "shrunk_gradient", "linear")
+OBJECTIVE, WITHOUT_L1, SHRUNK_GRADIENT, LINEAR = range(4)
 
 BEST_FIRST, DEPTH_FIRST, BREADTH_FIRST = range(3)
 
@@ -666,6 +695,12 @@ class TreeParams(Struct):
     drops_redundant_level: bool
     scans_down_first: bool
     unseen_missing: int
+
+    is_monotone: bool
+    bounded_score: int
+    bounds_unsplit_score: bool
+    sends_missing_left_alone: bool
+    float32_leaves: bool
 
     category_order: int
     ranks_light_categories: bool
@@ -704,7 +739,8 @@ class TreeParams(Struct):
         counts = convention.leaf_counts
         leaf_counts = ROWS if counts == "parent_only" else LEAF_COUNTS.index(counts)
         scans_down_first = convention.first_scan == "downward"
-        is_plain = n_outputs == 1 and l1 == 0 and max_delta_step == 0 and not is_cosine
+        is_monotone = params.monotone_constraints is not None
+        is_plain = n_outputs == 1 and l1 == max_delta_step == 0 and not (is_cosine or is_monotone)
         is_positive = l2 + min_child_weight > 0 and min_samples_leaf >= 1
         is_usual = leaf_counts == ROWS and not (scans_down_first or convention.drops_features)
 
@@ -744,6 +780,11 @@ class TreeParams(Struct):
             drops_redundant_level=convention.drops_redundant_level,
             scans_down_first=scans_down_first,
             unseen_missing=UNSEEN_MISSING.index(unseen_missing),
+            is_monotone=is_monotone,
+            bounded_score=BOUNDED_SCORES.index(convention.bounded_score),
+            bounds_unsplit_score=convention.bounds_unsplit_score,
+            sends_missing_left_alone=is_monotone and convention.sends_missing_left_alone,
+            float32_leaves=convention.leaf_dtype == "float32",
             category_order=CATEGORY_ORDERS.index(convention.category_order),
             ranks_light_categories=convention.ranks_light_categories,
             ranks_missing=convention.ranks_missing,

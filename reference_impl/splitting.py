@@ -24,6 +24,7 @@ from numba import prange
 from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import BinnedMatrix
+from reference_impl.constraints import Constraints, clipped
 from reference_impl.histograms import (
     BINS_WORTH_THREADS,
     COUNT,
@@ -64,6 +65,8 @@ class SplitBuffers(Struct):
     """Memory for finding one node's best split: results by feature, and scratch by thread."""
 
     is_tried: Flags
+    directions: Integers  # of the monotone constraints
+    bounds: Floats  # on the node's values
     splits: Records
     left_sums: Floats
     left_bins: Integers  # of a categorical split, from the feature's `first_edge` on
@@ -74,7 +77,9 @@ class SplitBuffers(Struct):
     ranking: Integers
 
     @classmethod
-    def allocate(cls, binned: BinnedMatrix, params: TreeParams, n_channels: int) -> "SplitBuffers":
+    def allocate(
+        cls, binned: BinnedMatrix, params: TreeParams, n_channels: int, constraints: Constraints
+    ) -> "SplitBuffers":
         """The features are shared out among the threads by the work that their bins make."""
         n_features, n_bins = len(binned.features), binned.features["n_bins"]
         by_candidate = (params.n_threads, 2 * int(n_bins.max()) + THREAD_PADDING)
@@ -82,6 +87,8 @@ class SplitBuffers(Struct):
         work = np.where(binned.features["is_categorical"], ranking_work, scanning_work)
         return cls(
             is_tried=np.zeros(n_features, dtype=bool),
+            directions=constraints.directions,
+            bounds=np.zeros(2),
             splits=np.zeros(n_features, SPLIT),
             left_sums=np.zeros((n_features, n_channels)),
             left_bins=np.zeros(len(binned.edges) + 1, np.uint32),
@@ -98,8 +105,8 @@ class SplitBuffers(Struct):
 
 @jit.inlined
 def beats(score: float, best_score: float) -> bool:
-    """Whether a score, which is never negative, exceeds the best so far by more than rounding."""
-    return score > best_score * (1 + TIE_TOLERANCE)
+    """Whether a score exceeds the best so far by more than rounding."""
+    return score > best_score * (1 + math.copysign(TIE_TOLERANCE, best_score))
 
 
 @jit.inlined
@@ -126,6 +133,34 @@ def leaf_score(sum_gradients: float, denominator: float, params: TreeParams) -> 
     if params.max_delta_step == 0 or params.clipped_score_has_l1:
         sum_gradients = soft_threshold(sum_gradients, params.l1)
     return -weight * (2 * sum_gradients + denominator * weight)
+
+
+@jit.inlined
+def bounded_score(
+    sum_gradients: float, denominator: float, value: float, params: TreeParams
+) -> float:
+    """What a leaf achieves with a value that its bounds may have moved off the Newton step."""
+    if params.bounded_score == parameters.LINEAR:
+        return -sum_gradients * value
+    if params.bounded_score == parameters.SHRUNK_GRADIENT:
+        sum_gradients = soft_threshold(sum_gradients, params.l1)
+    penalty = params.l1 * abs(value) if params.bounded_score == parameters.OBJECTIVE else 0.0
+    return -value * (2 * sum_gradients + denominator * value) - 2 * penalty
+
+
+@jit.kernel
+def monotone_score(
+    side: Floats, total: Floats, l2: float, params: TreeParams, bounds: Floats, order: int
+) -> float:
+    """`split_score` within bounds. With an `order` of 1 `side` is the low one, with -1 the high."""
+    other_gradients = total[GRADIENT] - side[GRADIENT]
+    denominator, other_denominator = side[HESSIAN] + l2, total[HESSIAN] - side[HESSIAN] + l2
+    value = clipped(leaf_weight(side[GRADIENT], denominator, params), bounds)
+    other_value = clipped(leaf_weight(other_gradients, other_denominator, params), bounds)
+    if order * (other_value - value) < 0:
+        return -math.inf
+    score = bounded_score(side[GRADIENT], denominator, value, params)
+    return score + bounded_score(other_gradients, other_denominator, other_value, params)
 
 
 @jit.inlined
@@ -200,7 +235,7 @@ def count_of(sums: Floats, total: Floats, params: TreeParams) -> float:
 
 @jit.kernel
 def best_candidate(
-    candidate_sums: Floats, total: Floats, l2: float, params: TreeParams
+    candidate_sums: Floats, total: Floats, l2: float, params: TreeParams, bounds: Floats, order: int
 ) -> tuple[int, float]:
     """The first of the allowed candidates with the highest score, or NONE, and that score."""
     best, best_score, is_plain = NONE, -math.inf, params.has_plain_score
@@ -213,6 +248,8 @@ def best_candidate(
         if is_plain and min(denominator, other_denominator) > 0:
             other_gradients = total[GRADIENT] - side[GRADIENT]
             score = plain_score(side[GRADIENT], denominator, other_gradients, other_denominator)
+        elif params.is_monotone:
+            score = monotone_score(side, total, l2, params, bounds, order)
         else:
             score = split_score(side, total, l2, params)
         if beats(score, best_score):
@@ -239,7 +276,8 @@ def scan_bins(
         # Moving the last bin too parts the missing values from all the others.
         start, stop, step = 0, last_bin + int(info["has_missing"]), 1
     else:
-        start, stop, step = last_bin, 0, -1
+        # The same split from this end matters only where left and right have an order.
+        start, stop, step = last_bin, -1 if params.sends_missing_left_alone else 0, -1
     count = sum_hessians = 0.0
     if upward and params.leaf_counts == FROM_HESSIANS and info["first_count_is_rest"]:
         count = total[COUNT]
@@ -282,7 +320,9 @@ def split_numeric(
     for scan in range(n_scans):
         upward = params.scans_down_first == (scan == 1)
         n_candidates = scan_bins(histogram, info, total, upward, params, sides, cuts)
-        best, score = best_candidate(sides[:n_candidates], total, params.l2, params)
+        order = buffers.directions[feature] * (1 if upward else -1)
+        listed = sides[:n_candidates]
+        best, score = best_candidate(listed, total, params.l2, params, buffers.bounds, order)
         if best == NONE or not beats(score, best_score):
             continue
         best_score = score
@@ -395,7 +435,7 @@ def split_one_hot(
             side[COUNT] = count_of(side, total, params)
             cuts[n_candidates] = 2 * bin_ + with_missing
             n_candidates += 1
-    best, score = best_candidate(sides[:n_candidates], total, params.l2, params)
+    best, score = best_candidate(sides[:n_candidates], total, params.l2, params, buffers.bounds, 0)
     if best != NONE:
         split = buffers.splits[feature]
         split["bin"], split["missing_left"], split["extra_l2"] = 1, cuts[best] % 2 == 1, 0.0
@@ -538,7 +578,7 @@ def split_sorted(
         else:
             reverse(ranking[:n_ranked])
         n_candidates = scan_ranking(histogram, taken, total, params, sides, cuts)
-        best, score = best_candidate(sides[:n_candidates], total, l2, params)
+        best, score = best_candidate(sides[:n_candidates], total, l2, params, buffers.bounds, 0)
         if best == NONE or not beats(score, best_score):
             continue
         best_score = score
@@ -640,13 +680,13 @@ def choose_feature(
 
     Features that the nodes below need not try are taken out of `usable`.
     """
-    min_gain = max(params.min_gain, GAIN_TOLERANCE * unsplit_score)
+    min_gain = max(params.min_gain, GAIN_TOLERANCE * abs(unsplit_score))
     if params.stopping == parameters.PURITY and params.min_gain == 0:
         min_gain = -math.inf
     # Where a numeric feature has no allowed split, it has none in any node below either. Leaving
     # it out changes nothing, unless features are drawn from those that are left.
     drops_exhausted = params.colsample_bylevel == params.colsample_bynode == 1
-    drops_exhausted &= params.leaf_counts == ROWS and not params.is_exact
+    drops_exhausted &= params.leaf_counts == ROWS and not (params.is_exact or params.is_monotone)
     is_tried, splits = buffers.is_tried, buffers.splits
     best, best_score = NONE, -math.inf
     for feature in range(len(is_tried)):
