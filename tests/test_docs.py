@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,22 @@ def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (block,) = re.findall(r"```python\n(.*?)```", text_of(ROOT / "docs" / name), re.DOTALL)
     exec(block, {})
+
+
+FINDINGS = re.findall(
+    r"```python\n(import .*?|from .*?)```\s+```text\n(.*?)```",
+    text_of(ROOT / "docs/findings.md"),
+    re.DOTALL,
+)
+
+
+@pytest.mark.parametrize(("script", "printed"), FINDINGS, ids=range(len(FINDINGS)))
+def test_a_findings_script_prints_what_the_page_says(script, printed, capsys):
+    assert "boostbench" not in script
+    if "xgboost" in script and not version("xgboost").startswith("3.2."):
+        pytest.skip("the findings are those of XGBoost 3.2")
+    exec(script, {})
+    assert capsys.readouterr().out == printed
 
 
 def test_every_function_that_the_algorithms_page_names_exists():

@@ -11,6 +11,7 @@ import math
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -100,15 +101,22 @@ class KnownDeparture:
     classes: Sequence[str] = ()
     settings: dict[str, Any]  # with these the audit fails
     control: dict[str, Any]  # and with these laid over them it passes
-    # The models that it can touch, by the reference's parameters.
+    # The models that it can touch, by the reference's parameters or else the library's. A list
+    # stands for any of its values, and true or false for whether the parameter is set.
     when: dict[str, Any]
     unless: dict[str, Any]
     # The departure as a rule that the audit can follow, where the control suits only this input.
     details: dict[str, Any] = field(default_factory=dict)
 
     def touches(self, model: ImportedModel) -> bool:
+        def is_at(name: str, wanted: Any) -> bool:
+            value = getattr(model.estimator, name, model.parameters.get(name))
+            if isinstance(wanted, bool):
+                return bool(value) == wanted
+            return value in wanted if isinstance(wanted, list) else value == wanted
+
         def has(parameters: dict[str, Any]) -> bool:
-            return all(getattr(model.estimator, name) == at for name, at in parameters.items())
+            return all(starmap(is_at, parameters.items()))
 
         return model.library == self.library and has(self.when) and not has(self.unless)
 

@@ -78,7 +78,8 @@ def test_a_supported_case_passes_in_its_first_trees(case):
         assert "smooth stand-in" in details["audit"]["reason"]
         return
     assert (details["audit"]["status"], details["audit"]["reason"]) == ("pass", "")
-    assert details["audit"]["checked"] == ("splits", "leaves")
+    promises = ("monotonicity",) * case.name.startswith("monotone")
+    assert details["audit"]["checked"] == ("splits", "leaves", *promises)
     statuses = ("identical", "tie") if case.free_run else ("unsupported",)
     assert details["free_run"]["status"] in statuses
     assert bool(details["seeds"]) == case.seeds
@@ -123,6 +124,8 @@ def test_seeds_are_compared_by_welchs_interval():
 
 @pytest.mark.parametrize("finding", DEPARTURES, ids=lambda finding: finding.name)
 def test_a_finding_fails_the_audit_and_its_control_passes(finding):
+    if finding.library == "xgboost" and SMOOTHS_LOSSES:
+        pytest.skip("XGBoost no longer replaces leaves by quantiles")
     table = finding.table()
     trial = Trial(table, holdout(table, table.n_rows), finding.library, kind=AUDIT)
     shown, control = (

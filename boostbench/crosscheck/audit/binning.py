@@ -232,6 +232,12 @@ class Table:
         return bins
 
     @cached_property
+    def sampled_bins(self) -> Integers:
+        """The bins of the rows that the edges come from."""
+        rows = self.rules.details.binned_rows
+        return self.bins if rows is None else self.bins[:, rows]
+
+    @cached_property
     def bin_values(self) -> Floats:
         """In an exact search, the value in each bin, of shape (n_features, n_bins)."""
         values = np.full((self.n_features, self.bins.max() + 1), np.nan, self.X.dtype)
@@ -273,7 +279,7 @@ class Table:
         """
         is_base = np.zeros(self.n_features, dtype=bool)
         for feature in np.flatnonzero(~self.is_categorical):
-            counts = np.bincount(self.bins[feature])
+            counts = np.bincount(self.sampled_bins[feature])
             is_dominated = counts.max() / counts.sum() >= DOMINANT_SHARE
             base = counts.argmax() if is_dominated else 1 + self.edges[feature].searchsorted(0)
             is_base[feature] = base == 1 and not self.rules.given.zero_as_missing
@@ -314,15 +320,16 @@ class Table:
         return np.array(columns)
 
     def _can_make_two_leaves(self, feature: int) -> bool:
-        edges, least = self.edges[feature], self.rules.given.min_samples_leaf
+        edges, bins = self.edges[feature], self.sampled_bins[feature]
+        least = self.rules.given.min_samples_leaf * len(bins) // len(self.X)
         if self.is_categorical[feature] and len(edges) > 1:
             return True
-        counts = np.bincount(self.bins[feature], minlength=len(edges) + 2)
+        counts = np.bincount(bins, minlength=len(edges) + 2)
         if self.rules.given.zero_as_missing:
             counts[1 + edges.searchsorted(0)] += counts[MISSING]
         below = np.cumsum(counts[1:])
-        has_two_bins = len(edges) or 0 < below[-1] < len(self.X)
-        return bool(has_two_bins and (np.minimum(below, len(self.X) - below) >= least).any())
+        has_two_bins = len(edges) or 0 < below[-1] < len(bins)
+        return bool(has_two_bins and (np.minimum(below, len(bins) - below) >= least).any())
 
 
 def table_of(
@@ -344,9 +351,13 @@ def table_of(
         order = np.random.default_rng(rules.given.random_state).permutation(len(X))
     stored = rules.details.statistics
     statistics = [stored_statistic(rules, each, X, targets.y, order) for each in stored or ()]
+    sample = slice(None) if rules.details.binned_rows is None else rules.details.binned_rows
     for feature, column in enumerate(X.T):
+        has_missing_bin = rules.given.zero_as_missing or np.isnan(column[sample]).any()
+        if feature not in categorical and not has_missing_bin:
+            column[np.isnan(column)] = 0  # only rows outside the sample can be missing
         if feature in categorical:
-            edges.append(levels_of(rules, column))
+            edges.append(levels_of(rules, column[sample]))
             has_many = len(np.unique(column)) > rules.given.max_one_hot
             if has_many and stored is None and rules.categorical_method == "target_statistics":
                 statistics += statistics_of(rules, feature, column, targets.y, order)
@@ -355,7 +366,7 @@ def table_of(
         elif given_edges is not None and given_edges[feature] is not None:
             edges.append(np.asarray(given_edges[feature], np.float64))
         else:
-            edges.append(edges_of(rules, column, targets.weights))
+            edges.append(edges_of(rules, column[sample], targets.weights[sample]))
     whole_numbers = np.arange(rules.given.statistic_borders, dtype=np.float32)
     between_whole_numbers = (whole_numbers + np.float32(1 - 1e-6)).astype(np.float64)
     return Table(

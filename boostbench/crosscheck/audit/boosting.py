@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
+from boostbench.crosscheck.audit.constraints import bounds_by_node
 from boostbench.crosscheck.audit.draws import draws_of
 from boostbench.crosscheck.audit.growth import check_growth
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows, with_known_features
@@ -120,6 +121,7 @@ class BoostingReplay:
             outputs=outputs,
             leaf_of=leaf_of_rows(tree, self.table.X)[rows],
             extra_l2=extra_l2,
+            bounds=bounds_by_node(problem, tree),
         )
         self._round.leaves[tree] = leaves = self.draws.fitting(leaves, self.table.order)
         return leaves

@@ -76,6 +76,7 @@ class Candidates:
     bins_of: Callable[[int], Integers]  # the bins on that side of one candidate
     certain: Flags  # False where the last bit of a sum decides if the candidate is on offer
     extra_l2: float = 0.0
+    side_is_left: bool = True
 
 
 def numeric_candidates(
@@ -93,13 +94,16 @@ def numeric_candidates(
 
     if convention.missing_values != "highest":
         # Downward: the bins above the cut are counted, and missing values stay with the rest.
-        alone = (sums[TAG, :, 0] > 0) & (bins[:, 1:2] > (1 if is_estimated else 0)).any(axis=1)
+        is_ordered = problem.rules.given.monotone_constraints is not None
+        spares_first_bin = is_estimated or (is_ordered and not convention.sends_missing_left_alone)
+        alone = (sums[TAG, :, 0] > 0) & (bins[:, 1:2] > int(spares_first_bin)).any(axis=1)
         at, cut = np.nonzero(np.column_stack([alone, offered[:, 1:]]))
         yield Candidates(
             feature=features[at],
             side=present[:, at] - below[:, at, cut],
             bins_of=lambda i: np.setdiff1d(bins[at[i], cut[i] + 1 :], MISSING),
             certain=np.ones(len(at), dtype=bool),
+            side_is_left=False,
         )
     if convention.missing_values != "lowest":
         # Upward: the bins below the cut are counted. Without missing values it adds nothing.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from boostbench.crosscheck.audit.adaptive import AdaptiveBins
+from boostbench.crosscheck.audit.constraints import interacting
 from boostbench.crosscheck.audit.inputs import TreeInputs, describe_split
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
 from boostbench.crosscheck.audit.splits import (
@@ -54,11 +55,14 @@ def check_growth(problem: TreeInputs, tree: Tree, checker: Checker) -> None:
         if stop_reason:
             raise BrokenRuleError(index, f"a leaf, as {stop_reason}", describe_split(tree, index))
         left = tree.goes_left(index, problem.table.X[node.rows, tree.feature[index]])
-        found = search(problem, node, taken=(int(tree.feature[index]), left))
+        # A feature that was not drawn may still be dropped for having no split.
+        searched = inherited if rules.convention.drops_features else node
+        whole = search(problem, searched, taken=(int(tree.feature[index]), left))
+        found = whole if searched is node else whole.among(node.features)
         taken = check_split(problem, node, found, tree, index, left, checker)
         choices[index] = Choice(node, found, taken)
         nodes[tree.left[index]], nodes[tree.right[index]] = _children(
-            problem, Choice(inherited, found, taken), tree, index, left
+            problem, Choice(inherited, whole, taken), tree, index, left
         )
 
     if tree.n_leaves > rules.max_leaves:
@@ -80,7 +84,7 @@ def root_of(problem: TreeInputs) -> Node:
         given = problem.rules.given
         is_whole = (np.isnan(X) | (np.rint(X) == X)).all(axis=0)
         adaptive = AdaptiveBins.over(X, np.full(X.shape[1], given.root_bins), is_whole)
-    features = problem.features
+    features = interacting(problem.rules, problem.features, ())
     return Node(
         rows=problem.rows, depth=0, features=features, sure_features=features, adaptive=adaptive
     )
@@ -118,12 +122,11 @@ def _best_choice(problem: TreeInputs, node: Node) -> Choice | None:
 def _children(
     problem: TreeInputs, choice: Choice, tree: Tree, index: int, left: Flags
 ) -> tuple[Node, Node]:
-    node = choice.node
-    first, second = children_of(problem, node, choice.found, left)
+    node, feature = choice.node, int(tree.feature[index])
+    first, second = children_of(problem, node, choice.found, feature, left)
     if node.adaptive is None:
         return first, second
     is_cut = parts_values(problem, node, tree, index, left)
-    feature = int(tree.feature[index])
     # The threshold is a float32 number, or the float64 just below one.
     threshold = float(np.float32(tree.threshold[index])) if is_cut else None
     least = problem.rules.given.max_bins
@@ -181,9 +184,10 @@ def _check_pruning(problem: TreeInputs, tree: Tree, choices: dict[int, Choice]) 
     def survives(choice: Choice | None) -> bool:
         if choice is None or choice.gain - epsilon * choice.scale > gamma:
             return choice is not None
-        bins = choice.node.bins(problem, choice.found.feature[[choice.candidate]])[0]
-        inside = np.isin(bins, choice.found.bins_of(choice.candidate))
-        children = children_of(problem, choice.node, choice.found, inside)
+        found, at = choice.found, choice.candidate
+        inside = np.isin(choice.node.bins(problem, found.feature[[at]])[0], found.bins_of(at))
+        left = inside == found.side_is_left[at]
+        children = children_of(problem, choice.node, found, int(found.feature[at]), left)
         growing = [child for child in children if not _stop_reason(problem, child)]
         return any(survives(_best_choice(problem, child)) for child in growing)
 

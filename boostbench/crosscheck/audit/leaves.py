@@ -41,6 +41,7 @@ class Leaves:
     outputs: slice
     leaf_of: Integers
     extra_l2: Floats  # (n_nodes, 1)
+    bounds: Floats | None = None  # (n_nodes, 2), under monotone constraints
 
     def values(self) -> Iterator[Floats]:
         """What the rules give. There are several answers only where rounding chooses."""
@@ -81,7 +82,8 @@ class Leaves:
             sums = self._sums(full.reshape(len(raw), -1)).reshape(-1, *full.shape[1:])
             return newton_vectors(self._sums(gradients), sums, self.rules)
         denominators = self._sums(self._denominators(hessians))
-        return self.rules.step(self._sums(gradients), denominators, self.extra_l2)
+        steps = self.rules.step(self._sums(gradients), denominators, self.extra_l2)
+        return steps if self.bounds is None else np.clip(steps, *self.bounds.T[:, :, None])
 
     def _moved(self, values: Floats) -> Floats:
         raw = self.raw.copy()

@@ -1,5 +1,6 @@
 """The audit of a whole model: its base scores, then each tree in the order that it was grown."""
 
+from boostbench.crosscheck.audit.constraints import check_monotonicity, directions_of
 from boostbench.crosscheck.audit.linear import check_linear
 from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
@@ -20,14 +21,16 @@ def audit_training(training: Training) -> AuditResult:
         return AuditResult(status="unsupported", reason=training.refusal)
     checker, broken = Checker(training.rules.epsilon), None
     try:
-        _check(training, checker)
+        if training.rules.details.provable:
+            _check(training, checker)
+        promises = _check_promises(training, checker)
     except BrokenRuleError as error:
         broken = error
     details = training.rules.details
     return AuditResult(
         status="fail" if broken else "unsupported" if details.limits else "pass",
         reason=broken.reason if broken else "; ".join(details.limits),
-        checked=() if broken else details.provable,
+        checked=() if broken else (*details.provable, *promises),
         tree=broken.tree if broken else None,
         node=broken.node if broken else None,
         worst_split_error=checker.worst_split_error,
@@ -37,6 +40,18 @@ def audit_training(training: Training) -> AuditResult:
         splits_checked=checker.splits_checked,
         leaves_checked=checker.leaves_checked,
     )
+
+
+def _check_promises(training: Training, checker: Checker) -> tuple[str, ...]:
+    """What holds of the finished trees, however they were grown."""
+    ensemble = training.model.ensemble
+    directions = directions_of(training.rules, len(ensemble.view.sources))
+    if not directions.any():
+        return ()
+    for index, tree in enumerate(ensemble.trees):
+        with checker.in_tree(index):
+            check_monotonicity(tree, directions, checker.epsilon)
+    return ("monotonicity",)
 
 
 def _check(training: Training, checker: Checker) -> None:

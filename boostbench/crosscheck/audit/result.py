@@ -16,7 +16,8 @@ class AuditResult:
 
     status: Literal["pass", "fail", "unsupported"]
     reason: str = ""  # a failure names the tree, the node, what was expected and what was found
-    # What was proved: "splits", "leaves", or "thresholds", which is each split on its own feature.
+    # What was proved: "splits"; "leaves"; "thresholds", which is each split on its own feature;
+    # "monotonicity", which is that no tree breaks a monotone constraint.
     checked: tuple[str, ...] = ()
     tree: int | None = None  # an index into the ensemble's trees; the round, in a linear model
     node: int | None = None  # an index into that tree's nodes; the coefficient, in a linear model
@@ -35,6 +36,7 @@ class AuditResult:
             "splits": f"{self.splits_checked:,} splits",
             "thresholds": f"{self.splits_checked:,} thresholds, each the best on its own feature",
             "leaves": f"{self.leaves_checked:,} leaves",
+            "monotonicity": "that every tree keeps the monotone constraints",
         }
         return "; ".join(counted.get(part, part) for part in self.checked)
 

@@ -5,7 +5,7 @@ cannot. Such a candidate is *possible* but not *sure*: a tree may take it, and m
 """
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from boostbench.crosscheck.audit.candidates import (
     one_hot_candidates,
     sorted_candidates,
     with_estimated_sizes,
+)
+from boostbench.crosscheck.audit.constraints import (
+    Bounds,
+    bounded_score,
+    bounded_value,
+    bounds_below,
+    directions_of,
+    interacting,
 )
 from boostbench.crosscheck.audit.inputs import (
     DOUBT,
@@ -51,6 +59,8 @@ class Node:
     features: Integers  # those that it may split on
     sure_features: Integers  # those that it cannot have dropped
     adaptive: AdaptiveBins | None = None
+    path: tuple[int, ...] = ()  # the features of the splits above it
+    bounds: Bounds = field(default_factory=Bounds)
 
     def bins(self, problem: TreeInputs, features: Integers) -> Integers:
         """The rows' bins, of shape (n_features, n_rows)."""
@@ -68,7 +78,8 @@ class SplitFinder:
 
     kinds: list[Candidates]
     feature: Integers
-    tag: Floats  # of the side with the smaller tag, so that a split has one name
+    side_is_left: Flags
+    tags: Floats  # (2, n_candidates): of the left side and of the right
     gain: Floats
     scale: Floats  # the children's scores, which errors are shares of
     sure: Flags
@@ -77,6 +88,11 @@ class SplitFinder:
     def best(self, among: Flags) -> int | None:
         """The candidate with the largest gain."""
         return int(np.argmax(np.where(among, self.gain, -np.inf))) if among.any() else None
+
+    def among(self, features: Integers) -> "SplitFinder":
+        """Without the candidates of any other feature."""
+        is_kept = np.isin(self.feature, features)
+        return replace(self, sure=self.sure & is_kept, possible=self.possible & is_kept)
 
     def bins_of(self, candidate: int) -> Integers:
         """The bins on one side of a candidate."""
@@ -95,16 +111,31 @@ def search(problem: TreeInputs, node: Node, taken: tuple[int, Flags] | None = No
     feature = np.concatenate([kind.feature for kind in kinds])
     side = np.hstack([kind.side for kind in kinds])
     rest = total[:, None] - side
-    extra_l2 = np.repeat([kind.extra_l2 for kind in kinds], [len(kind.feature) for kind in kinds])
+    counts = [len(kind.feature) for kind in kinds]
+    extra_l2 = np.repeat([kind.extra_l2 for kind in kinds], counts)
+    side_is_left = np.repeat([kind.side_is_left for kind in kinds], counts)
 
-    children = score_of(rules, [side, rest], extra_l2)
+    sure, possible = _children_are_large_enough(rules, side, rest)
+    unsplit = score_of(rules, [total[:, None]])
+    if rules.given.monotone_constraints is None:
+        children = score_of(rules, [side, rest], extra_l2)
+        size = np.abs(children)
+    else:
+        scores = [bounded_score(rules, sums, node.bounds, extra_l2) for sums in (side, rest)]
+        children, size = scores[0] + scores[1], np.abs(scores).sum(axis=0)
+        if rules.convention.bounds_unsplit_score:
+            unsplit = bounded_score(rules, total[:, None], node.bounds)
+        own, other = (bounded_value(rules, sums, node.bounds) for sums in (side, rest))
+        direction = directions_of(rules, problem.table.n_features)[feature]
+        rise = direction * np.where(side_is_left, other - own, own - other)
+        doubt = rules.epsilon * np.abs(direction) * (np.abs(own) + np.abs(other))
+        sure, possible = sure & (rise >= doubt), possible & (rise >= -doubt)
     is_scored = node.depth > 0 or not rules.convention.root_score_is_zero
     is_scored &= rules.details.scores_unsplit_nodes
-    gain = children - is_scored * score_of(rules, [total[:, None]])
+    gain = children - is_scored * unsplit
     uncancelled = divide(np.abs(terms[GRADIENTS]).sum() ** 2, total[MASS] + rules.l2)
-    scale = np.maximum(np.abs(children), max(float(NOISE * uncancelled), sys.float_info.min))
+    scale = np.maximum(size, max(float(NOISE * uncancelled), sys.float_info.min))
     surplus: Floats = gain - rules.least_gain
-    sure, possible = _children_are_large_enough(rules, side, rest)
     if rules.convention.leaf_counts == "parent_only":
         # Only the least gain bars an empty child, and a large score's last bits can exceed that.
         is_idle = np.minimum(side[TAG], rest[TAG]) == 0
@@ -124,7 +155,8 @@ def search(problem: TreeInputs, node: Node, taken: tuple[int, Flags] | None = No
     return SplitFinder(
         kinds=kinds,
         feature=feature,
-        tag=np.minimum(side[TAG], rest[TAG]),
+        side_is_left=side_is_left,
+        tags=np.where(side_is_left, [side[TAG], rest[TAG]], [rest[TAG], side[TAG]]),
         gain=gain,
         scale=scale,
         sure=sure & (surplus > slack),
@@ -143,17 +175,18 @@ def score_of(rules: AuditParams, leaves: list[Floats], extra_l2: Floats | float 
 
 
 def children_of(
-    problem: TreeInputs, node: Node, found: SplitFinder, left: Flags
+    problem: TreeInputs, node: Node, found: SplitFinder, feature: int, left: Flags
 ) -> tuple[Node, Node]:
     """The two nodes below a split."""
-    below = replace(node, depth=node.depth + 1)
+    features, sure, path = node.features, node.sure_features, (*node.path, feature)
     if problem.rules.convention.drops_features:
-        below = replace(
-            below,
-            features=np.unique(found.feature[found.possible]),
-            sure_features=np.unique(found.feature[found.sure]),
-        )
-    return replace(below, rows=node.rows[left]), replace(below, rows=node.rows[~left])
+        features, sure = (np.unique(found.feature[each]) for each in (found.possible, found.sure))
+    features = interacting(problem.rules, features, path)
+    below = replace(node, depth=node.depth + 1, path=path, features=features, sure_features=sure)
+    rows = node.rows[left], node.rows[~left]
+    bounds = bounds_below(problem, node.bounds, feature, *rows)
+    first, second = (replace(below, rows=r, bounds=b) for r, b in zip(rows, bounds, strict=True))
+    return first, second
 
 
 def _candidates(
@@ -246,10 +279,17 @@ def check_split(
     if node.adaptive is not None and parts_values(problem, node, tree, index, left):
         left = _left_by_adaptive_bins(problem, node, tree, index)
     tags = problem.table.tags[node.rows]
-    same = (found.feature == feature) & (found.tag == min(tags[left].sum(), tags[~left].sum()))
+    same = found.tags[0] == tags[left].sum()
+    if not directions_of(problem.rules, problem.table.n_features)[feature]:  # either way round
+        same |= found.tags[1] == tags[left].sum()
+    same &= found.feature == feature
     taken = found.best(same & found.possible)
     if taken is None:
         fault = "gains too little or leaves a child too small" if same.any() else "is not on offer"
+        if same.any() and problem.rules.given.monotone_constraints is not None:
+            fault = f"breaks a monotone constraint, {fault}"
+        if not len(interacting(problem.rules, tree.feature[[index]], node.path)):
+            fault = "breaks an interaction constraint"
         raise BrokenRuleError(
             index,
             "a leaf" if best is None else describe_candidate(problem, node, found, best),

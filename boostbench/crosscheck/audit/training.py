@@ -9,6 +9,7 @@ import numpy as np
 from boostbench.crosscheck.audit.adaboost import AdaBoostReplay
 from boostbench.crosscheck.audit.binning import Table, table_of
 from boostbench.crosscheck.audit.boosting import BoostingReplay
+from boostbench.crosscheck.audit.constraints import directions_of
 from boostbench.crosscheck.audit.inputs import renumbered
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
 from boostbench.crosscheck.audit.rules import AuditParams
@@ -168,6 +169,9 @@ class Training:
         given, convention = self.rules.given, self.rules.convention
         if not self.is_adaboost and self.rules.loss.ranks:
             yield from self._ranking_refusals()
+        directions = directions_of(self.rules, self.X.shape[1])
+        if directions[list(self.model.schema.categorical)].any():
+            yield "a monotone constraint on a categorical feature has no meaning; set it to 0"
         if self.model.beyond_reference:
             return
         most = getattr(self.model.estimator, "max_features", None)

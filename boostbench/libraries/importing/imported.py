@@ -33,6 +33,7 @@ class FitDetails:
 
     offset: Floats | None = None  # (n_rows, n_outputs): see the convention's offset_replaces_start
     queries: Integers | None = None  # a ranker's: a code a row
+    binned_rows: Integers | None = None  # the sample that the bins come from, if not all rows
     rates: tuple[float, ...] = ()  # a learning rate for each round
     restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
     first_round: int = 0  # the rounds before it are taken as they are
@@ -116,6 +117,7 @@ class ImportedModel:
         replayed = {
             "this library's random draws": details.sampling,
             "bins that are sketched from the hessians": details.sketch,
+            "bins that come from a sample of the rows": details.binned_rows is not None,
             "parallel trees": details.parallel_trees > 1,
         }
         reasons = (

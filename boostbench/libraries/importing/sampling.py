@@ -16,6 +16,15 @@ class Sampling:
     searched: Sequence[Sequence[int]] = ()
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CongruentialSampling(Sampling):
+    """Rows, features and dropout each have a seed, and nodes draw as their trees do."""
+
+    bagging_seed: int
+    drop_seed: int
+    feature_seed: int
+
+
 class MaskSampling(Sampling):
     """Each node shuffles a mask of features, with numpy's default generator."""
 

@@ -8,7 +8,6 @@ import numpy as np
 
 import reference_impl
 from boostbench.errors import InputError
-from boostbench.libraries.importing.imported import ImportedModel
 from reference_impl.arrays import Floats
 from reference_impl.conventions import CONVENTIONS, Convention
 from reference_impl.model import LEAF, Tree
@@ -61,13 +60,13 @@ def size_bounds(max_depth: int | None, max_leaves: int | None) -> dict[str, int 
     return {"max_depth": depth if depth or leaves else NO_DEPTH_LIMIT, "max_leaves": leaves}
 
 
-def refuse_sampled_bins(
-    model: ImportedModel, X: Floats, y: Floats, weights: Floats | None, most: int = BINNING_SAMPLE
-) -> ImportedModel:
-    """An `on_data` step for the libraries that bin a random sample of a large table."""
-    if len(X) > most:
-        return model.refusing(f"bins come from a random sample of {most:,} rows")
-    return model
+def constraints(directions: Any, groups: Any, n_features: int) -> dict[str, Any]:
+    """The reference's constraints, from a library's lists. Features past the last are free."""
+    padded = [*map(int, directions), *[0] * (n_features - len(directions))]
+    return {
+        "monotone_constraints": tuple(padded) if len(directions) else None,
+        "interaction_constraints": tuple(tuple(map(int, group)) for group in groups) or None,
+    }
 
 
 def refuse_settings(settings: Mapping[str, Any]) -> None:

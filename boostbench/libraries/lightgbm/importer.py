@@ -20,9 +20,10 @@ from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import (
     TreeWriter,
     boosting_estimator,
-    refuse_sampled_bins,
 )
 from boostbench.libraries.lightgbm.parameters import (
+    monotone_limit,
+    own_sampling,
     read_parameters,
     stored_parameters,
     translate,
@@ -30,6 +31,7 @@ from boostbench.libraries.lightgbm.parameters import (
 from reference_impl.arrays import EPSILON, Floats
 from reference_impl.losses import mean
 from reference_impl.model import Ensemble, FeatureView, Link, Tree, require
+from reference_impl.sampling import Congruential
 
 _LINKS: dict[str, Link] = {
     "binary": "logit",
@@ -74,7 +76,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     release = max(
         (since for since, name in _ADDED_IN.items() if name in stored or not stored), default=(3, 0)
     )
-    parameters, unsupported = translate(values, release)
+    parameters, unsupported = translate(values, release, schema.n_features)
     parameters["n_estimators"] = ensemble.n_rounds
     parameters["categorical_features"] = list(schema.categorical) or None
     if schema.categorical and ensemble.view.zero_as_missing:
@@ -89,7 +91,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     # The first releases of 4 do not save how they sampled.
     forgot_strategy = release >= (4, 0) and "data_sample_strategy" not in stored
     counted = [block | {"leaf_weight": block.get("leaf_count", "")} for block in blocks[:1]]
-    return ImportedModel(
+    model = ImportedModel(
         library="lightgbm",
         release="{}.{} or later".format(*release) if stored else "",
         parameters=stored,
@@ -101,15 +103,18 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         classes=tuple(getattr(fitted, "classes_", ())),
         unsupported=tuple(unsupported),
         missing=missing,
-        details=FitDetails(goss_threads=max(values["num_threads"], 1)),
+        details=FitDetails(
+            goss_threads=max(values["num_threads"], 1), sampling=own_sampling(values, parameters)
+        ),
         contradiction=next(_contradictions(header, blocks, stored), None),
         may_lack=frozenset(may_lack),
         offset_dtype="float64",
         guesses=({"data_sample_strategy": "goss"},) * forgot_strategy,
         earlier_rounds=max(ensemble.n_rounds - values["num_iterations"], 0),
         row_counts=next((_tree(block, 0, 1).cover for block in counted), None),
-        on_data=partial(_on_data, sample_size=values["bin_construct_sample_cnt"], release=release),
+        on_data=partial(_on_data, values=values, release=release),
     )
+    return model.proving_only(*limit) if (limit := monotone_limit(values)) else model
 
 
 def _booster(fitted: Any) -> Any:
@@ -153,7 +158,7 @@ def _on_data(
     y: Floats,
     weights: Floats | None,
     *,
-    sample_size: int,
+    values: Mapping[str, Any],
     release: tuple[int, int],
 ) -> ImportedModel:
     loss, labels = model.estimator.loss, y.astype(np.float32)
@@ -172,7 +177,10 @@ def _on_data(
             model = model.with_parameters(start_score=0.0)
         elif not is_usual:
             model = model.with_parameters(start_score=start)
-    return refuse_sampled_bins(model, X, y, weights, sample_size)
+    if len(X) <= (sample_size := int(values["bin_construct_sample_cnt"])):
+        return model
+    sample = Congruential(int(values["data_random_seed"])).sample(len(X), sample_size)
+    return model.with_details(binned_rows=sample)
 
 
 def _fields(block: str) -> dict[str, str]:

@@ -10,7 +10,13 @@ import lightgbm
 import numpy as np
 
 from boostbench.errors import InputError, unknown
-from boostbench.libraries.importing.translation import Reader, convention_with, size_bounds
+from boostbench.libraries.importing.sampling import CongruentialSampling, Sampling
+from boostbench.libraries.importing.translation import (
+    Reader,
+    constraints,
+    convention_with,
+    size_bounds,
+)
 from reference_impl.sampling import Congruential
 
 _LOSSES = {
@@ -32,6 +38,7 @@ _HARMLESS = {
     *("multi_error_top_k", "auc_mu_weights", "is_enable_sparse", "enable_bundle", "header"),
     *("categorical_feature", "bin_construct_sample_cnt", "num_class"),
     *("label_column", "weight_column", "two_round", "precise_float_parser"),
+    *("monotone_constraints_method", "monotone_penalty"),  # see monotone_limit
     # Read only where their mode is on, or of use only to a mode that is refused.
     *("alpha", "scale_pos_weight", "top_rate", "other_rate", "tweedie_variance_power"),
     *("lambdarank_truncation_level", "lambdarank_norm", "label_gain"),
@@ -72,7 +79,7 @@ def read_parameters(
 
 
 def translate(
-    values: Mapping[str, Any], release: tuple[int, int]
+    values: Mapping[str, Any], release: tuple[int, int], n_features: int
 ) -> tuple[dict[str, Any], list[str]]:
     """The reference's parameters, and the reasons why they would not replay the training."""
     given = Reader(values)
@@ -101,6 +108,11 @@ def translate(
         "category_smoothing": given["cat_smooth"],
         "category_l2": given["cat_l2"],
         "min_samples_category_step": given["min_data_per_group"],
+        **constraints(
+            _numbers(given["monotone_constraints"]),
+            _groups(given["interaction_constraints"]),
+            n_features,
+        ),
         **_loss(given),
         **_sampling(given),
     }
@@ -154,15 +166,37 @@ def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
     for name in ("uniform_drop", "xgboost_dart_mode"):
         if given["boosting"] == "dart" and given[name]:
             yield f"{name} has no counterpart in the reference"
-    if given["feature_fraction_bynode"] < 1:
-        yield "LightGBM's sampling of features at each node is not replayed"
-    draws = parameters.keys() & {"goss", "subsample", "booster"} or given["feature_fraction"] < 1
-    has_own_seeds = any(given[name] != _defaults()[name] for name in _SEEDS)
-    if draws and has_own_seeds and parameters["random_state"] is None:
-        yield (
-            f"seeds set one by one ({', '.join(_SEEDS)}) are not replayed; set seed alone, and "
-            "give it with --set if the file lacks it"
-        )
+
+
+def own_sampling(values: Mapping[str, Any], parameters: Mapping[str, Any]) -> Sampling | None:
+    """The fit's draws, unless the reference makes the same from its one seed."""
+    draws = parameters.keys() & {"goss", "subsample", "booster"} or values["feature_fraction"] < 1
+    has_own_seeds = any(values[name] != _defaults()[name] for name in _SEEDS)
+    is_seeded_apart = draws and has_own_seeds and parameters["random_state"] is None
+    if not (is_seeded_apart or values["feature_fraction_bynode"] < 1):
+        return None
+    bagging, drop, feature = (int(values[name]) for name in _SEEDS)
+    return CongruentialSampling(
+        seed=None, bagging_seed=bagging, drop_seed=drop, feature_seed=feature
+    )
+
+
+def monotone_limit(values: Mapping[str, Any]) -> tuple[tuple[str, ...], str] | None:
+    """What can be proved beside the monotonicity itself, and why no more; None if all can."""
+    if not any(_numbers(values["monotone_constraints"])):
+        return None
+    if (method := values["monotone_constraints_method"]) != "basic":
+        return (), f"monotone_constraints_method={method} is not replayed"
+    if values["monotone_penalty"]:
+        return ("leaves",), "monotone_penalty is not replayed"
+    return None
+
+
+def _groups(listed: Any) -> Any:
+    """Lists of features, as the text has them, which is [0,1],[2], or as a user gave them."""
+    if not isinstance(listed, str):
+        return listed
+    return [_numbers(group.replace(" ", "")) for group in re.findall(r"\[([^][]*)\]", listed)]
 
 
 def _seeds_from(seed: int) -> list[int]:

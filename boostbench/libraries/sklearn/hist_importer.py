@@ -15,6 +15,7 @@ import sklearn
 from packaging.version import Version
 from sklearn.base import is_classifier
 from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
+from sklearn.utils.validation import _check_monotonic_cst
 
 from boostbench.libraries.importing.imported import ImportedModel
 from boostbench.libraries.importing.sampling import MaskSampling
@@ -22,6 +23,7 @@ from boostbench.libraries.importing.translation import (
     BINNING_SAMPLE,
     Reader,
     boosting_estimator,
+    constraints,
     refuse_settings,
     size_bounds,
 )
@@ -79,6 +81,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         "min_samples_leaf": given["min_samples_leaf"],
         "min_child_weight": 1e-3,
         "reg_lambda": given["l2_regularization"],
+        **constraints(*_constraints(fitted, given), fitted.n_features_in_),
         "max_bins": given["max_bins"],
         "colsample_bynode": given["max_features"],
         "categorical_features": list(levels) or None,
@@ -118,11 +121,21 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     return _with_node_draws(model, fitted) if fitted.max_features < 1 else model
 
 
+def _constraints(fitted: Any, given: Reader) -> tuple[Any, Any]:
+    """Each feature's direction, and the groups, with names and shorthands spelled out."""
+    directions = _check_monotonic_cst(fitted, given["monotonic_cst"])
+    groups = given["interaction_cst"] and fitted._check_interaction_cst(fitted.n_features_in_)
+    return directions if any(directions) else (), map(sorted, groups or ())
+
+
 def _with_node_draws(model: ImportedModel, fitted: Any) -> ImportedModel:
     """The generator of features keeps its seed, even where random_state is None."""
     seed = int(fitted._feature_subsample_rng.bit_generator.seed_seq.entropy)
     if seed >= 2**32:  # numpy 1 made a new one when it opened a pickle
         reason = "the model has lost the seed from which max_features drew each node's features"
+        return model.proving_only(("thresholds", "leaves"), reason)
+    if fitted.interaction_cst is not None:
+        reason = "max_features together with interaction_cst is not replayed"
         return model.proving_only(("thresholds", "leaves"), reason)
     searched = [_searched(each.nodes, fitted) for trees in fitted._predictors for each in trees]
     return model.with_details(sampling=MaskSampling(seed=seed, searched=searched))

@@ -39,6 +39,7 @@ from reference_impl.model import LEAF, Ensemble, FeatureView, Link, Tree, requir
 
 _LINKS: dict[str, Link] = {
     "binary:logistic": "logit",
+    "binary:logitraw": "logit",  # XGBoost itself leaves the link to the user
     "reg:logistic": "logit",
     "multi:softmax": "softmax",
     "multi:softprob": "softmax",
@@ -201,6 +202,8 @@ def _ensemble(learner: dict[str, Any]) -> Ensemble:
     objective = learner["objective"]["name"]
     link = _LINKS.get(objective, "identity")
     start = {"logit": _logit, "log": _log}.get(link, np.asarray)(_base_score(learner))
+    if objective == "binary:logitraw":
+        start = _base_score(learner)
     ensemble = Ensemble(
         view=FeatureView(n_features=int(sizes["num_feature"]), dtype="float32"),
         base_score=np.broadcast_to(start, n_outputs).astype(np.float64),

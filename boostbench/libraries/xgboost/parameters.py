@@ -1,6 +1,7 @@
 """XGBoost's parameters, read from a Booster's configuration and put into the reference's words."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal
@@ -9,7 +10,12 @@ import numpy as np
 import xgboost
 
 from boostbench.errors import InputError, unknown
-from boostbench.libraries.importing.translation import Reader, convention_with, size_bounds
+from boostbench.libraries.importing.translation import (
+    Reader,
+    constraints,
+    convention_with,
+    size_bounds,
+)
 from reference_impl.arrays import Floats
 from reference_impl.ranking import RANKING_LOSSES
 
@@ -24,6 +30,7 @@ _LOSSES = {
     "rank:ndcg": "lambdarank",
     "rank:pairwise": "pairwise",
     "binary:logistic": "logistic",
+    "binary:logitraw": "logistic",
     "multi:softmax": "softmax",
     "multi:softprob": "softmax",
 }
@@ -48,8 +55,6 @@ _NEUTRAL = {
     "process_type": "default",
     "multi_strategy": "one_output_per_tree",
     "multi_projection_ratio": 1,
-    "monotone_constraints": "()",
-    "interaction_constraints": "",
     "default_direction": "learn",
     "opt_dense_col": 1,
     "feature_selector": "cyclic",
@@ -73,6 +78,7 @@ _ASKED = (
     *("learning_rate", "max_depth", "reg_lambda", "reg_alpha", "gamma", "min_child_weight"),
     *("tree_method", "max_bin", "grow_policy", "max_leaves", "max_delta_step", "subsample"),
     *("colsample_bytree", "max_cat_to_onehot", "max_cat_threshold", "seed"),
+    *("monotone_constraints", "interaction_constraints"),
 )
 # The linear booster reports its defaults for these, whatever it was trained with.
 _OF_LINEAR = ("learning_rate", "reg_lambda", "reg_alpha", "feature_selector")
@@ -82,7 +88,11 @@ _MOST_GRADES = 256  # under a linear gain
 _REVISED = (3, 4)
 # The convention has the rules of 3.2. These hold from each later version on.
 _LATER_RULES: dict[tuple[int, int], dict[str, Any]] = {
-    _REVISED: {"clipped_score_has_l1": True, "ranks_light_categories": True},
+    _REVISED: {
+        "clipped_score_has_l1": True,
+        "ranks_light_categories": True,
+        "bounded_score": "objective",
+    },
     (3, 5): {
         "softmax_hessian": "absolute_gradient",
         "poisson_hessian": "blended",
@@ -156,7 +166,7 @@ def translate(
         "start_score": None if finds_start else start.tolist(),
         "random_state": given["seed"],
     }
-    if objective == "binary:logistic":
+    if parameters["loss"] == "logistic":
         parameters["scale_pos_weight"] = given["scale_pos_weight"]
     if objective == "reg:pseudohubererror":
         parameters["huber_delta"] = given.get("huber_slope", 1.0)
@@ -192,6 +202,7 @@ def takes_start(values: Mapping[str, Any], version: tuple[int, ...]) -> bool:
     loss = _LOSSES.get(values["objective"])
     is_newton_step = loss in ("logistic", "poisson", "gamma", "tweedie") and version < (3, 0)
     is_bare_frequency = loss == "softmax" and version == (3, 1)
+    is_bare_frequency |= values["objective"] == "binary:logitraw"  # and taken for log-odds
     return bool(values["boost_from_average"]) and (is_newton_step or is_bare_frequency)
 
 
@@ -224,6 +235,11 @@ def _tree_parameters(given: Reader) -> dict[str, Any]:
         "min_samples_leaf": 1,
         "min_child_weight": given["min_child_weight"],
         "max_delta_step": given["max_delta_step"],
+        **constraints(
+            re.findall(r"-?\d+", str(given["monotone_constraints"])),
+            json.loads(given["interaction_constraints"] or "[]"),
+            given["num_feature"],
+        ),
         "max_bins": given["max_bin"],
         "max_one_hot": given["max_cat_to_onehot"] - 1,
         "max_category_set": given["max_cat_threshold"] - 1,

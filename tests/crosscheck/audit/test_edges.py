@@ -11,7 +11,7 @@ from boostbench.crosscheck.audit.binning import edges_of
 from boostbench.crosscheck.audit.training import Training
 from boostbench.libraries.sklearn.hist_importer import HAS_OTHER_CUTS
 
-SHARED = {"arrays", "conventions", "model", "losses", "parameters", "sampling"}
+SHARED = {"arrays", "conventions", "model", "parameters", "sampling"}
 
 
 @pytest.mark.parametrize("table", ["generated+holes", "generated+zeros", "ames+codes"])
@@ -29,10 +29,11 @@ def test_edges_equal_the_librarys_own(library, table, small_model):
 def test_the_audit_takes_no_algorithm_from_the_reference():
     imported = {
         name.removeprefix("reference_impl.")
-        for path in Path(audit.__file__).parent.glob("*.py")
+        for path in Path(audit.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("reference_impl")
         for name in (f"{node.module}.{alias.name}" for alias in node.names)
     }
     assert {name.split(".")[0] for name in imported} == SHARED
-    assert all("stream" in name.lower() for name in imported if name.startswith("sampling"))
+    generators = [name.lower() for name in imported if name.startswith("sampling")]
+    assert all("stream" in name or "congruential" in name for name in generators)
