@@ -18,6 +18,7 @@ from boostbench.libraries import CONSTANT, LIBRARIES, Entrant, Spec, get_adapter
 from boostbench.libraries.estimator import ESTIMATOR
 from boostbench.tasks import METRICS, Task
 from boostbench.trials import Record, ResultTable, Runner, Trial
+from boostbench.trials.rounds import decided_by_rounds
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import Tuned, tuned_trials
 from boostbench.tuning.no_effect import settings_without_effect
@@ -80,7 +81,7 @@ class Tournament:
             replace(
                 summarise(records, self.scheme),
                 search=entry.search,
-                audit=self._audit(entry, runner) if self.audit and entry.contest else {},
+                audit=self._audit(entry, records, runner) if self.audit and entry.contest else {},
             )
             for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True)
         ]
@@ -171,7 +172,7 @@ class Tournament:
             case=entry.contest or "",
         )
 
-    def _audit(self, entry: Entry, runner: Runner) -> dict[str, Any]:
+    def _audit(self, entry: Entry, records: ResultTable, runner: Runner) -> dict[str, Any]:
         """Whether the library's first trees, on a sample, are the ones that its rules call for."""
         trial = entry.trials[self.scheme.shown]
         if trial.library == ESTIMATOR:
@@ -179,8 +180,12 @@ class Tournament:
                 "status": "not_run",
                 "reason": "boostbench.audit checks a fitted booster of yours.",
             }
-        outcome = self._audit_with({}, trial, runner)
-        changes = get_adapter(trial.library).replayable_params
+        adapter = get_adapter(trial.library)
+        kept = decided_by_rounds(adapter, records[self.scheme.shown].effective_params)
+        stated = {adapter.usual_name(name) for name in trial.native}
+        kept = {name: value for name, value in kept.items() if name not in stated}
+        trial = replace(trial, native={**kept, **trial.native})
+        outcome, changes = self._audit_with({}, trial, runner), adapter.replayable_params
         if outcome["status"] != "unsupported" or not changes:
             return outcome
         changed = self._audit_with(changes, trial, runner)
@@ -188,6 +193,8 @@ class Tournament:
             return outcome
         settings = ", ".join(f"{name}={value}" for name, value in changes.items())
         note = f"The compared model cannot be replayed. Another model, with {settings},"
+        if outcome["checked"]:
+            note = f"Only the compared model's leaves are proved. Another model, with {settings},"
         if changed["status"] == "pass":  # which says nothing of the compared one
             return outcome | {"reason": f"{note} passes."}
         return changed | {"reason": f"{note} does not pass: {changed['reason']}"}
@@ -220,7 +227,7 @@ class Tournament:
             else "not_run"
         )
         found = record.details.get("audit", {"status": status, "reason": record.reason})
-        names = ("status", "reason", "splits_checked", "known_finding")
+        names = ("status", "reason", "checked", "splits_checked", "known_finding")
         outcome = {name: found.get(name) for name in names}
         return outcome | {"rows": sample.n_rows, "rounds": AUDIT_ROUNDS}
 

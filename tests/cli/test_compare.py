@@ -68,7 +68,7 @@ def test_the_summary_has_every_library_and_its_audit(finished):
 def test_an_audit_under_other_settings_than_the_race_says_so(command, tmp_path):
     arguments = ("credit", "--quick", "--libraries", "catboost", "--set", "n_estimators=5")
     (result,) = command("compare", *arguments, "--out", tmp_path, "--json").json()["results"]
-    assert result["audit"]["status"] == "unsupported"
+    assert (result["audit"]["status"], result["audit"]["checked"]) == ("unsupported", ["leaves"])
     assert "one_hot_max_size=255, passes" in result["audit"]["reason"]
     assert 'data-figure="audit">unsupported<' in (tmp_path / "index.html").read_text()
 

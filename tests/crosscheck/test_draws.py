@@ -258,7 +258,9 @@ class TestCatBoost:
             tree["leaf_values"] = [value + 1e-6 for value in tree["leaf_values"]]
 
         X, y = table[0], 1 * (table[1] > 1)
-        model = catboost(CatBoostClassifier, leaf_estimation_iterations=10, l2_leaf_reg=0.1).fit(X, y)
+        model = catboost(CatBoostClassifier, leaf_estimation_iterations=10, l2_leaf_reg=0.1).fit(
+            X, y
+        )
         assert boostbench.audit(model, X, y).status == "pass"
         monkeypatch.setattr(rough, "rough_log", lambda values: np.log(values).astype(np.float32))
         result = boostbench.audit(model, X, y)
