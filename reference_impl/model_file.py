@@ -9,7 +9,7 @@ and never a crash or a wrong prediction from another tree's nodes.
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, get_args
@@ -173,7 +173,7 @@ def _as_json(value: Any) -> Any:
 
 def _read_estimator(content: dict[str, Any]) -> Any:
     require(content["estimator"] in ESTIMATORS, f"there is no estimator {content['estimator']!r}")
-    rules = Convention(**content["rules"])
+    rules = _read_rules(content["rules"])
     parameters = {
         name: _read_parameter(name, value) for name, value in content["parameters"].items()
     }
@@ -188,9 +188,9 @@ def _read_estimator(content: dict[str, Any]) -> Any:
         int(feature): pd.Index(each, dtype=object) for feature, each in content["levels"].items()
     }
     estimator._columns = Columns(tuple(content["categorical"]), levels)
-    require(
-        {*levels, *content["categorical"]} <= set(range(n_features)), "a category has no column"
-    )
+    columns = [*levels, *content["categorical"]]
+    is_placed = all(isinstance(at, int) and 0 <= at < n_features for at in columns)
+    require(is_placed, "a category has no column")
     if (names := content["feature_names"]) is not None:
         require(len(names) == n_features, "the feature names do not fit the trees")
         estimator.feature_names_in_ = np.array(names, dtype=object)
@@ -205,6 +205,15 @@ def _read_estimator(content: dict[str, Any]) -> Any:
     for name in set(CURVES) & set(content["curves"]):
         setattr(estimator, name, np.array(content["curves"][name], dtype=np.float64))
     return estimator
+
+
+def _read_rules(stored: dict[str, Any]) -> Convention:
+    rules = Convention(**stored)
+    for rule in fields(rules):
+        value, choices = getattr(rules, rule.name), get_args(rule.type)
+        kind: Any = int | float if rule.type is float else rule.type
+        require(value in choices if choices else isinstance(value, kind), f"bad rule {rule.name}")
+    return rules
 
 
 def _read_parameter(name: str, value: Any) -> Any:
@@ -224,7 +233,7 @@ def _read_ensemble(stored: dict[str, Any]) -> Ensemble:
     trees = []
     for number, tree in enumerate(stored["trees"]):
         try:
-            trees.append(_read_tree(tree, len(view.sources), len(base_score)))
+            trees.append(_read_tree(tree, view.n_features + len(view.encodings), len(base_score)))
         except (ValueError, TypeError) as error:
             raise ValueError(f"tree {number}: {error}") from error
     coefficients = tuple(map(_floats, stored["coefficients"]))

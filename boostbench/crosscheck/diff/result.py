@@ -16,6 +16,7 @@ from boostbench.errors import InputError
 from boostbench.libraries import LIBRARIES
 from boostbench.libraries.importing import ImportedModel
 from boostbench.libraries.importing.schema import label_text
+from boostbench.libraries.importing.soundness import check_predictable
 from reference_impl.arrays import Floats
 
 _MOST_ROWS_LISTED = 10
@@ -161,6 +162,8 @@ def _changes(pair: Pair, encoded: list[Floats]) -> dict[str, Any]:
     models = pair.models
     if models[0].n_classes != models[1].n_classes:
         return {}
+    for model in models:
+        check_predictable(model.ensemble)
     one, other = (
         predictions_of(model, X).reshape(len(X), -1)
         for model, X in zip(models, encoded, strict=True)

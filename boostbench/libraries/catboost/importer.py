@@ -56,8 +56,12 @@ _LINKS: dict[str, Link] = {
 _DRAWS_KNOWN_SINCE = (1, 2)
 _LOADING_SECONDS = 120
 _LOADING_PROGRAM = """
-import json, sys, catboost, numpy
+import json, os, sys, catboost, numpy, psutil
 path, model_format = sys.argv[1:]
+if hasattr(process := psutil.Process(), "rlimit"):  # a damaged count can ask for any amount
+    most = 2**20 + 100 * os.path.getsize(path)
+    process.rlimit(psutil.RLIMIT_FSIZE, (most, most))
+    process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 2**30 + 10 * most,) * 2)
 model = catboost.CatBoost().load_model(path, format=model_format)
 model.save_model("model.json", format="json")
 classes = numpy.asarray([] if model.classes_ is None else model.classes_).tolist()

@@ -4,27 +4,26 @@ The libraries trust a model file, and a damaged one can crash them. So each impo
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from boostbench.data.limits import free_memory_bytes
 from boostbench.errors import InputError
 from boostbench.libraries.adapter import UnsupportedError
-from boostbench.libraries.importing import import_model, importer_of
+from boostbench.libraries.importing import import_ensemble, import_model, importer_of
+from boostbench.libraries.importing.soundness import check_ensemble, check_import
 from boostbench.libraries.registry import LIBRARIES
-from reference_impl.model import check_tree, require
 
 _FORMATS = "XGBoost's .json or .ubj, LightGBM's text, or CatBoost's .cbm or .json"
+_MEMORY_A_BYTE = 50  # at worst, once a file's bytes are Python's objects
 
 
 def load_model(path: Path) -> Any:
     """A model that `import_model` takes, whatever the file's suffix."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from error
-
+    content = _read(path)
     for library in LIBRARIES.values():
         if library.model_file and re.search(library.model_file.encode(), content, re.DOTALL):
             break
@@ -36,13 +35,15 @@ def load_model(path: Path) -> Any:
             )
         raise InputError(f"{str(path)!r} is not a saved model; give {_FORMATS}")
     try:
-        model = importer_of(library.name).load(path, content)
-        _check(model)
+        with np.errstate(all="ignore"):  # what is no finite number is refused by name
+            model = importer_of(library.name).load(path, content)
+            _check(model)
     except Exception as error:  # a file can hold anything in any place
         cause = str(error).partition("\n")[0][:200]
         causes: dict[type, str] = {
             KeyError: f"{cause} is missing",
             IndexError: "an index is out of range",
+            MemoryError: "it declares more than the memory holds",
             RecursionError: "it is nested too deeply",
         }
         cause = causes.get(type(error), cause)
@@ -53,25 +54,24 @@ def load_model(path: Path) -> Any:
     return model
 
 
-def _check(model: Any) -> None:
-    """Raise unless the audit can walk the trees, and the parameters are in their ranges."""
+def _read(path: Path) -> bytes:
+    """No more than can be parsed in the memory that is free. A pipe or a device tells no size."""
+    most = free_memory_bytes() // _MEMORY_A_BYTE
     try:
-        imported = import_model(model)
-    except UnsupportedError:  # the audit reports that
-        return
-    ensemble, schema = imported.ensemble, imported.schema
-    require(ensemble.n_rounds and np.isfinite(ensemble.base_score).all(), "it predicts no number")
-    require(len(schema.names) in (0, schema.n_features), "its features are miscounted")
-    require(
-        all(0 <= at < schema.n_features for at in schema.categorical), "a category has no column"
-    )
-    for number, tree in enumerate(ensemble.trees):
-        try:
-            check_tree(
-                tree, schema.n_features + len(ensemble.view.encodings), len(ensemble.base_score)
+        if path.is_fifo() or path.is_char_device():
+            raise InputError(f"{str(path)!r} is a pipe or a device; save the model to a file")
+        if (size := path.stat().st_size) > most:
+            raise InputError(
+                f"{str(path)!r} has {size / 2**20:,.0f} MiB, and the memory that is free here can "
+                f"read a model of {most / 2**20:,.0f}; save fewer rounds, or use a larger machine"
             )
-        except ValueError as error:
-            raise ValueError(f"tree {number}: {error}") from error
-    if not imported.contradiction:
-        require(len(ensemble.trees) % ensemble.trees_per_round == 0, "a round lacks a tree")
-        imported.check_parameters()
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {str(path)!r}: {error.strerror}") from error
+
+
+def _check(model: Any) -> None:
+    """The trees come first: the rest of an import hands their sizes to the library."""
+    with suppress(UnsupportedError):  # whoever imports it reports that
+        check_ensemble(import_ensemble(model))
+        check_import(import_model(model))

@@ -232,6 +232,10 @@ def _tree(stored: dict[str, str], output: int, scale: float) -> Tree:
     writer = TreeWriter()
     nodes = {0 if stored["num_leaves"] != "1" else ~0: writer.root}  # leaf i is numbered ~i
     boundaries, words = column("cat_boundaries", int), column("cat_threshold", int)
+    kinds = zip(column("decision_type", int), column("threshold"), strict=True)
+    sets = [place for kind, place in kinds if kind & _CATEGORICAL]
+    are_apart = len(set(map(int, sets))) == len(sets) and boundaries == sorted(map(abs, boundaries))
+    require(are_apart, "the categories of a tree overlap")
     splits = zip(
         *(column(name, int) for name in ("split_feature", "decision_type")),
         *(column(name, int) for name in ("left_child", "right_child")),

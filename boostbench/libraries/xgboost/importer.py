@@ -27,6 +27,7 @@ from boostbench.libraries.adapter import UnsupportedError
 from boostbench.libraries.importing.imported import ImportedModel, Input
 from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import below_in_float32, boosting_estimator
+from boostbench.libraries.xgboost import binary
 from boostbench.libraries.xgboost.cuts import quantile_cuts
 from boostbench.libraries.xgboost.parameters import (
     read_parameters,
@@ -255,6 +256,9 @@ def _tree(stored: dict[str, Any], output: int, weight: float) -> Tree:
     is_leaf, swapped = left < 0, column("split_type", np.bool_)
     require((right[~is_leaf] > 0).all(), "the nodes of a tree do not form a tree")
     conditions = column("split_conditions", np.float32)
+    sizes = stored["categories_sizes"]
+    is_listed = min(sizes, default=0) >= 0 and sum(sizes) <= len(stored.get("categories", ()))
+    require(is_listed, "the categories of a tree are miscounted")
     segments = (stored[f"categories_{part}"] for part in ("nodes", "segments", "sizes"))
     return Tree(
         feature=np.where(is_leaf, LEAF, column("split_indices", np.intp)),
@@ -292,6 +296,7 @@ def _schema(learner: dict[str, Any], X: Any, missing: Any) -> Schema:
             continue
         run = stored["utf8_bytes" if "utf8_bytes" in stored else "values"]  # by XGBoost's release
         text, offsets = bytes(byte % 256 for byte in run), stored["offsets"]
+        require(offsets == sorted(map(abs, offsets)), "the labels of its categories overlap")
         levels[index] = [
             text[start:end].decode(errors="replace") for start, end in pairwise(offsets)
         ]
@@ -328,7 +333,9 @@ def _with_cuts(
 
 
 def load(path: Path, content: bytes) -> SavedModel:
-    if re.match(rb'\s*\{\s*"', content):
+    if content.startswith(binary.MARK):
+        stored = binary.read_binary(content)
+    elif re.match(rb'\s*\{\s*"', content):
         stored = json.loads(content)
     else:
         stream = io.BytesIO(content)
