@@ -61,7 +61,8 @@ path, model_format = sys.argv[1:]
 if hasattr(process := psutil.Process(), "rlimit"):  # a damaged count can ask for any amount
     most = 2**20 + 100 * os.path.getsize(path)
     process.rlimit(psutil.RLIMIT_FSIZE, (most, most))
-    process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + 2**30 + 10 * most,) * 2)
+    growth = min(2**30 + 10 * most, psutil.virtual_memory().available)
+    process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + growth,) * 2)
 model = catboost.CatBoost().load_model(path, format=model_format)
 model.save_model("model.json", format="json")
 classes = numpy.asarray([] if model.classes_ is None else model.classes_).tolist()
