@@ -141,7 +141,10 @@ def audit_inputs(given: Inputs) -> AuditResult:
     if result.status != "fail":
         return result
 
-    result = replace(result, reason=_with_names(result.reason, imported))
+    if imported.doubt:
+        return AuditResult(status="unsupported", reason=imported.doubt)
+    reason = f"{_with_names(result.reason, imported)} {imported.known_bug}"
+    result = replace(result, reason=reason.rstrip())
     assumed = ", ".join(f"{name}={value}" for name, value in imported.missing.items())
     request = (
         "the model does not keep all of its parameters, and does not follow from these: "

@@ -1,6 +1,7 @@
 """The replay of gradient boosting: a model's earlier trees, and its random draws, set the next."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.constraints import bounds_by_node
-from boostbench.crosscheck.audit.draws import draws_of
+from boostbench.crosscheck.audit.draws import Draws, draws_of
 from boostbench.crosscheck.audit.growth import check_growth
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows, with_known_features
 from boostbench.crosscheck.audit.leaves import LeafValues, Leaves
@@ -17,6 +18,7 @@ from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relativ
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.symmetric import Growth, check_levels
 from boostbench.crosscheck.audit.targets import Targets, first_scores
+from boostbench.libraries.importing.translation import TreeWriter
 from reference_impl.arrays import Floats
 from reference_impl.model import Ensemble, Tree
 
@@ -50,7 +52,7 @@ class BoostingReplay:
         self.start_in_leaves = start_in_leaves
         self.base = first_scores(rules, ensemble.base_score, len(targets.y))
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
-        self.n_rounds = 0
+        self.n_rounds = self.n_discarded = 0
         self.outputs_by_tree = [
             each for each in rules.outputs_by_tree for _ in range(rules.details.parallel_trees)
         ]
@@ -186,16 +188,37 @@ class BoostingReplay:
         whole = self.posed(*targets.derivatives(raw))
         if len(whole) != len(trees):
             raise BrokenRuleError(None, f"{len(whole)} trees a round", str(len(trees)))
-        problems = [
+        self._pass_discarded_rounds(whole)
+        problems = self._drawn(self.draws, whole, trees)
+        if rules.details.discarded_rounds and all(tree.n_leaves == 1 for tree in trees):
+            self.draws.n_rounds -= 1  # it is kept for its base score, but does not count either
+        return Round(raw=raw, targets=targets, problems=problems, weights=weights)
+
+    def _drawn(
+        self, draws: Draws, whole: list[TreeInputs], trees: Sequence[Tree]
+    ) -> list[TreeInputs]:
+        return [
             replace(
                 each,
                 table=self._binned(each),
                 gradients=each.gradients.astype(np.float64),
                 hessians=each.hessians.astype(np.float64),
             )
-            for each in self.draws.sampled(whole, trees, self.n_rounds)
+            for each in draws.sampled(whole, trees, self.n_rounds)
         ]
-        return Round(raw=raw, targets=targets, problems=problems, weights=weights)
+
+    def _pass_discarded_rounds(self, whole: list[TreeInputs]) -> None:
+        """A round after the first that allows no split leaves no trees, yet it took its draws."""
+        stump = TreeWriter().finish()
+        while self.n_rounds and self.n_discarded < self.rules.details.discarded_rounds:
+            draws = deepcopy(self.draws, {id(self.rules): self.rules})
+            try:
+                for problem in self._drawn(draws, whole, [stump] * len(whole)):
+                    check_growth(problem, stump, Checker(self.rules.epsilon))
+            except BrokenRuleError:
+                return
+            draws.n_rounds -= 1
+            self.draws, self.n_discarded = draws, self.n_discarded + 1
 
     def _binned(self, problem: TreeInputs) -> Table:
         """The table with the bins of one tree."""

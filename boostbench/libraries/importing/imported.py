@@ -37,6 +37,8 @@ class FitDetails:
     rates: tuple[float, ...] = ()  # a learning rate for each round
     restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
     first_round: int = 0  # the rounds before it are taken as they are
+    # At most so many rounds could split nothing of their sample, and are not in the model.
+    discarded_rounds: int = 0
     goss_threads: int = 1  # each samples its own block of rows
     least_leaf_weight: float = 0.0  # a leaf that weighs no more holds 0
     scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
@@ -89,6 +91,8 @@ class ImportedModel:
     # What the model tells of the inputs that it does not keep. These matter once an audit fails.
     may_lack: frozenset[Input] = frozenset()  # those that its records do not rule out
     guesses: tuple[Mapping[str, Any], ...] = ()  # other settings that its records allow
+    known_bug: str = ""  # of its release, and bearing on its parameters
+    doubt: str = ""  # why a failure would prove nothing
     earlier_rounds: int = 0  # so many come from a model that this one continued
     row_counts: Floats | None = None  # by node of the first tree, where the model keeps them
     cover_is_rows: bool = False  # so it shows no weights

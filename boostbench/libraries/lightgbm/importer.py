@@ -51,6 +51,13 @@ _ADDED_IN = {
     (4, 1): "lambdarank_position_bias_regularization",
     (4, 7): "gpu_device_id_list",
 }
+_MOST_DISCARDED_ROUNDS = 10_000
+_QUANTILE_BUG = "Before 4.1, LightGBM took a quantile from the wrong place among the rows."
+_DART_BUG = "which LightGBM's DART does to the trees that it drops in a round with no split"
+_DART_DOUBT = (
+    "the model has fewer rounds than were asked for, and DART's draws in a round that found no "
+    "split are not replayed"
+)
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,15 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     # The first releases of 4 do not save how they sampled.
     forgot_strategy = release >= (4, 0) and "data_sample_strategy" not in stored
     counted = [block | {"leaf_weight": block.get("leaf_count", "")} for block in blocks[:1]]
+    shares = ("subsample", "colsample_bytree", "colsample_bynode")
+    samples = "goss" in parameters or min(parameters.get(name, 1) for name in shares) < 1
+    # A first round with no split is kept, and may be the only such.
+    n_unsplit = values["num_iterations"] - sum(
+        block["num_leaves"] != "1" for block in blocks[:: ensemble.trees_per_round]
+    )
+    n_discarded = min(max(n_unsplit, 0), _MOST_DISCARDED_ROUNDS) * samples
+    is_dart = values["boosting"] == "dart"
+    has_old_quantiles = parameters["loss"] in ("absolute", "quantile") and release < (4, 1)
     model = ImportedModel(
         library="lightgbm",
         release="{}.{} or later".format(*release) if stored else "",
@@ -104,8 +120,12 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         unsupported=tuple(unsupported),
         missing=missing,
         details=FitDetails(
-            goss_threads=max(values["num_threads"], 1), sampling=own_sampling(values, parameters)
+            goss_threads=max(values["num_threads"], 1),
+            sampling=own_sampling(values, parameters),
+            discarded_rounds=0 if is_dart else n_discarded,
         ),
+        known_bug=_QUANTILE_BUG * has_old_quantiles,
+        doubt=_DART_DOUBT * (is_dart and n_discarded > 0),
         contradiction=next(_contradictions(header, blocks, stored), None),
         may_lack=frozenset(may_lack),
         offset_dtype="float64",
@@ -150,6 +170,9 @@ def _contradictions(
     kinds = {int(word) for block in blocks for word in block.get("decision_type", "").split()}
     if not stored["zero_as_missing"] and any(k & _HAS_MISSING == _ZERO_IS_MISSING for k in kinds):
         yield "zero_as_missing=0, by which it was trained", "a split that reads zero as missing"
+    for number, block in enumerate(blocks):
+        if stored["boosting"] == "dart" and block.get("shrinkage", "").startswith("-"):
+            yield "trees of positive weight", f"tree {number} negated, {_DART_BUG}"
 
 
 def _on_data(
@@ -163,8 +186,8 @@ def _on_data(
 ) -> ImportedModel:
     loss, labels = model.estimator.loss, y.astype(np.float32)
     rounded = None if weights is None else weights.astype(np.float32)
-    if loss in ("absolute", "quantile") and release < ((4, 1) if weights is None else (4, 7)):
-        return model.refusing("this release of LightGBM has a quantile rule that is not replayed")
+    if loss in ("absolute", "quantile") and weights is not None and release < (4, 7):
+        return model.refusing("before 4.7, LightGBM's rule for a weighted quantile is not replayed")
     has_log_link = model.ensemble.link == "log"
     if model.estimator.start_score is None and (loss in ("squared", "huber") or has_log_link):
         average = mean(labels, None if rounded is None else rounded.astype(np.float64))

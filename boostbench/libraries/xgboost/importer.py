@@ -53,6 +53,7 @@ _LINKS: dict[str, Link] = {
 _DELETED = 2**31 - 1  # the feature of a node that pruning removed
 _DEFAULT_BASE_SCORE = 0.5
 _MOST_BRACKETS = 100
+_RATE_BUG = "Before 2.0, XGBoost left the learning rate out of the absolute error's leaves."
 _UBJSON_NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
 _UBJSON_NUMBERS |= {b"d": ">f4", b"D": ">f8"}
 # Files from before 1.3 lack these.
@@ -126,6 +127,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         release=".".join(map(str, release)),
         parameters=_objective_of(learner) if missing else values,
         keeps_parameters=not missing,
+        known_bug=_RATE_BUG * (parameters["loss"] == "absolute" and version < (2, 0)),
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,

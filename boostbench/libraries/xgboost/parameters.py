@@ -132,7 +132,8 @@ def read_parameters(
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
     if "base_score" in stated or (earlier and values["objective"] != "reg:absoluteerror"):
         values["boost_from_average"] = 0
-    if was_loaded and "max_delta_step" not in stated:  # in training, one setting gives both
+    # In training, one setting gives both.
+    if was_loaded and "max_delta_step" in values.keys() - stated.keys():
         values["max_delta_step"] = values.get("poisson_max_delta_step", 0)
     asked: Collection[str] = _ASKED if was_loaded else ()
     if values["booster"] == "gblinear":
