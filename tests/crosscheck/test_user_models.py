@@ -98,6 +98,12 @@ def test_the_version_that_saved_a_model_is_kept(name, folder):
     assert "{}.{}.".format(*load_model(folder / name).saved_by) == __version__[:4]
 
 
+@pytest.mark.filterwarnings("ignore:.*reg:linear")
+def test_xgboosts_old_name_for_the_squared_error_is_known(frame):
+    model = XGBRegressor(n_estimators=2, objective="reg:linear").fit(frame[["age"]], frame["w"])
+    assert boostbench.audit(model, frame[["age"]], frame["w"]).status == "pass"
+
+
 def test_weights_count(frame, X):
     model = LGBMClassifier(n_estimators=3, verbosity=-1).fit(X, frame["repaid"], frame["w"])
     assert boostbench.audit(model, X, frame["repaid"], frame["w"]).status == "pass"

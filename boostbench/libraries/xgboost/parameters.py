@@ -130,6 +130,8 @@ def read_parameters(
         except xgboost.core.XGBoostError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
+    if values["objective"] == "reg:linear":  # its name before 0.90, which still works
+        values["objective"] = "reg:squarederror"
     if "base_score" in stated or (earlier and values["objective"] != "reg:absoluteerror"):
         values["boost_from_average"] = 0
     # In training, one setting gives both.
