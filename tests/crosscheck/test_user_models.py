@@ -9,7 +9,7 @@ import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import HistGradientBoostingClassifier
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import boostbench
 
@@ -98,7 +98,7 @@ def test_the_version_that_saved_a_model_is_kept(name, folder):
     assert "{}.{}.".format(*load_model(folder / name).saved_by) == __version__[:4]
 
 
-@pytest.mark.filterwarnings("ignore:.*reg:linear")
+@pytest.mark.filterwarnings("ignore:.*is now deprecated")
 def test_xgboosts_old_name_for_the_squared_error_is_known(frame):
     model = XGBRegressor(n_estimators=2, objective="reg:linear").fit(frame[["age"]], frame["w"])
     assert boostbench.audit(model, frame[["age"]], frame["w"]).status == "pass"
