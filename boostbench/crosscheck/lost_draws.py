@@ -14,7 +14,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.draws import draws_of
-from boostbench.crosscheck.audit.draws.rivals import bundles_of
+from boostbench.crosscheck.audit.draws.rivals import Storage
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
@@ -84,7 +84,7 @@ def without_noise(training: Training, failure: AuditResult) -> AuditResult:
     Its rough logarithms round otherwise on another kind of processor, and its draws follow the
     groups in which it stored the features. If only those differ, every leaf can still be proved.
     """
-    model, sampling = training.model, training.rules.details.sampling
+    model, table, sampling = training.model, training.table, training.rules.details.sampling
     assert isinstance(sampling, PcgSampling)
     if failure.tree is None:
         return failure
@@ -98,7 +98,8 @@ def without_noise(training: Training, failure: AuditResult) -> AuditResult:
         return failure if leaves.tree == failure.tree else leaves
     may_differ = "draw_order" in model.may_lack or len(training.y) > BINNING_SAMPLE
     may_differ |= sampling.keeps_exponentials and failure.tree > 0
-    if (may_differ or bundles_of(training.table)) and not _next_follow(training, failure.tree):
+    may_differ |= bool(model.schema.categorical or Storage(table, table.order).bundles)
+    if may_differ and not _next_follow(training, failure.tree):
         return leaves
     return failure
 

@@ -5,13 +5,13 @@ A value belongs to the first bin whose upper edge it does not exceed.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from boostbench.crosscheck.audit.pcg import leaf_order
+from boostbench.crosscheck.audit.pcg import Pcg, row_orders
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.rules import AuditParams
 from boostbench.crosscheck.audit.statistics import (
@@ -266,12 +266,6 @@ class Table:
         return (self.bins == MISSING).any(axis=1)
 
     @cached_property
-    def n_borders(self) -> Integers:
-        """How many splits each numeric feature has, where missing values sort to one end."""
-        has_both = self.has_missing & (self.bins != MISSING).any(axis=1)
-        return np.array([len(edges) for edges in self.edges]) + has_both
-
-    @cached_property
     def first_bin_is_base(self) -> Flags:
         """Whether a feature's first bin is the one that is never summed, but left over.
 
@@ -299,6 +293,16 @@ class Table:
         """A random whole number for each row. Their sums are exact, and tell sets of rows apart."""
         n_rows = len(self.X)
         return np.random.default_rng(0).integers(1, 2**52 // n_rows, n_rows).astype(np.float64)
+
+    def reordered(self, order: Integers, y: Floats) -> "Table":
+        """The same features, with the statistics of another order of the rows."""
+        X, first = self.X.copy(), self.n_features - len(self.statistics)
+        features = dict.fromkeys(each.feature for each in self.statistics.values())
+        made = (new for at in features for new in statistics_of(self.rules, at, X[:, at], y, order))
+        statistics = dict(enumerate(made, start=first))
+        for column, statistic in statistics.items():
+            X[:, column] = statistic.ordered
+        return replace(self, X=X, statistics=statistics, order=order)
 
     def columns_of(self, view: FeatureView) -> Integers:
         """The column here for each of a model's. It may hold only some statistics, in any order."""
@@ -345,8 +349,8 @@ def table_of(
         X[X == 0] = np.nan
     edges = []
     order: Integers = np.arange(len(X))
-    if isinstance(rules.details.sampling, PcgSampling):
-        order = leaf_order(rules.details.sampling, len(X))
+    if isinstance(sampling := rules.details.sampling, PcgSampling):
+        order = row_orders(Pcg([sampling.seed]), sampling, len(X))[-1]
     elif rules.given.shuffle:
         order = np.random.default_rng(rules.given.random_state).permutation(len(X))
     stored = rules.details.statistics

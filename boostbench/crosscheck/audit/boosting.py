@@ -16,7 +16,7 @@ from boostbench.crosscheck.audit.leaves import LeafValues, Leaves
 from boostbench.crosscheck.audit.ordered import OrderedScores
 from boostbench.crosscheck.audit.result import BrokenRuleError, Checker, relative_errors
 from boostbench.crosscheck.audit.rules import AuditParams
-from boostbench.crosscheck.audit.symmetric import Growth, check_levels
+from boostbench.crosscheck.audit.symmetric import Growth, check_levels, check_noisy_nodes
 from boostbench.crosscheck.audit.targets import Targets, first_scores
 from boostbench.libraries.importing.translation import TreeWriter
 from reference_impl.arrays import Floats
@@ -53,6 +53,7 @@ class BoostingReplay:
         self.base = first_scores(rules, ensemble.base_score, len(targets.y))
         self.raw = self.base + start_in_leaves.astype(self.base.dtype)
         self.n_rounds = self.n_discarded = 0
+        self.draws.begin(table, targets, self.raw)
         self.outputs_by_tree = [
             each for each in rules.outputs_by_tree for _ in range(rules.details.parallel_trees)
         ]
@@ -94,6 +95,8 @@ class BoostingReplay:
             one_leaf = np.zeros(len(self.raw), dtype=np.intp)
             start = Growth(problem=problem, segments=segments, used=self.used, leaf_of=one_leaf)
             self.used_by_checked = check_levels(start, tree, checker).used
+        elif "splits" in provable and problem.searched:
+            check_noisy_nodes(problem.searched, tree, checker)
         elif "splits" in provable:
             check_growth(problem, tree, checker)
         elif "thresholds" in provable:
@@ -178,6 +181,7 @@ class BoostingReplay:
         rules, targets = self.rules, self.targets
         if self.n_rounds in rules.details.restarts:
             self.draws = draws_of(rules)
+            self.draws.begin(self.table, targets, self.raw)
         trees = self.ensemble.round(self.n_rounds)
         dropped, weights = self.draws.dropout(self.weights, len(trees))
         raw = self.base.copy() if self.additions else self.raw

@@ -1,6 +1,6 @@
 """What one tree was asked to fit: some rows, some features, and their gradients and hessians."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -18,12 +18,14 @@ SIZE, DOUBT, MASS, TAG = range(4)
 GRADIENTS = slice(4, None)
 
 
-class LevelNoise(NamedTuple):
-    """A group of features puts its best split forward under one noise, and vies under another."""
+class Noise(NamedTuple):
+    """Splits on offer. A rival puts forward its best under one noise, and vies under another."""
 
-    groups: list[list[int]]
-    within: Floats  # (n_groups, n_splits): for a group's splits, feature by feature and upward
-    between: Floats  # one a group
+    feature: Integers
+    last_bin: Integers
+    rival: Integers  # rising
+    within: Floats
+    between: Floats  # one a rival
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +42,7 @@ class TreeInputs:
     # What was drawn for some of the model's own nodes. The others have all of `features`.
     features_by_node: Mapping[int, Integers] = field(default_factory=dict)
     searched: "TreeInputs | None" = None  # what splits were searched on, where leaves had these
-    noise: Sequence[LevelNoise] = ()  # for each level of a symmetric tree
+    noise: Mapping[int, Noise] | None = None  # by level of a symmetric tree, or else by node
 
     @cached_property
     def terms(self) -> Floats:

@@ -71,16 +71,15 @@ class Pcg:
         return np.array(order)
 
 
-def leaf_order(sampling: PcgSampling, n_rows: int) -> Integers:
-    """The rows in the order in which leaves, and their target statistics, take them."""
-    generator = Pcg([sampling.seed])
-    order = generator.shuffled(n_rows) if sampling.shuffles_rows else np.arange(n_rows)
-    size = sampling.block_rows or min(_MOST_BLOCK_ROWS, n_rows // 1000 + 1)
-    blocks: Integers = np.arange(math.ceil(n_rows / size))
+def row_orders(generator: Pcg, sampling: PcgSampling, n_rows: int) -> list[Integers]:
+    """The rows as stored, and then in each shuffle of their blocks. Leaves take the last order."""
+    stored = generator.shuffled(n_rows) if sampling.shuffles_rows else np.arange(n_rows)
+    size, orders = sampling.block_rows or min(_MOST_BLOCK_ROWS, n_rows // 1000 + 1), [stored]
     for _ in range(sampling.n_block_shuffles):
-        blocks = generator.shuffled(len(blocks))
-    places = (size * blocks[:, None] + np.arange(size)).ravel()
-    return order[places[places < n_rows]]
+        blocks = generator.shuffled(math.ceil(n_rows / size))
+        places = (size * blocks[:, None] + np.arange(size)).ravel()
+        orders.append(stored[places[places < n_rows]])
+    return orders
 
 
 def _states(state: Any, increment: Any, n: int) -> Any:

@@ -12,7 +12,7 @@ from boostbench.crosscheck.audit.inputs import (
     GRADIENTS,
     MASS,
     SIZE,
-    LevelNoise,
+    Noise,
     TreeInputs,
     describe_split,
     rows_by_node,
@@ -64,21 +64,23 @@ def search_level(
     )
 
 
-def _with_noise(found: LevelSearch, noise: LevelNoise, epsilon: float) -> LevelSearch:
-    """The splits that the groups of features put forward, with the scores that they vie by."""
-    kept, scores = [np.zeros(0, np.intp)], [np.zeros(0)]
-    for group, within, between in zip(*noise, strict=True):
-        own = np.concatenate([np.flatnonzero(found.feature == feature) for feature in group])
-        noisy = found.score[own] + within[: len(own)]
-        kept.append(own[noisy >= noisy.max() - epsilon * abs(noisy.max())])
-        scores.append(found.score[kept[-1]] + between)
-    at = np.concatenate(kept)
+def _with_noise(found: LevelSearch, noise: Noise, epsilon: float) -> LevelSearch:
+    """The splits that the rivals put forward, with the scores that they vie by."""
+    last_bin = max(found.last_bin.max(initial=0), noise.last_bin.max(initial=0))
+    places = np.full((1 + max(found.feature.max(), noise.feature.max(initial=0)), last_bin + 2), -1)
+    places[found.feature, found.last_bin] = np.arange(len(found.score))
+    at = places[noise.feature, noise.last_bin]
+    noisy = np.where(at < 0, 0.0, found.score[at]) + noise.within
+    tops = np.full(len(noise.between), -np.inf)
+    np.maximum.at(tops, noise.rival, noisy)
+    is_kept = (at >= 0) & (noisy >= (tops - epsilon * np.abs(tops))[noise.rival])
+    at = at[is_kept]
     return replace(
         found,
         feature=found.feature[at],
         last_bin=found.last_bin[at],
         missing_left=found.missing_left[at],
-        score=np.concatenate(scores),
+        score=found.score[at] + noise.between[noise.rival[is_kept]],
     )
 
 
@@ -175,11 +177,11 @@ class Growth:
     def found(self) -> LevelSearch:
         """The next level's candidates."""
         found = search_level(self.problem, self.segments, self.leaf_of)
-        if self.problem.noise:
-            return _with_noise(
-                found, self.problem.noise[len(self.sides)], self.problem.rules.epsilon
-            )
-        return replace(found, score=found.score * self._handicaps()[found.feature])
+        if (noise := self.problem.noise) is not None:
+            if len(self.sides) not in noise:
+                raise BrokenRuleError(0, f"at most {len(noise)} levels", "more")
+            found = _with_noise(found, noise[len(self.sides)], self.problem.rules.epsilon)
+        return replace(found, score=found.score * self._handicaps(found.feature))
 
     @property
     def best(self) -> Integers:
@@ -210,16 +212,16 @@ class Growth:
         idle = (at for at in range(len(bits)) if not np.isin(leaves ^ (1 << at), leaves).any())
         return next(idle, None)
 
-    def _handicaps(self) -> Floats:
+    def _handicaps(self, features: Integers) -> Floats:
         """A statistic that is not yet in the model scores less, the more categories it has."""
         statistics = self.problem.table.statistics
         factors = np.ones(self.problem.table.n_features)
-        most = max((each.n_levels for each in statistics.values()), default=1)
+        most = max((each.n_levels for at, each in statistics.items() if at in features), default=1)
         for column, statistic in statistics.items():
             if statistic.kind not in self.used:
                 size = 1 + statistic.n_levels / most
                 factors[column] = size**-self.problem.rules.given.statistic_penalty
-        return factors
+        return factors[features]
 
 
 def check_levels(start: Growth, tree: Tree, checker: Checker) -> Growth:
@@ -250,6 +252,32 @@ def check_levels(start: Growth, tree: Tree, checker: Checker) -> Growth:
         raise
 
 
+def check_noisy_nodes(problem: TreeInputs, tree: Tree, checker: Checker) -> None:
+    """Check a depthwise tree with noise in its scores. Each node is a level of one leaf."""
+    assert problem.noise is not None
+    rules, one_leaf = problem.rules, np.zeros(len(problem.weights), np.intp)
+    for node, rows in enumerate(rows_by_node(tree, problem.table.X, problem.rows)):
+        if node not in problem.noise:
+            if not tree.is_leaf[node]:
+                expected = "a leaf, as it is too deep or has too few rows"
+                raise BrokenRuleError(node, expected, describe_split(tree, node))
+            continue
+        own = replace(problem, rows=rows, noise={0: problem.noise[node]})
+        growth = Growth(problem=own, segments=None, used=frozenset(), leaf_of=one_leaf)
+        top = growth.found.score.max(initial=-np.inf)
+        gain = top - growth.found.unsplit_score * rules.details.scores_unsplit_nodes
+        surplus, slack = gain - rules.least_gain, rules.epsilon * abs(growth.found.unsplit_score)
+        if tree.is_leaf[node]:
+            if surplus > slack:
+                raise BrokenRuleError(node, _best_of(growth), "a leaf")
+        elif surplus < -slack:
+            raise BrokenRuleError(
+                node, "a leaf", f"{describe_split(tree, node)}, which gains too little"
+            )
+        else:
+            _check_choice(growth, tree, [node], checker)
+
+
 def _levels_of(tree: Tree, has_missing: Flags) -> list[list[int]]:
     """The nodes that share each split. A leaf that stays whole may join a later level."""
     levels, waiting = [], [0]
@@ -272,7 +300,7 @@ def _check_choice(growth: Growth, tree: Tree, nodes: list[int], checker: Checker
     problem, found, node = growth.problem, growth.found, nodes[0]
     feature = tree.feature[node]
     left = tree.goes_left(node, problem.table.X[:, feature])
-    taken = _candidate_of(growth, feature, left)
+    taken = _candidate_of(growth, feature, left, tree.threshold[node])
     if taken is None:
         raise BrokenRuleError(node, _best_of(growth), f"{describe_split(tree, node)}, not on offer")
     top = found.score.max()
@@ -299,11 +327,15 @@ def _check_use(before: Growth, after: Growth, tree: Tree, node: int) -> None:
         raise BrokenRuleError(node, "a leaf", split)
 
 
-def _candidate_of(growth: Growth, feature: int, left: Flags) -> int | None:
+def _candidate_of(growth: Growth, feature: int, left: Flags, threshold: float) -> int | None:
     """The candidate that parts the rows as a tree's split does."""
     found, bins = growth.found, growth.problem.table.bins[feature]
     for side in (left, ~left):
-        same = (found.feature == feature) & (found.last_bin == bins[side].max(initial=MISSING))
+        last_bin = bins[side].max(initial=MISSING)
+        if growth.problem.noise is not None and feature in growth.problem.table.statistics:
+            # Its bins may be empty, and the noise tells apart the borders that part rows alike.
+            last_bin = 1 + np.abs(growth.problem.table.edges[feature] - threshold).argmin()
+        same = (found.feature == feature) & (found.last_bin == last_bin)
         for candidate in np.flatnonzero(same).tolist():
             if (found.goes_left(growth.problem, candidate) == side).all():
                 return candidate

@@ -50,7 +50,7 @@ _HARMLESS = {
 _ALL_FEATURES = 0.9999998
 _ONE_CUT = "TargetBorderCount=1:TargetBorderType=MinEntropy"
 _STATISTICS = re.compile(
-    r"Borders:CtrBorderCount=(?P<borders>\d+):CtrBorderType=Uniform:TargetBorderCount=1:"
+    r"Borders:CtrBorderCount=(?P<borders>\d+):CtrBorderType=Uniform:TargetBorderCount=\d+:"
     r"TargetBorderType=MinEntropy(?P<priors>(:Prior=[\d.]+(/1)?)+)"
     r"(?P<counter>,Counter:CtrBorderCount=(?P=borders):CtrBorderType=Uniform:Prior=0/1)?"
 )

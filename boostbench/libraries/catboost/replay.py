@@ -22,10 +22,11 @@ def with_replay(
     is_drawn = values["random_strength"] > 0 or min(given.subsample, given.colsample_bylevel) < 1
     is_drawn |= values["bootstrap_type"] == "Bayesian" and values["bagging_temperature"] > 0
     is_drawn |= given.leaf_backtracking and given.loss == "logistic"
+    shuffles_blocks = given.shuffle and statistics is not None
+    is_drawn |= shuffles_blocks
     limits = [*_limits(model, values, statistics is not None, is_drawn)]
     if not (is_drawn or limits):
         return model
-    shuffles_blocks = given.shuffle and statistics is not None
     sampling = PcgSampling(
         seed=values["random_seed"],
         bootstrap=BOOTSTRAPS[values["bootstrap_type"]],
@@ -37,6 +38,7 @@ def with_replay(
         block_rows=values.get("fold_permutation_block", 0),
         keeps_exponentials=given.loss in _EXPONENTIAL_LOSSES,
         n_threads=values["thread_count"],
+        subtracts=values["rsm"] == 1 and given.loss != "softmax",
     )
     model = model.with_details(sampling=sampling)
     if not limits:
@@ -53,20 +55,18 @@ def _limits(
     if has_statistics:
         if values["max_ctr_complexity"] > 1:
             yield "statistics of combined features"
-        if given.shuffle:
-            yield "target statistics of shuffled rows"
         if given.ordered_boosting:
             yield "ordered boosting and target statistics together"
         if given.grow_policy != "symmetric" and given.statistic_penalty:
             yield "model_size_reg in other than symmetric trees"
-        if given.loss == "softmax" or not has_plain_statistics(values):
+        if not has_plain_statistics(values):
             yield "these target statistics"
     if given.ordered_boosting and given.shuffle:
         yield "ordered boosting of shuffled rows"
     drawn_with = {
-        "categorical features": model.schema.categorical,
         "ordered boosting": given.ordered_boosting,
-        f"grow_policy={values['grow_policy']}": given.grow_policy != "symmetric",
+        "grow_policy=Lossguide": given.grow_policy == "leafwise",
+        "target statistics in depthwise trees": has_statistics and given.grow_policy != "symmetric",
         "a continued fit": model.earlier_rounds,
         "backtracking": given.leaf_backtracking and given.loss != "logistic",
         "another sampling_frequency": values.get("sampling_frequency", "PerTree") != "PerTree",

@@ -7,9 +7,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.inputs import TreeInputs
 from boostbench.crosscheck.audit.leaves import Leaves
 from boostbench.crosscheck.audit.rules import AuditParams
+from boostbench.crosscheck.audit.targets import Targets
 from reference_impl.arrays import Flags, Floats, Integers
 from reference_impl.model import Tree
 from reference_impl.sampling import CongruentialStream, Stream, stream_for
@@ -27,6 +29,9 @@ class Draws:
         self.stream = stream_of(rules)
         self.n_rounds = 0  # of this fit, which may continue another
         self.bag: Integers | None = None
+
+    def begin(self, table: Table, targets: Targets, raw: Floats) -> None:
+        """Take the draws that come before the first round."""
 
     def dropout(self, weights: Floats, n_new: int) -> tuple[Integers, Floats]:
         """The earlier trees that DART leaves out of a round, and all trees' weights after it.
