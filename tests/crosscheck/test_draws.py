@@ -52,7 +52,7 @@ def test_another_seed_or_a_planted_fault_fails(small_model, case):
     subject = small_model(
         case.library,
         case.table,
-        {"dart": 8, "weighted-dart": 8, "large": 1}.get(case.name, 3),
+        {"dart": 8, "weighted-dart": 8, "shuffled-statistics": 8, "large": 1}.get(case.name, 3),
         base=False,
         **case.settings,
     )

@@ -28,7 +28,7 @@ def audited(table, native):
         ("wine", DEPTHWISE | {"score_function": "Cosine"}, IDLE),
         ("wine", DEPTHWISE | {"grow_policy": "Lossguide", "max_leaves": 12}, IDLE),
         ("diabetes", DEPTHWISE | {"min_data_in_leaf": 40}, LEAST_ROWS),
-        ("wine", {"iterations": 2, "depth": 4, "grow_policy": "Depthwise"}, IDLE),
+        ("wine", {"iterations": 4, "depth": 6, "grow_policy": "Depthwise"}, IDLE),
         ("wine", PLAIN, None),
     ],
 )

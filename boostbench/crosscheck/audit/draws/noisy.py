@@ -50,7 +50,7 @@ class PcgDraws(Draws):
         self.rivals = Storage(table, orders[0]).rivals()
         # A feature's statistics draw from one generator, and each puts a split forward.
         columns = groupby(table.statistics, lambda column: table.statistics[column].feature)
-        last_bins = np.arange(self.rules.given.statistic_borders) + 1
+        last_bins: Integers = np.arange(self.rules.given.statistic_borders) + 1
         self.statistics = [[{column: last_bins} for column in own] for _, own in columns]
         self.used: frozenset[tuple[int, bool]] = frozenset()
         self.leaf_size: float | None = None  # the mean over the last tree's leaves

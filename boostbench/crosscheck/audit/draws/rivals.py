@@ -64,7 +64,8 @@ class Storage:
         if table.is_categorical[feature]:
             seen = np.unique(table.bins[feature, order], return_index=True, return_counts=True)
             bins, _, counts = (each[np.argsort(seen[1])] for each in seen)
-            bins[[0, counts.argmax()]] = bins[[counts.argmax(), 0]]
+            commonest = int(counts.argmax())
+            bins[[0, commonest]] = bins[[commonest, 0]]
             return bins
         bins = np.arange(len(table.edges[feature]) + 1) + MISSING + 1
         if not table.has_missing[feature] or (table.bins[feature] == MISSING).all():
