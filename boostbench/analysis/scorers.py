@@ -89,7 +89,7 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
             function = resolve(source)
         except Exception as error:  # a user's code may raise anything
             raise InputError(f"cannot load {metric}: {type(error).__name__}: {error}") from error
-    _check_signature(function)
+    _check_signature(function, is_weighted=original.weights is not None)
     if not name:
         inner = getattr(function, "_score_func", function)
         name = getattr(getattr(inner, "func", inner), "__name__", "score").strip("<>")
@@ -100,11 +100,18 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
     return Scorer(name, function, original, original.y[firsts])
 
 
-def _check_signature(function: Any) -> None:
+def _check_signature(function: Any, *, is_weighted: bool) -> None:
     try:
         inspect.signature(function).bind("estimator", "X", "y")
     except (TypeError, ValueError):
         raise InputError(
             "metric must be a name, or a scorer that takes (estimator, X, y). Wrap a function of "
             "(y_true, y_pred) in sklearn.metrics.make_scorer, which also says which way is better"
+        ) from None
+    try:
+        weights = {"sample_weight": None} if is_weighted else {}
+        inspect.signature(function).bind("estimator", "X", "y", **weights)
+    except TypeError:
+        raise InputError(
+            "the rows have weights or an exposure, so your scorer must take sample_weight too"
         ) from None

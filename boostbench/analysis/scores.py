@@ -166,7 +166,7 @@ class ScoredRows:
         if predictions.ndim == 1:
             errors = y - predictions
             sizes = np.abs(errors) / (np.abs(errors).max() or 1) * np.sqrt(weights)
-            worst, middle = sizes.argmax(), np.median(y)
+            worst, middle = sizes.argmax(), np.median(predictions)
             # The larger of the two is raised, since a deviance takes no negative number.
             excess = errors[worst] * (_growth(sizes) - 1)
             beyond = y[worst] + max(excess, 0), predictions[worst] + max(-excess, 0)

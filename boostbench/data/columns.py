@@ -145,11 +145,13 @@ def code_target(values: pd.Series, task: str | None) -> tuple[NDArray[Any], tupl
         return labels.codes.to_numpy(np.int64), tuple(names)
 
     if not is_numeric:
-        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        text = values.astype("string").str.lower().replace({"true": "1", "false": "0"})
+        numbers = pd.to_numeric(text.astype(object), errors="coerce")
         if numbers.isna().any():
             raise InputError(
-                f"regression needs numbers, and the target {name!r} holds "
-                f"{examples(values[numbers.isna()].unique())}; --missing names codes for missing"
+                f"this task needs numbers, and the target {name!r} holds "
+                f"{examples(values[numbers.isna()].unique())}; write them as numbers, or name "
+                "codes for missing with --missing"
             )
         values = numbers
     return as_numbers(values), ()

@@ -13,7 +13,7 @@ KINDS = {
     "sentinel_target": "Code in the target",
     "ordered_target": "Regression or classes",
     "overlap": "Test rows overlap",
-    "rate": "Total or rate",
+    "rate": "Exposure and rate",
     "time_folds": "Folds follow the date",
     "strong": "Very strong column",
     "repeated_identifier": "Repeated identifier",

@@ -190,3 +190,13 @@ def without_bins(spec: Spec) -> dict[str, str]:
     if spec.split_method == "exact":
         return {}
     return {"split_method": "Tries every threshold.", "max_bins": "Has no bins."}
+
+
+def clipped_huber(train: Matrix) -> dict[str, str]:
+    """For `unmatched`, of a library whose Huber leaves are means of clipped errors."""
+    if not train.task.has_delta:
+        return {}
+    return {
+        "leaves": "A round moves a prediction by the learning rate times delta at most, so a delta "
+        "far below the errors needs many more rounds."
+    }

@@ -276,10 +276,11 @@ def miscalibrated(
         bands = result.errors.get("coverage") or result.errors.get("lift")
         if not (bands and (interval := bands[-1]["interval"])):
             continue
-        what, ideal = "actual ÷ expected", 1.0
+        what, ideal, allowed = "actual ÷ expected", 1.0, 0.02
         if "coverage" in result.errors:
             what, ideal = "coverage", task.shape or 0.5
-        if not interval[0] <= ideal <= interval[1]:
+            allowed = min(ideal, 1 - ideal) / 5
+        if abs(bands[-1]["mean"] - ideal) > allowed and not interval[0] <= ideal <= interval[1]:
             mean, low, high = (figure(each, ideal, 3) for each in (bands[-1]["mean"], *interval))
             yield DataWarning(
                 "run",

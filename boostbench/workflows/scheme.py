@@ -1,6 +1,7 @@
 """From a table and the user's choices to the splits and the metric that score every entrant."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -80,5 +81,8 @@ def plan_scheme(
     if not is_scorer(metric, dataset.task):
         metric = dataset.task.choose_metric(metric)
         return Scheme(scored.scored_by(metric), splits, metric), original
-    scorer = choose_scorer(metric, dataset, original())
+    seen = original()
+    if query := dataset.roles.get("query"):  # which a scorer needs, and no model may see
+        seen = replace(seen, X=seen.X.assign(**{query: typed()[query]}))
+    scorer = choose_scorer(metric, dataset, seen)
     return Scheme(scored, splits, scorer.name, scorer), original

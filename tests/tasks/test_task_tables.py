@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 
 from boostbench import compare
+from boostbench.analysis.scores import ScoredRows
 from boostbench.data import folds, load_dataset
 from boostbench.errors import InputError
+from boostbench.trials import Outcome
 from boostbench.trials.rounds import validation_split
+from boostbench.workflows.scheme import plan_scheme
 from tests.tasks.known_tables import OPTIONS, known_table
 
 CLAIMS, RANKED = known_table("poisson", 400)[0], known_table("ranking", 600)[0]
@@ -67,6 +70,10 @@ def test_an_exposure_makes_the_target_a_rate_and_weighs_it():
     ("frame", "options", "kind"),
     [
         (CLAIMS.assign(y=CLAIMS.y / CLAIMS.years), OPTIONS["poisson"], "rate"),
+        (CLAIMS.assign(y=CLAIMS.y.replace(0, np.nan)), {"loss": "tweedie"}, "sentinel_target"),
+        (CLAIMS, {"exposure": "years", "test": CLAIMS.assign(a=1, years=200)}, "rate"),
+        (RANKED.assign(at=RANKED.groupby("query").y.rank("first")), OPTIONS["ranking"], "leak"),
+        (RANKED.assign(at=RANKED.y + 9 * RANKED["query"]), OPTIONS["ranking"], "leak"),
         (CLAIMS[:150], {"loss": "poisson"}, "few_events"),
         (CLAIMS, {"loss": "quantile:0.5"}, "tied_quantile"),
         (changed(RANKED, 0, query=-1), OPTIONS["ranking"], "unscored_queries"),
@@ -120,3 +127,36 @@ def test_a_frames_credit_outlives_a_parquet_file(tmp_path):
     assert {load_dataset(each, "y", loss="poisson").credit for each in (frame, path)} == {
         "An insurer"
     }
+
+
+def test_two_files_may_each_number_their_queries():
+    other = known_table("ranking", 300, seed=1)[0]
+    with pytest.raises(InputError, match=r"20 of the values of 'query' are in both.*--keep query"):
+        load_dataset(RANKED, "y", query="query", test=other)
+    dataset = load_dataset(RANKED, "y", query="query", test=other, keep="query")
+    assert (dataset.n_rows, dataset.describe()["queries"]) == (900, 60)
+
+
+def test_clicks_may_be_true_and_false():
+    assert (
+        load_dataset(RANKED.assign(y=RANKED.y > 1), "y", query="query").y == (RANKED.y > 1)
+    ).all()
+
+
+def test_scorers_get_rates_with_their_exposure_and_see_the_query():
+    def scheme_of(frame, metric, **table):
+        return plan_scheme(frame, "y", table, 2, None, 1, metric, 0)[0]
+
+    def scored(scheme):
+        split = scheme.splits[0]
+        guess = Outcome(predictions=np.full(len(split.test), 0.4))
+        return ScoredRows.pool(scheme.dataset, [split], [guess], scheme.scorer)
+
+    rows = scored(scheme_of(CLAIMS, name := "neg_mean_poisson_deviance", exposure="years"))
+    low, high = rows.interval(name, [rows.score(name)], 0)
+    assert low < rows.score(name) == pytest.approx(-rows.score("poisson_deviance"))
+    assert rows.score(name) < high
+    with pytest.raises(InputError, match="must take sample_weight"):
+        scheme_of(CLAIMS, lambda model, X, y: 0, exposure="years")
+    scheme = scheme_of(RANKED, lambda model, X, y: X["query"].nunique(), query="query")
+    assert scored(scheme).score(scheme.metric) == 20

@@ -11,7 +11,16 @@ import numpy as np
 
 from boostbench.data.dataset import Dataset
 from boostbench.data.messages import DataWarning, flag
-from boostbench.data.validation.sample import Array, Sample, bins_of, grouped_folds, ranks, sums_by
+from boostbench.data.validation.sample import (
+    SAMPLE_ROWS,
+    Array,
+    Sample,
+    bins_of,
+    grouped_folds,
+    ranks,
+    shuffle_rows,
+    sums_by,
+)
 
 STRONG = 0.95
 _PERFECT = 0.995  # for one class of several, since the outermost are often easy to tell
@@ -21,6 +30,7 @@ _MOST_MARKS = 20  # each costs a forest
 _LEAST_MARKED = 30  # rows, inside a class and outside it
 _WIDE_GAP = 0.35  # of score, between a strong column and all the others together
 _LEAST_GAP = 0.03  # with less, the others do nearly as well
+_LEAST_PAIRS, _ORDERED_PAIRS = 50, 0.99
 _LEAST_AUC_GAP = 0.05
 _ERROR_RATIO = 15
 
@@ -79,9 +89,40 @@ def find_leaks(
                     name,
                     f"It predicts {what} by itself, with an {_figure(own, is_regression)}; the "
                     f"other columns together reach an {_figure(together, is_regression)}.",
-                    f"If it is not known when the prediction is made, give {flag('drop', name)}; "
-                    f"if it is, {flag('keep', name)}.",
+                    _settle(name),
                 )
+
+
+def ranking_leaks(dataset: Dataset, settled: Collection[str | None]) -> Iterator[DataWarning]:
+    """Columns that give away the order within each query, though not the grade across queries."""
+    assert dataset.queries is not None
+    order = np.lexsort((shuffle_rows(dataset), dataset.y, dataset.queries))
+    queries, grades = dataset.queries[order], dataset.y[order]
+    starts = np.searchsorted(queries, queries)
+    keys = queries * (grades.max() + 1) + grades
+    n_worse = np.searchsorted(keys, keys) - starts
+    if len(better := np.flatnonzero(n_worse)) < _LEAST_PAIRS:
+        return
+    rng = np.random.default_rng(0)
+    better = rng.choice(better, SAMPLE_ROWS)
+    worse = starts[better] + rng.integers(n_worse[better])
+    for column, values in zip(dataset.columns, dataset.X.T, strict=True):
+        first, second = values[order[better]], values[order[worse]]
+        share = max(np.mean(first > second), np.mean(first < second))
+        if share >= _ORDERED_PAIRS and column.name not in settled:
+            yield DataWarning(
+                "leak",
+                column.name,
+                f"Within a query, it puts {share:.1%} of the pairs of rows in their right order.",
+                _settle(column.name),
+            )
+
+
+def _settle(name: str) -> str:
+    return (
+        f"If it is not known when the prediction is made, give {flag('drop', name)}; "
+        f"if it is, {flag('keep', name)}."
+    )
 
 
 def overall_scores(sample: Sample, scores: Array) -> Array:

@@ -22,9 +22,11 @@ from boostbench.data.validation.features import (
     sentinel,
     useless,
 )
+from boostbench.data.validation.leaks import ranking_leaks
 from boostbench.data.validation.sample import shuffle_rows
 from boostbench.data.validation.targets import (
     for_task,
+    queries_of_two_tables,
     stated_task,
     task_warnings,
     with_whole_queries,
@@ -55,6 +57,8 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         raise InputError(f"--drop names the target, {special['target'][0]!r}")
 
     task = stated_task(options, by_role["target"]) if "target" in special else None
+    if "query" in by_role and table.n_test:
+        by_role["query"] = queries_of_two_tables(by_role["query"], table.n_test, trusted)
     rows, warnings = _usable_rows(table, by_role)
     warnings = table.warnings + warnings
     roles = dict.fromkeys(names, "feature") | dict.fromkeys(dropped, "dropped")
@@ -129,7 +133,9 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     shuffled = firsts[np.argsort(draws[firsts])]
     taken = {name for columns in special.values() for name in columns}
     found = target_warnings(dataset, used, shuffled, times, taken, trusted, options.get("task"))
-    found += task_warnings(dataset, used[dataset.target])
+    if dataset.queries is not None:
+        found += ranking_leaks(dataset, {*trusted, *(e.column for e in found if e.kind == "leak")})
+    found += task_warnings(dataset, used, frame[dataset.target], trusted)
     if time := next((each.column for each in found if each.kind == "time_folds"), None):
         roles[time] = "time"
         dataset = with_whole_queries(
@@ -208,12 +214,11 @@ def _usable_rows(
         if role == "exposure" and target is not None and target.dtype.kind in "iuf":
             _check_exposed(target, name, rows & (values == 0))
         leave_out("unusable_rows", role, values == 0, "zero")
-    role = "group" if "group" in by_role else "query"
-    if role in by_role and table.n_test:
+    if "group" in by_role and table.n_test:
         train, test = np.split(np.flatnonzero(rows), [rows[: -table.n_test].sum()])
-        split = without_shared_groups(Split("", train, test), group_codes(by_role[role]))
+        split = without_shared_groups(Split("", train, test), group_codes(by_role["group"]))
         is_shared = ~np.isin(np.arange(len(rows)), [*split.train, *split.test])
-        leave_out("overlap", role, is_shared, "shared with the other table")
+        leave_out("overlap", "group", is_shared, "shared with the other table")
     return rows, warnings
 
 

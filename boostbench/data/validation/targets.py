@@ -1,6 +1,6 @@
 """What --loss, --exposure and --query make of the target, and the checks that each task needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from boostbench.data.columns import are_whole_numbers, as_numbers
 from boostbench.data.dataset import Dataset
-from boostbench.data.messages import DataWarning, counted
+from boostbench.data.messages import DataWarning, counted, flag
 from boostbench.data.options import TableOptions
 from boostbench.data.scaling import TargetScale, choose_mean_scale, weight_unit
 from boostbench.data.validation.sample import Array
@@ -16,6 +16,7 @@ from boostbench.errors import InputError
 from boostbench.tasks import RANKING, Task, task_of_loss
 
 _HIGHEST_GRADE = 30  # LightGBM has gains for no more
+_OTHER_UNIT = 8  # months against years differ by more
 _FEW_EVENTS = 100  # so that each of ten folds is scored on ten
 
 
@@ -71,6 +72,22 @@ def for_task(dataset: Dataset, task: Task, by_role: Mapping[str, pd.Series]) -> 
     return replace(dataset, stated_task=task.for_target(dataset.y, dataset.weights))
 
 
+def queries_of_two_tables(names: pd.Series, n_test: int, kept: Collection[str]) -> pd.Series:
+    """A name in both tables is a query that was parted, or a numbering that began anew."""
+    shared = set(names[:-n_test].dropna()) & set(names[-n_test:].dropna())
+    if not shared:
+        return names
+    if names.name not in kept:
+        raise InputError(
+            f"{len(shared):,} of the values of {names.name!r} are in both tables. If each table "
+            f"numbers its own queries, give {flag('keep', str(names.name))}; if not, move each "
+            "query's rows into one table"
+        )
+    codes = pd.factorize(names, sort=True)[0]
+    is_test = np.arange(len(names)) >= len(names) - n_test
+    return pd.Series(codes + is_test * len(names), names.index, name=names.name).mask(codes < 0)
+
+
 def with_whole_queries(dataset: Dataset) -> Dataset:
     """A query has the time of its last row, so that no period ends within it."""
     if dataset.queries is None or dataset.times is None:
@@ -115,9 +132,28 @@ def _fault(dataset: Dataset, is_wrong: Array, needs: str, remedy: str) -> InputE
     )
 
 
-def task_warnings(dataset: Dataset, target: pd.Series) -> Iterator[DataWarning]:
-    """`target` is the column as the table has it."""
+def task_warnings(
+    dataset: Dataset, used: pd.DataFrame, target: pd.Series, kept: Collection[str]
+) -> Iterator[DataWarning]:
+    """`used` has the data set's rows of the table, and `target` all of the table's."""
     task, y, name = dataset.task, dataset.y, dataset.target
+    if (
+        task.target == "of 0 or more"
+        and y.all()
+        and target.isna().mean() > 0.05
+        and name not in kept
+    ):
+        yield DataWarning(
+            "sentinel_target",
+            name,
+            f"It is never 0, and blank in {target.isna().mean():.0%} of the rows.",
+            f"If a blank means no claim, write 0; if it is unknown, give {flag('keep', name)}.",
+        )
+    if (exposure := dataset.roles.get("exposure")) and dataset.n_test:
+        train, test = map(np.median, np.split(as_numbers(used[exposure]), [-dataset.n_test]))
+        if not 1 / _OTHER_UNIT < test / train < _OTHER_UNIT:
+            message = f"Its median is {train:.3g} in training, and {test:.3g} in the --test table."
+            yield DataWarning("rate", exposure, message, "Check that both are in one unit.")
     if dataset.queries is not None:
         is_level, sizes = ~_varies(y, dataset.queries), np.bincount(dataset.queries)
         if len(level := np.unique(dataset.queries[is_level])):
@@ -128,7 +164,7 @@ def task_warnings(dataset: Dataset, target: pd.Series) -> Iterator[DataWarning]:
                 f"({(sizes[level] == 1).sum():,} have one row), so any order is right.",
                 "They stay among the training rows, and are left out of the scores.",
             )
-    if task.shape == 1 and "exposure" in dataset.roles and not are_whole_numbers(target):
+    if task.shape == 1 and "exposure" in dataset.roles and not are_whole_numbers(used[name]):
         yield DataWarning(
             "rate",
             name,

@@ -26,7 +26,7 @@ from boostbench.libraries.adapter import (
     saved_bytes,
     stages_at,
 )
-from boostbench.libraries.spec import Spec, Translation, holding
+from boostbench.libraries.spec import Spec, Translation, clipped_huber, holding
 from boostbench.tasks import MULTICLASS, Task
 
 _GROW_POLICIES = {"depthwise": "Depthwise", "leafwise": "Lossguide", "symmetric": "SymmetricTree"}
@@ -157,7 +157,9 @@ class CatBoost(EstimatorAdapter):
         if train.categorical:
             # No other library builds new features from pairs of columns.
             params |= {"one_hot_max_size": _MOST_ONE_HOT_LEVELS, "max_ctr_complexity": 1}
-        return Translation(params, _differences(spec, train, params["depth"]))
+        return Translation(
+            params, _differences(spec, train, params["depth"]) | clipped_huber(train)
+        )
 
     def caveats(self, train: Matrix) -> dict[str, str]:
         caveats = {}

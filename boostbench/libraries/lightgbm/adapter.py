@@ -20,7 +20,7 @@ from boostbench.libraries.adapter import (
     installed_version,
     splits_sets_of_levels,
 )
-from boostbench.libraries.spec import Spec, Translation, goss_warm_up
+from boostbench.libraries.spec import Spec, Translation, clipped_huber, goss_warm_up
 from boostbench.tasks import MULTICLASS
 
 _MOST_LEAVES = 131_072
@@ -110,7 +110,7 @@ class LightGBM(Adapter):
         }
         if train.task.objective == "poisson":  # its default doubles the hessian; 0 is refused
             params["poisson_max_delta_step"] = 1e-9
-        unmatched = goss_warm_up(spec, params["learning_rate"])
+        unmatched = goss_warm_up(spec, params["learning_rate"]) | clipped_huber(train)
         if splits_sets_of_levels(train):
             least_rows = max(min(_MIN_DATA_PER_GROUP, len(train.y) // _LEAST_GROUPS), 1)
             params["min_data_per_group"] = least_rows
