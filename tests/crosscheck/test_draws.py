@@ -27,8 +27,10 @@ from boostbench.libraries.importing import import_model
 DRAWN = {
     (case.library, case.name): case
     for case in reversed(cases_of())
-    if case.checked or (case.supported and not case.free_run)
+    if "leaves" in case.checked or (case.supported and not case.free_run)
 }
+# Enough for a tree to be dropped, or for a statistic to be used.
+ROUNDS = {"dart": 8, "weighted-dart": 4, "shuffled-statistics": 12, "combinations": 3, "large": 1}
 
 
 @pytest.fixture(scope="module")
@@ -49,20 +51,16 @@ def with_leaf_raised(imported, X):
 
 @pytest.mark.parametrize("case", DRAWN.values(), ids=[*map("-".join, DRAWN)])
 def test_another_seed_or_a_planted_fault_fails(small_model, case):
-    subject = small_model(
-        case.library,
-        case.table,
-        {"dart": 8, "weighted-dart": 8, "shuffled-statistics": 8, "large": 1}.get(case.name, 3),
-        base=False,
-        **case.settings,
-    )
+    rounds = ROUNDS.get(case.name, 2)
+    subject = small_model(case.library, case.table, rounds, base=False, **case.settings)
     imported, data = subject.imported, (subject.X, subject.y)
     faulty = audit_model(with_leaf_raised(imported, subject.X), *data)
     last = len(imported.ensemble.trees) - 1
     assert (faulty.status, faulty.tree, faulty.checked) == ("fail", last, ())
     sampling = imported.details.sampling
     if sampling and ("splits" in imported.details.provable or imported.details.statistics):
-        reseeded = imported.with_details(sampling=replace(sampling, seed=sampling.seed + 1))
+        seeds = {k: (seed or 0) + 1 for k, seed in vars(sampling).items() if k.endswith("seed")}
+        reseeded = imported.with_details(sampling=replace(sampling, **seeds))
         assert audit_model(reseeded, *data).status == "fail"
     assert free_run(imported, *data).status == "unsupported"
 

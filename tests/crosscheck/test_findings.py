@@ -28,7 +28,11 @@ def audited(table, native):
         ("wine", DEPTHWISE | {"score_function": "Cosine"}, IDLE),
         ("wine", DEPTHWISE | {"grow_policy": "Lossguide", "max_leaves": 12}, IDLE),
         ("diabetes", DEPTHWISE | {"min_data_in_leaf": 40}, LEAST_ROWS),
-        ("wine", {"iterations": 4, "depth": 6, "grow_policy": "Depthwise"}, IDLE),
+        (
+            "wine",
+            DEPTHWISE | {"iterations": 1, "bootstrap_type": "Bayesian", "score_function": "Cosine"},
+            IDLE,
+        ),
         ("wine", PLAIN, None),
     ],
 )
