@@ -381,7 +381,7 @@ class Tweedie(Poisson):
         return np.exp((2 - power) * score) / (2 - power) - claims
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        power = float(np.dtype(self.convention.parameter_dtype).type(self.power))
+        power = float(raw.dtype.type(self.power))
         falling, rising, labels = exp((1 - power) * raw), exp((2 - power) * raw), y[:, None]
         return rising - labels * falling, (2 - power) * rising - labels * (1 - power) * falling
 

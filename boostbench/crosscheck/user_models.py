@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boostbench.crosscheck.audit import AuditResult
+from boostbench.crosscheck.audit.constraints import check_promises
 from boostbench.crosscheck.audit.draws.streams import goss_block
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import BrokenRuleError
@@ -125,11 +126,15 @@ def audit_inputs(given: Inputs) -> AuditResult:
     try:
         if contradiction := given.imported.contradiction:
             return AuditResult(status="fail", reason=BrokenRuleError(None, *contradiction).reason)
+        check_promises(given.imported)  # which no lost input could mend
         best = given
         while best.result.status == "fail" and (better := _better_guess(best)):
             best = better
     except UnsupportedError as error:
         return AuditResult(status="unsupported", reason=str(error))
+    except BrokenRuleError as error:
+        reason = _with_names(error.reason, given.imported) + known_causes(given.imported)
+        return AuditResult(status="fail", reason=reason, tree=error.tree, node=error.node)
     result, imported = best.result, best.training.model
     if result.status == "fail" and "draws" in imported.may_lack:
         if "seed" not in imported.missing and (seed := true_seed(best.training)) is not None:

@@ -53,6 +53,12 @@ def test_pairs_drawn_at_random_never_pass():
     assert "lambdarank_pair_method=topk" in result.reason
 
 
+def test_dart_is_not_replayed():
+    model = LGBMRanker(**SMALL, boosting_type="dart", verbosity=-1)
+    model.fit(X, GRADES, group=np.bincount(QUERIES))
+    assert "DART is not replayed" in boostbench.audit(model, X, GRADES, query=QUERIES).reason
+
+
 def test_the_command_takes_a_query_and_an_offset(tmp_path, command):
     model = LGBMRanker(**SMALL, verbosity=-1)
     model.fit(X, GRADES, group=np.bincount(QUERIES), init_score=OFFSET)

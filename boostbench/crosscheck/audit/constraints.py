@@ -1,14 +1,16 @@
 """Monotone and interaction constraints: what they leave to a node, and what they promise."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from boostbench.crosscheck.audit.inputs import GRADIENTS, MASS, TreeInputs, rows_by_node
-from boostbench.crosscheck.audit.result import BrokenRuleError
-from boostbench.crosscheck.audit.rules import AuditParams
+from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
+from boostbench.crosscheck.audit.rules import AuditParams, epsilon_of
+from boostbench.libraries.importing import ImportedModel
 from reference_impl.arrays import Flags, Floats, Integers
+from reference_impl.conventions import convention_of
 from reference_impl.model import Tree
 
 _LEAVES_AT_ONCE = 512
@@ -21,11 +23,11 @@ class Bounds(NamedTuple):
     upper: float = np.inf
 
 
-def directions_of(rules: AuditParams, n_columns: int) -> Integers:
+def directions_of(given: Any, n_columns: int) -> Integers:
     """For each column, 1 if the score may only rise with it, -1 if it may only fall, or 0."""
-    listed = rules.given.monotone_constraints
+    listed = getattr(given, "monotone_constraints", None)
     directions = np.array([] if listed is None else listed, np.intp)
-    return np.pad(directions, (0, n_columns - len(directions)))
+    return np.pad(directions, (0, max(n_columns - len(directions), 0)))
 
 
 def interacting(rules: AuditParams, features: Integers, path: Iterable[int]) -> Integers:
@@ -71,10 +73,12 @@ def bounds_below(
 ) -> tuple[Bounds, Bounds]:
     """Those of two children with these rows. The mean of their values comes between them."""
     rules = problem.rules
-    if not (direction := directions_of(rules, problem.table.n_features)[feature]):
+    if not (direction := directions_of(rules.given, problem.table.n_features)[feature]):
         return bounds, bounds
-    sums = np.column_stack([problem.terms[:, rows].sum(axis=1) for rows in (left, right)])
-    middle = float(bounded_value(rules, sums, bounds).astype(rules.convention.leaf_dtype).mean())
+    steps = [
+        rules.step(problem.gradients[r].sum(), problem.hessians[r].sum()) for r in (left, right)
+    ]
+    middle = float(np.clip(steps, *bounds).astype(rules.convention.leaf_dtype).mean())
     low, high = bounds._replace(upper=middle), bounds._replace(lower=middle)
     return (low, high) if direction > 0 else (high, low)
 
@@ -91,11 +95,22 @@ def bounds_by_node(problem: TreeInputs, tree: Tree) -> Floats | None:
     return np.array(bounds)
 
 
-def check_monotonicity(tree: Tree, directions: Integers, epsilon: float) -> None:
-    """No change of one feature alone may move a tree's value against that feature's direction.
+def check_promises(model: ImportedModel) -> tuple[str, ...]:
+    """What must hold of the finished trees, however they were grown. This needs no data."""
+    ensemble, given = model.ensemble, model.estimator
+    directions = directions_of(given, len(ensemble.view.sources))
+    directions[list(model.schema.categorical)] = 0
+    if not directions.any():
+        return ()
+    checker = Checker(epsilon_of(convention_of(given.convention)))
+    for index, tree in enumerate(ensemble.trees):
+        with checker.in_tree(index):
+            _check_monotonicity(tree, directions, checker.epsilon)
+    return ("monotonicity",)
 
-    This needs no data, and holds whatever method enforced the constraints.
-    """
+
+def _check_monotonicity(tree: Tree, directions: Integers, epsilon: float) -> None:
+    """No change of one feature alone may move a tree's value against that feature's direction."""
     leaves, features = np.flatnonzero(tree.is_leaf), np.unique(tree.feature[~tree.is_leaf])
     if not directions[features].any():
         return

@@ -102,7 +102,7 @@ def gamma(loss: "Loss", y: Floats, raw: Floats) -> Terms:
 
 @stated("log")
 def tweedie(loss: "Loss", y: Floats, raw: Floats) -> Terms:
-    power = round_to(np.array(loss.given.tweedie_power), loss.convention.parameter_dtype).item()
+    power = float(raw.dtype.type(loss.given.tweedie_power))
     low, high = 1 - power, 2 - power
     of_labels, of_means = _exp(low * raw), _exp(high * raw)
     value = of_means / high - y * (of_labels / low if low else raw)

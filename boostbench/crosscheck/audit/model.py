@@ -1,6 +1,6 @@
 """The audit of a whole model: its base scores, then each tree in the order that it was grown."""
 
-from boostbench.crosscheck.audit.constraints import check_monotonicity, directions_of
+from boostbench.crosscheck.audit.constraints import check_promises
 from boostbench.crosscheck.audit.linear import check_linear
 from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
@@ -17,41 +17,29 @@ def audit_model(
 
 def audit_training(training: Training) -> AuditResult:
     """The same, for a model that has been given its data."""
-    if training.refusal:
-        return AuditResult(status="unsupported", reason=training.refusal)
-    checker, broken = Checker(training.rules.epsilon), None
+    details, broken = training.rules.details, None
+    provable = () if training.refusal else details.provable
+    limits = training.refusal or "; ".join(details.limits)
+    checker = Checker(training.rules.epsilon)
     try:
-        if training.rules.details.provable:
+        if provable:
             _check(training, checker)
-        promises = _check_promises(training, checker)
+        provable += check_promises(training.model)
     except BrokenRuleError as error:
         broken = error
-    details = training.rules.details
     return AuditResult(
-        status="fail" if broken else "unsupported" if details.limits else "pass",
-        reason=broken.reason if broken else "; ".join(details.limits),
-        checked=() if broken else (*details.provable, *promises),
+        status="fail" if broken else "unsupported" if limits else "pass",
+        reason=broken.reason if broken else limits,
+        checked=() if broken else provable,
         tree=broken.tree if broken else None,
         node=broken.node if broken else None,
         worst_split_error=checker.worst_split_error,
         worst_leaf_error=checker.worst_leaf_error,
         ties=checker.ties,
-        epsilon=checker.epsilon,
+        epsilon=checker.epsilon if provable or broken else None,
         splits_checked=checker.splits_checked,
         leaves_checked=checker.leaves_checked,
     )
-
-
-def _check_promises(training: Training, checker: Checker) -> tuple[str, ...]:
-    """What holds of the finished trees, however they were grown."""
-    ensemble = training.model.ensemble
-    directions = directions_of(training.rules, len(ensemble.view.sources))
-    if not directions.any():
-        return ()
-    for index, tree in enumerate(ensemble.trees):
-        with checker.in_tree(index):
-            check_monotonicity(tree, directions, checker.epsilon)
-    return ("monotonicity",)
 
 
 def _check(training: Training, checker: Checker) -> None:

@@ -126,7 +126,7 @@ def search(problem: TreeInputs, node: Node, taken: tuple[int, Flags] | None = No
         if rules.convention.bounds_unsplit_score:
             unsplit = bounded_score(rules, total[:, None], node.bounds)
         own, other = (bounded_value(rules, sums, node.bounds) for sums in (side, rest))
-        direction = directions_of(rules, problem.table.n_features)[feature]
+        direction = directions_of(rules.given, problem.table.n_features)[feature]
         rise = direction * np.where(side_is_left, other - own, own - other)
         doubt = rules.epsilon * np.abs(direction) * (np.abs(own) + np.abs(other))
         sure, possible = sure & (rise >= doubt), possible & (rise >= -doubt)
@@ -280,8 +280,8 @@ def check_split(
         left = _left_by_adaptive_bins(problem, node, tree, index)
     tags = problem.table.tags[node.rows]
     same = found.tags[0] == tags[left].sum()
-    if not directions_of(problem.rules, problem.table.n_features)[feature]:  # either way round
-        same |= found.tags[1] == tags[left].sum()
+    if not directions_of(problem.rules.given, problem.table.n_features)[feature]:
+        same |= found.tags[1] == tags[left].sum()  # either side may be the left one
     same &= found.feature == feature
     taken = found.best(same & found.possible)
     if taken is None:

@@ -156,7 +156,9 @@ class Training:
 
     def _ranking_refusals(self) -> Iterator[str]:
         gains = getattr(self.rules.given, "label_gain", None)
-        if self.rules.details.queries is None:
+        if self.rules.given.booster == "dart":
+            yield "DART is not replayed for a ranker: its rounding decides how equal scores rank"
+        elif self.rules.details.queries is None:
             yield (
                 "a ranker does not keep its queries; give each row's with --query COLUMN (in "
                 "Python, query=)"
@@ -169,7 +171,7 @@ class Training:
         given, convention = self.rules.given, self.rules.convention
         if not self.is_adaboost and self.rules.loss.ranks:
             yield from self._ranking_refusals()
-        directions = directions_of(self.rules, self.X.shape[1])
+        directions = directions_of(given, self.X.shape[1])
         if directions[list(self.model.schema.categorical)].any():
             yield "a monotone constraint on a categorical feature has no meaning; set it to 0"
         if self.model.beyond_reference:

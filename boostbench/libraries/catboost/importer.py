@@ -119,7 +119,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
 
     values = {**saved.parameters, **settings}
     earlier_rounds = max(ensemble.n_rounds - values["iterations"], 0)
-    parameters, unsupported = translate(values, stored["model_info"]["params"]["flat_params"])
+    stated = stored["model_info"]["params"]["flat_params"]
+    parameters, unsupported = translate(values, stated, schema)
     parameters["n_estimators"] = ensemble.n_rounds
     parameters["categorical_features"] = list(schema.categorical) or None
     if ensemble.view.encodings:

@@ -4,9 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import Reader, convention_with
 
 _LOSSES = {"RMSE": "squared", "Poisson": "poisson", "Logloss": "logistic", "MultiClass": "softmax"}
+# These are named with their one option, which is this parameter of the reference.
+_SHAPED_LOSSES = {
+    "Tweedie:variance_power": ("tweedie", "tweedie_power"),
+    "Huber:delta": ("huber", "huber_delta"),
+}
 _GROW_POLICIES = {"SymmetricTree": "symmetric", "Depthwise": "depthwise", "Lossguide": "leafwise"}
 _SCORES = {"Cosine": "cosine", "L2": "least_squares"}
 _LEAF_METHODS = {"Newton": "newton", "Gradient": "gradient"}
@@ -57,7 +63,7 @@ _STATISTICS = re.compile(
 
 
 def translate(
-    values: Mapping[str, Any], stated: Mapping[str, Any]
+    values: Mapping[str, Any], stated: Mapping[str, Any], schema: Schema
 ) -> tuple[dict[str, Any], list[str]]:
     """The reference's parameters, and the reasons why they would not replay the training.
 
@@ -68,7 +74,7 @@ def translate(
     missing_values = "highest" if given.get("nan_mode") == "Max" else "lowest"
     parameters = {
         "convention": convention_with("catboost", missing_values=missing_values),
-        "loss": _LOSSES.get(given["loss_function"]),
+        **_loss(given["loss_function"]),
         "learning_rate": given["learning_rate"],
         "start_score": None if given["boost_from_average"] else 0.0,
         "grow_policy": policy or "depthwise",
@@ -90,6 +96,13 @@ def translate(
         "colsample_bylevel": 1.0 if given["rsm"] > _ALL_FEATURES else given["rsm"],
         "random_state": given["random_seed"] % 2**32,
     }
+    if directions := given.get("monotone_constraints"):
+        # The model numbers them among its numeric features alone.
+        numeric = [at for at in range(schema.n_features) if at not in schema.categorical]
+        stored = {at: directions.get(str(place), 0) for place, at in enumerate(numeric)}
+        parameters["monotone_constraints"] = tuple(
+            int(stored.get(at, 0)) for at in range(schema.n_features)
+        )
     if statistics := _STATISTICS.fullmatch(",".join(given.get("simple_ctr", ()))):
         parameters |= {
             "statistic_borders": int(statistics["borders"]),
@@ -99,9 +112,22 @@ def translate(
     return parameters, [*_refusals(given, parameters), *given.untranslated(_NEUTRAL, _HARMLESS)]
 
 
+def _loss(text: str) -> dict[str, Any]:
+    name, _, option = text.partition("=")
+    if name in _SHAPED_LOSSES and ";" not in option:
+        loss, parameter = _SHAPED_LOSSES[name]
+        return {"loss": loss, parameter: float(option)}
+    return {"loss": _LOSSES.get(text)}
+
+
 def _refusals(given: Reader, parameters: Mapping[str, Any]) -> Iterator[str]:
+    if parameters["loss"] is None:
+        yield f"loss_function={given['loss_function']} has no counterpart in the reference"
+    if parameters["loss"] == "huber" and parameters["leaf_method"] == "newton":
+        yield "Newton steps under Huber are not replayed; set leaf_estimation_method=Gradient"
+    if "monotone_constraints" in parameters:
+        yield "the isotonic regression by which it keeps monotone constraints is not replayed"
     choices = {
-        "loss_function": _LOSSES,
         "grow_policy": _GROW_POLICIES,
         "score_function": _SCORES,
         "leaf_estimation_method": _LEAF_METHODS,

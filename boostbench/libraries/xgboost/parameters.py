@@ -195,6 +195,8 @@ def translate(
     else:
         parameters |= _tree_parameters(given)
         unsupported += _tree_refusals(given)
+        if parameters["split_method"] == "exact":  # it never replaces a leaf by a quantile
+            parameters["leaf_method"] = "newton"
     neutral = _NEUTRAL | {"scale_pos_weight": 1}
     loss_settings = set() if objective in _LOSSES else set(values)
     return parameters, [*unsupported, *given.untranslated(neutral, _HARMLESS | loss_settings)]

@@ -51,6 +51,8 @@ def test_other_groups_fail(library, fitted):
         ("lightgbm", {"monotone_constraints_method": "intermediate"}, ()),
         ("lightgbm", {"monotone_constraints_method": "advanced"}, ()),
         ("lightgbm", {"monotone_penalty": 1.5}, ("leaves",)),
+        ("lightgbm", {"objective": "fair"}, ()),
+        ("catboost", {}, ()),
     ],
     ids=str,
 )
@@ -69,6 +71,25 @@ def test_where_the_method_is_not_replayed_the_order_is_checked(
         leaf = tree.right[leaf]
     result = audit(subject, with_tree(subject, 3, value={leaf: 9.0 * directions[node]}))
     assert (result.status, result.tree, result.checked) == ("fail", 3, ())
+
+
+def test_catboosts_constraints_are_placed_among_all_columns(small_model):
+    directions = (0, 0, -1, 1, 0, 0)
+    subject = small_model("catboost", "generated+levels", monotone_constraints=list(directions))
+    assert subject.imported.estimator.monotone_constraints == directions
+    assert audit(subject).checked == ("monotonicity",)
+
+
+def test_a_broken_constraint_fails_whatever_else_the_model_has_lost():
+    X, y = [[0], [1], [1], [2]], [5, 1, 8, 7]
+    model = XGBRegressor(n_estimators=1, reg_lambda=0, monotone_constraints=(1,), n_jobs=1)
+    model.set_params(objective="reg:absoluteerror").fit(X, y)
+    if np.diff(model.predict(X)).min() >= 0:
+        pytest.skip("this release keeps the constraint")
+    result = boostbench.audit(model, np.array(X), np.zeros(4))
+    assert result.status == "fail"
+    assert "by the monotone constraint on feature 0" in result.reason
+    assert "known finding" in result.reason
 
 
 def test_a_saved_xgboost_model_asks_for_its_constraints(fitted, tmp_path):

@@ -61,6 +61,21 @@ def test_a_case_passes_and_its_faults_fail(case, small_model, with_tree):
     assert {audit_model(each, X, y, weights).status for each in faults} <= {"fail"}
 
 
+@pytest.mark.parametrize(
+    ("library", "settings"),
+    [
+        ("xgboost", {"objective": "reg:absoluteerror", "tree_method": "exact"}),
+        ("reference", {"booster": "dart", "drop_rate": 0.5, "skip_drop": 0.2, "subsample": 0.7}),
+        ("reference", {"monotone_constraints": [1, -1, 1, 0, 0, -1]}),
+    ],
+    ids=str,
+)
+def test_rare_combinations_do_not_fail(library, settings, small_model):
+    subject = small_model(library, "generated+weights", 8, **settings)
+    result = audit_model(subject.imported, subject.X, subject.y, subject.weights)
+    assert result.status == "pass" or "smooth stand-in" in result.reason, result.reason
+
+
 @pytest.mark.parametrize("loss", ["pseudo_huber", "tweedie", "quantile"])
 def test_a_base_score_that_is_not_the_best_beside_the_offsets_fails(loss, small_model):
     subject = small_model("reference", "generated+claims+offsets", 1, loss=loss)

@@ -64,6 +64,8 @@ class Draws:
 
     def pass_over(self, problems: Sequence[TreeInputs], trees: Sequence[Tree], round_: int) -> None:
         """Take as many of `sampled`'s draws as the next `dropout` depends on."""
+        if not isinstance(self.stream, CongruentialStream):  # which keeps dropout's generator apart
+            self.sampled(problems, trees, round_)
 
     def fitting(self, leaves: Leaves, order: Integers) -> Leaves:
         """A tree's leaves, where their values depend on the order that was drawn for the rows."""
