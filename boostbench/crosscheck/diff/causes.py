@@ -17,6 +17,7 @@ from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.diff.difference import Difference, in_digits, told_apart
 from boostbench.crosscheck.diff.pair import ROUNDING, Pair, holds_base_score_in_leaves
+from boostbench.crosscheck.diff.parameters import differ_only_in
 from boostbench.crosscheck.divergence import children, paired_nodes, path_to, raised
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
@@ -60,6 +61,22 @@ class Evidence:
     @property
     def are_splits(self) -> bool:
         return not any(tree.is_leaf[at] for tree, at in zip(self.trees, self.nodes, strict=True))
+
+    @cached_property
+    def leaves(self) -> tuple[Floats, Floats]:
+        """The values of the leaves that correspond, if the trees differ in nothing else."""
+        one, other = self.trees
+        if self.difference.what != "leaf value":
+            return np.zeros(0), np.zeros(0)
+        pairs = paired_nodes(one, other, self.pair.rounding_in(one))
+        nodes, peers = np.array([each.nodes for each in pairs if one.feature[each.node] < 0]).T
+        return one.value[nodes].ravel(), other.value[peers].ravel()
+
+    @property
+    def may_hold_base_score(self) -> bool:
+        """Whether the leaves have a base score added to them."""
+        is_first = self.index < self.pair.models[0].ensemble.trees_per_round
+        return is_first and any(map(holds_base_score_in_leaves, self.pair.models))
 
     @property
     def have_one_loss(self) -> bool:
@@ -134,8 +151,16 @@ def _base_score(evidence: Evidence) -> Cause | None:
         return Cause(
             "base score", "The models start from {} and from {}".format(*starts) + f"{follows}."
         )
+    if not evidence.may_hold_base_score:
+        return None
+    shifts = evidence.leaves[1] - evidence.leaves[0]
+    if len(shifts) > 1 and np.ptp(shifts) <= ROUNDING * np.ptp(evidence.leaves[0]):
+        return Cause(
+            "base score",
+            f"The first tree's leaves hold it, and all of them differ by {shifts[0]:.6g}.",
+        )
     starts = pair.changed_parameters.get("start_score", (None, None))
-    if any(map(holds_base_score_in_leaves, pair.models)) and starts.count(None) == 1:
+    if starts.count(None) == 1:
         # The value of the one that is worked out lies hidden in the first leaves.
         side = 1 - starts.index(None)
         fixed = (
@@ -186,58 +211,64 @@ def _samples_rows(model: ImportedModel, has_constant_hessians: bool) -> bool:
 
 
 def _draws(evidence: Evidence) -> Cause | None:
-    """Samples of a fixed size leave no mark in the covers, but the parameters tell of them."""
-    pair = evidence.pair
-    changed, is_one_library = pair.changed_parameters, len({m.library for m in pair.models}) == 1
-    kinds = {"sampled rows": ("subsample",), "sampled columns": _COLUMN_SHARES}
-    for name, shares in kinds.items():
-        is_sampled = any(min(pair.stated(share) or [1]) < 1 for share in shares)
-        settings = changed.keys() - {"n_estimators"}
-        is_felt = name == "sampled rows" or evidence.difference.what in ("feature", "split or leaf")
-        if (
-            is_one_library
-            and is_sampled
-            and is_felt
-            and settings
-            and settings <= {*shares, "random_state"}
-        ):
-            how = "with different seeds" if settings == {"random_state"} else "in different shares"
-            return Cause(
-                name,
-                f"The models draw their {name.split()[1]} {how}, "
-                "and no other parameter that shapes a tree differs.",
-            )
-    return None
-
-
-def _learning_rate(evidence: Evidence) -> Cause | None:
-    pair, (one, other) = evidence.pair, evidence.trees
-    if evidence.difference.what != "leaf value":
+    """Most draws leave no mark in the covers, but the parameters tell of them."""
+    pair, (first, second) = evidence.pair, evidence.pair.models
+    if differ_only_in(pair, {"subsample"}):
+        return Cause("sampled rows", "The models sample different shares of the rows.")
+    is_choice = evidence.difference.what in ("feature", "split or leaf")
+    if is_choice and differ_only_in(pair, _COLUMN_SHARES):
+        return Cause("sampled columns", "The models sample different shares of the columns.")
+    if not differ_only_in(pair, {"random_state"}):
         return None
-    nodes = np.array([each.nodes for each in paired_nodes(one, other, pair.rounding_in(one))])
-    leaves = nodes[one.is_leaf[nodes[:, 0]]]
-    values, others = one.value[leaves[:, 0]].ravel(), other.value[leaves[:, 1]].ravel()
-    # A base score in the leaves moves them all alike.
-    if evidence.index < pair.models[0].ensemble.trees_per_round and any(
-        map(holds_base_score_in_leaves, pair.models)
-    ):
+    given = vars(first.estimator)
+    round_ = evidence.index // second.ensemble.trees_per_round
+    is_one_sided = given.get("goss") and round_ >= int(1 / given["learning_rate"])
+    kinds = {
+        "sampled rows": given.get("subsample", 1) < 1 or is_one_sided,
+        "sampled columns": min(given.get(share, 1) for share in _COLUMN_SHARES) < 1,
+        "dropped trees": given.get("booster") == "dart",
+        "noise in the scores of splits": getattr(first.details.sampling, "noise", 0) > 0,
+    }
+    drawn = [kind for kind, is_drawn in kinds.items() if is_drawn]
+    if not drawn:
+        return None
+    name = drawn[0] if len(drawn) == 1 and drawn[0].startswith("sampled") else "seed"
+    return Cause(
+        name,
+        f"Of the parameters that shape a tree, only the seed differs. "
+        f"It decides the {' and the '.join(drawn)}.",
+    )
+
+
+def _scaling(evidence: Evidence) -> Cause | None:
+    """A learning rate multiplies all of a tree's leaves alike, and so does DART."""
+    pair, (values, others) = evidence.pair, evidence.leaves
+    if evidence.may_hold_base_score and len(values):
         values, others = values - values.mean(), others - others.mean()
     if len(values) < 2 or not values.any():
         return None
     ratio = float(values @ others / (values @ values))
-    is_scaled = np.abs(others - ratio * values).max() <= 10 * ROUNDING * np.abs(others).max()
-    if rates := pair.stated("learning_rate"):
-        is_rate = rates[0] != rates[1] and np.isclose(ratio * rates[0], rates[1], 1e-4, 0)
-    else:  # a penalty or a scaled target would change the gain, and dropout the weights
-        weights = {model.ensemble.trees[evidence.index].weight for model in pair.models}
-        is_rate = len(weights) == 1 and evidence.agree_in("gain", (0, 0))
-    if is_scaled and is_rate:
+    if np.abs(others - ratio * values).max() > 10 * ROUNDING * np.abs(others).max():
+        return None
+    shown = (
+        "The trees have the same splits, "
+        f"and the second's steps are {ratio:.4g} times the first's in every leaf."
+    )
+    # A penalty or a scaled target would change the gain.
+    are_gains_equal = evidence.agree_in("gain", (0, 0))
+    rates = pair.stated("learning_rate")
+    if rates and rates[0] != rates[1] and np.isclose(ratio * rates[0], rates[1], 1e-4, 0):
+        return Cause("learning rate", shown)
+    weights = {model.ensemble.trees[evidence.index].weight for model in pair.models}
+    has_dart = "dart" in (
+        pair.stated("booster") or [m.parameters.get("booster") for m in pair.models]
+    )
+    if has_dart and are_gains_equal and (rates or len(weights) > 1):
         return Cause(
-            "learning rate",
-            f"The trees have the same splits, "
-            f"and the second's steps are {ratio:.4g} times the first's in every leaf.",
+            "dropped trees", f"{shown} DART shrinks a tree whenever a later round drops it."
         )
-    return None
+    is_rate = not rates and len(weights) == 1 and are_gains_equal
+    return Cause("learning rate", shown) if is_rate else None
 
 
 def _tree_size(evidence: Evidence) -> Cause | None:
@@ -277,11 +308,9 @@ def _bin_edges(evidence: Evidence) -> Cause | None:
                 f"at {split}. Its edges were worked out from the data, "
                 "and all of its thresholds lie on them.",
             )
-    settings = pair.changed_parameters.keys() - {"n_estimators"}
     if (
         evidence.difference.what == "threshold"
-        and settings
-        and settings <= _BINNING
+        and differ_only_in(pair, _BINNING)
         and evidence.agree_in("cover", nodes)
     ):
         return Cause(
@@ -367,6 +396,6 @@ def _replay(evidence: Evidence) -> Cause | None:
 
 
 _IN_TREES: tuple[Callable[[Evidence], Cause | None], ...] = (
-    *(_loss, _rows, _base_score, _draws, _learning_rate, _tree_size),
+    *(_loss, _rows, _base_score, _scaling, _draws, _tree_size),
     *(_bin_edges, _tie, _replay),
 )

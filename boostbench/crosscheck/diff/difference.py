@@ -6,6 +6,7 @@ where there is no other.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,16 @@ def first_difference(pair: Pair) -> Difference | None:
 
 
 def _differences(pair: Pair) -> Iterator[Difference]:
-    """The trees come first, since they show the most."""
+    """Once the models are of one kind, the trees come first, since they show the most."""
     one, other = (model.ensemble for model in pair.models)
     widths = [len(each.base_score) for each in (one, other)]
     yield from _unequal("number of outputs", *widths)
+    yield from _unlike_labels("classes", *(model.classes for model in pair.models))
     kinds = ["linear" if each.coefficients else "trees" for each in (one, other)]
     yield from _unequal("booster", *kinds)
     if one.trees and other.trees:
         leaf_widths = [each.trees[0].value.shape[1] for each in (one, other)]
-        yield from _unequal("outputs of a leaf", *leaf_widths)
+        yield from _unequal("number of values in a leaf", *leaf_widths)
     yield from _in_trees(pair)
     yield from _in_coefficients(pair)
 
@@ -144,21 +146,19 @@ def _in_coefficients(pair: Pair) -> Iterator[Difference]:
 
 
 def _in_reading(pair: Pair) -> Iterator[Difference]:
-    """How a model reads a table, and names its answers. What only one keeps is not compared."""
+    """How a model reads a table."""
     models = pair.models
     markers = ("0" if m.ensemble.view.zero_as_missing else m.schema.missing_value for m in models)
     yield from _unequal("value that means missing", *map(label_text, markers))
-    kept: dict[str, list[Sequence[Any]]] = {
-        "classes": [model.classes for model in models],
-        "order of categories": [
-            [label for levels in model.schema.unplaced_levels for label in levels]
-            for model in models
-        ],
-    }
-    for what, own in kept.items():
-        one, other = ([*map(label_text, labels)] for labels in own)
-        if one and other and one != other:
-            yield Difference(what=what, first=listed(one), second=listed(other))
+    orders = ([*chain(*model.schema.unplaced_levels)] for model in models)
+    yield from _unlike_labels("order of categories", *orders)
+
+
+def _unlike_labels(what: str, *labels: Sequence[Any]) -> Iterator[Difference]:
+    """Labels that only one model keeps are not compared."""
+    one, other = ([*map(label_text, own)] for own in labels)
+    if one and other and one != other:
+        yield Difference(what=what, first=listed(one), second=listed(other))
 
 
 def _unequal(what: str, first: Any, second: Any) -> Iterator[Difference]:

@@ -1,6 +1,6 @@
 """The whole answer about two models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -12,6 +12,7 @@ from boostbench.crosscheck.diff.causes import ORDINALS, Evidence, cause_of
 from boostbench.crosscheck.diff.difference import Difference, first_difference
 from boostbench.crosscheck.diff.excerpt import excerpt
 from boostbench.crosscheck.diff.pair import Pair
+from boostbench.crosscheck.diff.parameters import differing_parameters
 from boostbench.errors import InputError
 from boostbench.libraries import LIBRARIES
 from boostbench.libraries.importing import ImportedModel
@@ -77,7 +78,7 @@ def diff_models(
         identical=difference is None,
         sentence=_sentence(pair, difference, cause.name if cause else None),
         first_difference=asdict(difference) if difference else None,
-        parameters=_parameters(pair),
+        parameters=differing_parameters(pair),
         cause=cause.name if cause else None,
         evidence=cause.evidence if cause else None,
         models=[_facts(model) for model in pair.models],
@@ -112,40 +113,6 @@ def _facts(model: ImportedModel) -> dict[str, Any]:
     }
 
 
-def _parameters(pair: Pair) -> dict[str, list[Any]]:
-    """By the library's own names; between libraries, by the reference's."""
-    first, second = pair.models
-    if first.library != second.library:
-        return {name: [*map(_plain, each)] for name, each in pair.changed_parameters.items()}
-    # A name that one lacks was left unset, unless its release or its file has no such name.
-    are_alike = all(
-        getattr(first, fact) == getattr(second, fact) for fact in ("release", "keeps_parameters")
-    )
-    one, other = first.parameters, second.parameters
-    names = {*one, *other} if are_alike else one.keys() & other.keys()
-    values = {name: [_plain(one.get(name)), _plain(other.get(name))] for name in sorted(names)}
-    return {name: each for name, each in values.items() if _spelt(each[0]) != _spelt(each[1])}
-
-
-def _plain(value: Any) -> Any:
-    """As JSON can hold it."""
-    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-    if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
-    is_plain = value is None or isinstance(value, str | int | float)
-    return value if is_plain else getattr(value, "__name__", repr(value))
-
-
-def _spelt(value: Any) -> str:
-    """One spelling for 1, 1.0 and "1", and for a number and its nearest float32."""
-    try:
-        return f"{float(value):.7g}" if "." in str(value) else label_text(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return repr(value)
-
-
 def _notes(pair: Pair) -> Iterator[str]:
     lacking = [
         at for at, model in zip(ORDINALS, pair.models, strict=True) if not model.keeps_parameters
@@ -170,6 +137,9 @@ def _changes(pair: Pair, encoded: list[Floats]) -> dict[str, Any]:
     )
     if one.shape != other.shape:
         return {}
+    labels = [[*map(label_text, model.classes)] for model in models]
+    if labels[0] and sorted(labels[0]) == sorted(labels[1]):
+        other = other[:, [labels[1].index(label) for label in labels[0]]]
     n_classes, rows = models[0].n_classes, np.arange(len(one))
     classes = [*map(str, models[0].classes or models[1].classes or range(one.shape[1]))]
     with np.errstate(invalid="ignore"):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostRegressor
+from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -78,6 +78,10 @@ def test_a_model_is_identical_in_every_format(library, suffixes, tmp_path):
         ("lightgbm", {"subsample": 0.7, "subsample_freq": 1}, {"seed": 5}, "sampled rows"),
         ("gb", {"subsample": 0.7}, {"random_state": 5}, "sampled rows"),
         ("lightgbm", {"feature_fraction": 0.5}, {"seed": 5}, "sampled columns"),
+        ("lightgbm", {"feature_fraction": 0.5}, {"seed": 5, "extra_trees": True}, None),
+        ("lightgbm", {"boosting_type": "dart", "drop_rate": 0.5}, {"seed": 2}, "dropped trees"),
+        ("xgboost", {"booster": "dart", "rate_drop": 0.5}, {"seed": 2}, "dropped trees"),
+        ("catboost", {}, {"random_seed": 5}, "seed"),
         *((each, {}, {"learning_rate": 0.05}, "learning rate") for each in MAKERS),
         ("xgboost", {}, {"max_depth": 4}, "tree size"),
         ("lightgbm", {}, {"num_leaves": 9}, "tree size"),
@@ -206,6 +210,18 @@ def test_an_edited_leaf_is_located_past_an_earlier_rounding(tmp_path):
     assert (place(result), result.cause) == ((4, 9, "leaf value"), None)
     clearly = result.changes["row"][result.changes["change"].abs() > 1e-4]
     assert list(clearly) == list(np.flatnonzero(model.apply(X)[:, 4] == 9))
+
+
+def test_a_base_score_in_the_first_leaves_is_recognised():
+    assert boostbench.diff(fit("lightgbm"), fit("lightgbm", y=y + 5)).cause == "base score"
+
+
+def test_probabilities_are_matched_by_class():
+    labels, usual = pd.qcut(y, 3, labels=["a", "b", "c"]).astype(str), MAKERS["catboost"][1]
+    models = [CatBoostClassifier(**usual, class_names=list(each)) for each in ("abc", "bca")]
+    result = boostbench.diff(*(model.fit(X, labels) for model in models), X)
+    assert result.first_difference["what"] == "classes"
+    assert result.largest_change < 1e-9
 
 
 def test_a_base_score_alone_is_a_difference(tmp_path):
