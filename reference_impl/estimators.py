@@ -425,6 +425,7 @@ BOOSTERS: dict[str, Callable[..., Booster | LinearBooster]] = {
     "dart": DartBooster,
     "linear": LinearBooster,
 }
+LARGEST_LOG_OFFSET = 80.0  # a little further, its exponential overflows float32
 REGRESSION_LOSSES = [name for name, loss in LOSSES.items() if loss.link in REGRESSION_LINKS]
 CLASSIFICATION_LOSSES = [name for name in LOSSES if name not in REGRESSION_LOSSES]
 
@@ -489,6 +490,12 @@ class _Boosting(BoostingParameters, Estimator):
         settings.loss.check_labels(labels.y)
         if labels.offsets is not None:
             _check_width(labels.offsets, settings.loss.n_outputs)
+            largest = np.abs(labels.offsets).max()
+            if settings.loss.link == "log" and largest > LARGEST_LOG_OFFSET:
+                raise ValueError(
+                    f"offset is added to the log of the mean, where {largest:g} is out of range. "
+                    "For an exposure, pass offset=np.log(exposure)."
+                )
         if earlier is not None:
             self._check_warm_start(earlier, settings)
         kind = OrderedBooster if self.ordered_boosting else BOOSTERS[self.booster]

@@ -58,6 +58,7 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
             training.check_link()
             if outcome := _continued(training, failure):
                 return outcome
+            _ask_for_log_offset(training)
             first = FirstTree(training)
             if first.is_out_of_range():
                 return AuditResult(status="unsupported", reason=_OUT_OF_RANGE)
@@ -90,6 +91,20 @@ def _continued(training: Training, failure: AuditResult) -> AuditResult | None:
     if result.status != "pass":
         return None
     return replace(result, status="unsupported", reason=f"{reason}. The later rounds pass")
+
+
+def _ask_for_log_offset(training: Training) -> None:
+    """Under a log link, an exposure is easily given in place of its logarithm."""
+    offset = training.model.details.offset
+    if offset is None or training.rules.loss.link != "log" or offset.min() <= 0:
+        return
+    logs = np.log(offset.astype(np.float64)).astype(offset.dtype)
+    other = audit_training(replace(training, model=training.model.with_details(offset=logs)))
+    if other.status == "pass" or other.tree:
+        raise MissingInputError(
+            "the model's first tree follows from the logarithm of this offset. An offset is added "
+            "to the raw score, so give the log of the exposure, as training got it."
+        )
 
 
 def _leaves(training: Training) -> Iterator[LeafValues]:
@@ -155,6 +170,12 @@ def _ask_for_earlier_fit(training: Training) -> None:
             "the model's last round follows from its parameters, and its first rounds do not. It "
             "was continued from another model, or its parameters were changed between rounds, and "
             "it keeps only the last. Audit each fit on its own."
+        )
+    if first == 1 and training.rules.loss.ranks and all(has_other_rows[1:]):
+        raise MissingInputError(
+            "after its first round, the model records other hessians than these rows give. So it "
+            "would if it learned a bias for each position (Dataset's position), which is not "
+            "replayed, or if it was continued on other data."
         )
     if first and all(has_other_rows[first:]):
         raise MissingInputError(

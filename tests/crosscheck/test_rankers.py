@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMRanker, LGBMRegressor
+from lightgbm import Dataset, LGBMRanker, LGBMRegressor, train
 from xgboost import XGBRanker
 
 import boostbench
@@ -51,6 +51,17 @@ def test_pairs_drawn_at_random_never_pass():
     result = boostbench.audit(model, X, GRADES, query=QUERIES)
     assert result.status == "unsupported"
     assert "lambdarank_pair_method=topk" in result.reason
+
+
+def test_position_debiasing_is_named(tmp_path):
+    model = XGBRanker(**SMALL, lambdarank_unbiased=True).fit(X, GRADES, qid=QUERIES)
+    model.save_model(tmp_path / "model.json")
+    rows = Dataset(X, GRADES, group=np.bincount(QUERIES), position=np.arange(300) % 15)
+    learned = train({"objective": "lambdarank", "verbosity": -1, "num_threads": 1}, rows, 3)
+    for each in model, tmp_path / "model.json", learned:
+        result = boostbench.audit(each, X, GRADES, query=QUERIES)
+        assert result.status == "unsupported"
+        assert "position" in result.reason
 
 
 def test_dart_is_not_replayed():

@@ -59,3 +59,8 @@ def test_a_classifier_goes_on_from_anothers_scores(booster, table, task):
 def test_a_bad_offset_is_refused(booster, table, arguments, message):
     with pytest.raises(ValueError, match=message):
         booster().fit(*table(), **arguments)
+
+
+def test_an_exposure_in_place_of_its_logarithm_is_refused(booster, table):
+    with pytest.raises(ValueError, match=r"pass offset=np\.log\(exposure\)"):
+        booster(loss="poisson").fit(*table(), offset=np.linspace(1, 365, 120))

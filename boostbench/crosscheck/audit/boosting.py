@@ -140,6 +140,8 @@ class BoostingReplay:
         # A leaf that also holds a large base score has lost its own last bits to it.
         scale = np.maximum(rate * leaves.scale()[nodes], LAST_BITS * np.abs(start) / rules.epsilon)
         takes_step = leaves.weights()[nodes] > rules.details.least_leaf_weight
+        if len(nodes) == 1 and rules.leaf_method == "newton":
+            takes_step &= leaves.hessians.sum() >= rules.rounded(rules.details.least_leaf_hessian)
         takes_step &= len(nodes) > 1 or rules.convention.unsplit_tree != "zero"
         answers = []  # a search through the later ones may be long
         for values in leaves.values():

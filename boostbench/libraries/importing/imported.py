@@ -41,6 +41,7 @@ class FitDetails:
     discarded_rounds: int = 0
     goss_threads: int = 1  # each samples its own block of rows
     least_leaf_weight: float = 0.0  # a leaf that weighs no more holds 0
+    least_leaf_hessian: float = 0.0  # and so does one whose hessians add up to less
     scores_unsplit_nodes: bool = True  # False: a split's gain is its children's whole score
     sampling: Sampling | None = None  # None where the reference's own streams make the draws
     parallel_trees: int = 1  # so many are grown for each output in a round, and share its rate

@@ -59,7 +59,6 @@ _NEUTRAL = {
     "opt_dense_col": 1,
     "feature_selector": "cyclic",
     "tolerance": 0,
-    "lambdarank_unbiased": 0,
     "cache_opt": 1,  # these two are in XGBoost 2 only
     "sketch_ratio": 2,
 }
@@ -225,6 +224,8 @@ def _ranking_parameters(given: Reader) -> dict[str, Any]:
 def _ranking_refusals(given: Reader, version: tuple[int, ...]) -> Iterator[str]:
     if given["lambdarank_pair_method"] != "topk" or version < (2, 0):
         yield "pairs that are drawn at random are not replayed; set lambdarank_pair_method=topk"
+    if given["lambdarank_unbiased"]:
+        yield "position debiasing (lambdarank_unbiased) is not replayed"
 
 
 def _tree_parameters(given: Reader) -> dict[str, Any]:
@@ -274,7 +275,7 @@ def _flatten(config: Any) -> dict[str, Any]:
             values["poisson_max_delta_step"] = _number(value["max_delta_step"])
         elif isinstance(value, dict | list) and name != "metrics":
             for section in value if isinstance(value, list) else [value]:
-                values = _flatten(section) | values
+                values = (_flatten(section) if isinstance(section, dict) else {}) | values
         elif isinstance(value, str) and name != "name":
             values[_ALIASES.get(name, name)] = _number(value)
     return values

@@ -14,6 +14,7 @@ from reference_impl.arrays import Floats
 _SEEDS_EACH_SHUFFLE = (3, 3)
 _DART_IN_GBTREE = (3, 3)
 _DART_HAS_WHOLE_RATE = (3, 4)
+_LIGHT_ROOT_STEPS = (3, 4)
 _CONSTANT_HESSIANS = ("reg:squarederror", "reg:absoluteerror", "reg:quantileerror")
 
 
@@ -25,7 +26,9 @@ def with_replay(
         return model
     method, given = METHODS[values["updater"]], model.estimator
     n_parallel = model.ensemble.trees_per_round // len(model.ensemble.base_score)
-    model = model.with_details(parallel_trees=n_parallel)
+    # Only a root can be lighter than min_child_weight.
+    least_hessian = given.min_child_weight if version < _LIGHT_ROOT_STEPS else 0.0
+    model = model.with_details(parallel_trees=n_parallel, least_leaf_hessian=least_hessian)
     if method == "approx":
         is_constant = values["objective"] in _CONSTANT_HESSIANS
         model = replace(model, on_data=partial(_with_sketch, is_constant=is_constant))

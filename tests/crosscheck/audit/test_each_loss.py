@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import boostbench
 from boostbench.crosscheck.audit import audit_model
 from boostbench.crosscheck.audit.losses import FORMULAS
 from boostbench.crosscheck.cases import cases_of
@@ -65,6 +66,7 @@ def test_a_case_passes_and_its_faults_fail(case, small_model, with_tree):
     ("library", "settings"),
     [
         ("xgboost", {"objective": "reg:absoluteerror", "tree_method": "exact"}),
+        ("xgboost", {"objective": "reg:pseudohubererror", "min_child_weight": 5000}),
         ("reference", {"booster": "dart", "drop_rate": 0.5, "skip_drop": 0.2, "subsample": 0.7}),
         ("reference", {"monotone_constraints": [1, -1, 1, 0, 0, -1]}),
     ],
@@ -74,6 +76,17 @@ def test_rare_combinations_do_not_fail(library, settings, small_model):
     subject = small_model(library, "generated+weights", 8, **settings)
     result = audit_model(subject.imported, subject.X, subject.y, subject.weights)
     assert result.status == "pass" or "smooth stand-in" in result.reason, result.reason
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+@pytest.mark.parametrize("name", ["poisson", "tweedie"])
+def test_an_exposure_in_place_of_its_logarithm_is_recognised(library, name, small_model):
+    (case,) = (c for c in CASES if (c.library, c.name) == (library, name) and "offsets" in c.table)
+    subject = small_model(library, case.table, 2, base=False, **case.settings)
+    exposure = np.exp(subject.imported.details.offset)
+    result = boostbench.audit(subject.model, subject.X, subject.y, offset=exposure)
+    assert result.status == "unsupported"
+    assert "give the log of the exposure" in result.reason
 
 
 @pytest.mark.parametrize("loss", ["pseudo_huber", "tweedie", "quantile"])
