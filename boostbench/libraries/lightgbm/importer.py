@@ -80,6 +80,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     stored = stored_parameters(text)
     passed = {} if isinstance(fitted, SavedModel) else _booster(fitted).params
     values, missing = read_parameters(stored, passed, settings)
+    require(0 < values["bin_construct_sample_cnt"] < 2**31, "it was binned on no sample of rows")
     release = max(
         (since for since, name in _ADDED_IN.items() if name in stored or not stored), default=(3, 0)
     )
