@@ -12,12 +12,11 @@ from itertools import islice
 
 import numpy as np
 
-from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.draws import draws_of
 from boostbench.crosscheck.audit.draws.rivals import Storage
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.model import audit_training
-from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
+from boostbench.crosscheck.audit.result import RECORDED, AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
 from boostbench.libraries.importing.sampling import PcgSampling
 from boostbench.libraries.importing.translation import BINNING_SAMPLE
@@ -28,7 +27,6 @@ _MOST_SEEDS = 10_000
 _MOST_ROW_DRAWS = 10**9  # in a search for the seed, so that a large table has fewer tried
 _MOST_SEEDS_AUDITED = 5
 _ROUNDS_COMPARED = 30
-_RECORDED = 1e-5  # covers and weights are kept in float32
 _CHANCE = 1e-6  # draws that would fit the records so seldom by luck are the model's own
 _TREES_AFTER = 3
 _ROUGH_LOSS = 2e-4  # the most by which two rough logarithms can be wrong
@@ -125,8 +123,7 @@ class Records:
     """What a model keeps of its draws, beside the draws of a seed."""
 
     def __init__(self, training: Training) -> None:
-        replay = training.replay()
-        assert isinstance(replay, BoostingReplay)
+        replay = training.boosting_replay()
         assert training.rules.details.sampling
         self.training, self.ensemble = training, training.model.ensemble
         self.sampling = training.rules.details.sampling
@@ -138,7 +135,7 @@ class Records:
         """Whether the first rounds' records allow this seed."""
         for round_, (weights, drawn) in enumerate(islice(self._rounds(seed), _ROUNDS_COMPARED)):
             if (
-                (weights < self.weights[: len(weights)] * (1 - _RECORDED)).any()  # they only fall
+                (weights < self.weights[: len(weights)] * (1 - RECORDED)).any()  # they only fall
                 or not (round_ or self._fills_first_leaves(drawn[0][0]))
                 or not all(_has_features(*each) for each in drawn)
             ):
@@ -150,15 +147,14 @@ class Records:
         if self.training.rules.given.booster != "dart":
             return True
         ((weights, _),) = deque(self._rounds(self.sampling.seed), maxlen=1)
-        return int(np.sum(~np.isclose(weights, self.weights, _RECORDED, 0))) <= 1
+        return int(np.sum(~np.isclose(weights, self.weights, RECORDED, 0))) <= 1
 
     def has_its_rows(self, index: int) -> bool:
         """Whether a tree had the bag that was drawn for it, given that the earlier trees are right.
 
         Bags of equal size weigh the same, unless hessians vary. So then the next trees count too.
         """
-        replay, per_round = self.training.replay(), self.ensemble.trees_per_round
-        assert isinstance(replay, BoostingReplay)
+        replay, per_round = self.training.boosting_replay(), self.ensemble.trees_per_round
         if self.training.rules.given.subsample == 1:
             return True
         last = index + (
@@ -190,7 +186,7 @@ class Records:
             return True
         tree, rows = self.ensemble.trees[0], problem.rows
         covers = np.bincount(self.first_leaves[rows], problem.hessians[rows, 0], len(tree.cover))
-        return bool((np.abs(covers - tree.cover)[tree.is_leaf] <= _RECORDED * tree.cover[0]).all())
+        return bool((np.abs(covers - tree.cover)[tree.is_leaf] <= RECORDED * tree.cover[0]).all())
 
     def _rounds(self, seed: int | None) -> Iterator[tuple[Floats, list[tuple[TreeInputs, Tree]]]]:
         """All trees' weights after each round, and its draws. Hessians are the first round's."""
@@ -206,7 +202,7 @@ class Records:
 
 
 def _has_rows(problem: TreeInputs, tree: Tree) -> bool:
-    return math.isclose(problem.hessians[problem.rows].sum(), tree.cover[0], rel_tol=_RECORDED)
+    return math.isclose(problem.hessians[problem.rows].sum(), tree.cover[0], rel_tol=RECORDED)
 
 
 def _has_features(problem: TreeInputs, tree: Tree) -> bool:

@@ -12,24 +12,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import special, stats
 
 from boostbench.crosscheck.audit.binning import edges_of
-from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.growth import root_of
 from boostbench.crosscheck.audit.leaves import LeafValues
 from boostbench.crosscheck.audit.model import audit_training
-from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
+from boostbench.crosscheck.audit.result import RECORDED, AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.splits import search
 from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
+from boostbench.crosscheck.cases import known_causes
+from boostbench.crosscheck.changed_parameters import LEAF_PARAMETERS, fitted, sign_of_change
 from reference_impl.arrays import Floats
 from reference_impl.model import inverse_link
 
-RECORDED = 1e-5  # gains and covers are kept in float32, or to six digits
 _LINKS: dict[str, Callable[[Floats], Floats]] = {"log": np.log, "logit": special.logit}
 
-_LEAF_PARAMETERS = ("learning_rate", "reg_lambda", "reg_alpha")
 _OFFSET = (
     "If it was trained with an offset (base_margin, init_score or baseline), give that with "
     "--offset COLUMN (in Python, offset=)."
@@ -65,8 +64,10 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
             _ask_for_rates(training)
             _ask_for_earlier_fit(training)
             if all(values.errors.max() <= training.rules.epsilon for values in _leaves(training)):
-                return _other_bins(training, failure)
-            return None if failure.tree else first.explain(failure)
+                outcome = _other_bins(training, failure)
+            elif not failure.tree:
+                outcome = first.explain(failure)
+            return outcome or _other_parameters(training, first, failure)
     except BrokenRuleError:
         return None
 
@@ -109,8 +110,7 @@ def _ask_for_log_offset(training: Training) -> None:
 
 def _leaves(training: Training) -> Iterator[LeafValues]:
     """Every tree's leaves, whatever its splits."""
-    replay = training.replay()
-    assert isinstance(replay, BoostingReplay)
+    replay = training.boosting_replay()
     for trees in training.rounds(replay):
         for position, tree in enumerate(trees):
             yield replay.leaf_values(replay.leaves(position, tree), tree)
@@ -151,8 +151,7 @@ def _ask_for_earlier_fit(training: Training) -> None:
     """
     if "earlier_fit" not in training.model.may_lack or training.rules.given.booster == "dart":
         return
-    replay, passed, has_other_rows = training.replay(), [], []
-    assert isinstance(replay, BoostingReplay)
+    replay, passed, has_other_rows = training.boosting_replay(), [], []
     for trees in training.rounds(replay):
         hessians = replay.problem(0).hessians[replay.problem(0).rows].sum()
         cover = trees[0].cover[trees[0].is_leaf].sum()
@@ -177,11 +176,34 @@ def _ask_for_earlier_fit(training: Training) -> None:
             "would if it learned a bias for each position (Dataset's position), which is not "
             "replayed, or if it was continued on other data."
         )
-    if first and all(has_other_rows[first:]):
+    # Two samples of the rows may weigh the same by chance.
+    if first and has_other_rows[first] and (passed[-1] or np.mean(has_other_rows[first:]) > 0.5):
         raise MissingInputError(
             f"from round {first} on, the model records other rows or weights than these. It was "
-            "continued on other data. Audit each fit on its own."
+            "continued on other data, or its sampling was changed between rounds. Audit each fit "
+            "on its own."
         )
+
+
+def _other_parameters(
+    training: Training, first: "FirstTree", failure: AuditResult
+) -> AuditResult | None:
+    """A bug that is known could leave the same signs as a change, and is the likelier."""
+    model = training.model
+    if failure.tree is None or model.known_bug or known_causes(model):
+        return None
+    sign = sign_of_change(training)
+    if "resets" in model.may_lack and training.rules.given.booster == "dart":
+        # Each reset seeds the dropout anew, and the trees' weights then hide their leaves.
+        sign = sign or "DART weighed its trees otherwise than was replayed" * first.has_its_gain()
+    if not sign:
+        return None
+    reason = (
+        f"{sign}. A model keeps only the parameters that were set last, as by set_params after "
+        "the fit or by a reset_parameter callback. If all rounds had the same, give those with "
+        "--set (in Python, settings=). If none was changed, this is a fault: "
+    )
+    return AuditResult(status="unsupported", reason=reason + failure.reason)
 
 
 def _other_bins(training: Training, failure: AuditResult) -> AuditResult | None:
@@ -231,8 +253,7 @@ class FirstTree:
     """The first tree, which depends on the inputs alone, beside the model's records of it."""
 
     def __init__(self, training: Training) -> None:
-        replay = training.replay()
-        assert isinstance(replay, BoostingReplay)
+        replay = training.boosting_replay()
         self.training, self.model, self.replay = training, training.model, replay
         self.tree = next(training.rounds(replay))[0]
         self.leaves = replay.leaves(0, self.tree)
@@ -271,7 +292,7 @@ class FirstTree:
             )
             if start_is_off or is_free:
                 return _with_cause(failure, "another base score than the model predicts with")
-        elif self._root_gain_is_right() or self._is_misrouted():
+        elif self.has_its_gain() or self._is_misrouted():
             return None
         is_wrong = self._values().errors[self.reached] > self.training.rules.epsilon
         # Weights and objectives can spare some leaves, and an offset spares none.
@@ -281,7 +302,7 @@ class FirstTree:
             return None  # the labels are there, but in other rows
         if other := self._other_loss():
             return _with_cause(failure, f"the {other} loss, and the model predicts by another")
-        if not self._wrong_covers.any() and any(map(self._follows_from_other, _LEAF_PARAMETERS)):
+        if not self._wrong_covers.any() and any(map(self._follows_from_other, LEAF_PARAMETERS)):
             return None
 
         possible = {_OFFSET: has_offset, _WEIGHTS: is_weighted, _OBJECTIVE: may_be_custom}
@@ -309,9 +330,7 @@ class FirstTree:
     def _is_shifted(self) -> bool:
         """Whether the leaves are wrong, and one other base score for all rows makes them right."""
         is_right = self._values().errors.max() <= self.training.rules.epsilon
-        return not is_right and self._can_be_fitted(
-            self._values, 0 * self.model.ensemble.base_score
-        )
+        return not is_right and fitted(self._values, 0 * self.model.ensemble.base_score) is not None
 
     def _values(self, shift: Any = 0.0, **parameters: Any) -> LeafValues:
         rules = replace(self.leaves.rules, given=self.model.with_parameters(**parameters).estimator)
@@ -330,28 +349,10 @@ class FirstTree:
         )
         return self.replay.leaf_values(leaves, self.tree)
 
-    def _can_be_fitted(self, values_at: Callable[[Floats], LeafValues], first: Floats) -> bool:
-        """Whether a few free numbers make all leaves right, where there are more leaves."""
-        scale = np.maximum(values_at(first).scale, np.finfo(np.float32).tiny)
-
-        def residuals(free: Floats) -> Floats:
-            values = values_at(free)
-            return np.nan_to_num((values.expected - values.found) / scale)[self.reached].ravel()
-
-        if self.reached.sum() <= len(first):
-            return False
-        steps = 1e-3 * np.maximum(np.abs(first), 1)  # long enough to show in float32
-
-        def slopes(free: Floats) -> Floats:
-            return optimize.approx_fprime(free, residuals, steps)
-
-        best = optimize.least_squares(residuals, first, slopes, x_scale=steps, max_nfev=30)
-        return bool(values_at(best.x).errors[self.reached].max() <= RECORDED)
-
     def _follows_from_other(self, name: str) -> bool:
         """A wrong parameter is no missing input."""
         first = np.array([getattr(self.model.estimator, name)], np.float64)
-        return self._can_be_fitted(lambda free: self._values(**{name: abs(free[0])}), first)
+        return fitted(lambda free: self._values(**{name: abs(free[0])}), first) is not None
 
     def _other_loss(self) -> str | None:
         """The loss that the tree was really trained on, if the model now names another."""
@@ -374,8 +375,8 @@ class FirstTree:
                 return name
         return None
 
-    def _root_gain_is_right(self) -> bool:
-        """If so, training saw these derivatives, and what differs was changed or miscomputed."""
+    def has_its_gain(self) -> bool:
+        """Whether the root records the best gain, which shows that training saw these data."""
         if not self.tree.gain[0] or self.training.rules.given.grow_policy == "symmetric":
             return False
         problem = self.replay.problem(0)

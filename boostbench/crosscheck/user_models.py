@@ -213,7 +213,7 @@ def _guesses(inputs: Inputs) -> Iterator[Inputs]:
 
 
 def _other_draws(inputs: Inputs) -> Iterator[Inputs]:
-    """LightGBM's draws begin anew when a model is continued, and GOSS's depend on its threads."""
+    """LightGBM's draws depend on where a fit was continued or reset, and GOSS's on its threads."""
     model, given = inputs.training.model, inputs.training.rules.given
     if given.goss and inputs.trees_passed:
         n_rows = len(inputs.training.y)
@@ -221,6 +221,12 @@ def _other_draws(inputs: Inputs) -> Iterator[Inputs]:
         for count in sorted(by_block.values()):
             details = {**inputs.details, "goss_threads": count}
             yield inputs.assuming(f"num_threads={count}", details=details)
+    if (rates := inputs.training.rules.details.rates) and given.colsample_bytree < 1:
+        later = tuple(np.flatnonzero(np.diff(rates, prepend=rates[0])).tolist())
+        for resets in (0, *later), later:
+            details = {**inputs.details, "resets": resets}
+            assumption = f"reset_parameter set the learning rate {len(resets)} times"
+            yield inputs.assuming(assumption, details=details)
     if given.goss or min(given.subsample, given.colsample_bytree) < 1:
         failed = int(inputs.trees_passed) // model.ensemble.trees_per_round
         # The draws may agree by chance for a few rounds after a restart.

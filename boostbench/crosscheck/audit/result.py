@@ -9,6 +9,8 @@ import numpy as np
 
 from reference_impl.arrays import Floats, Integers
 
+RECORDED = 1e-5  # a model keeps its gains, covers and weights in float32, or to six digits
+
 
 @dataclass(frozen=True, kw_only=True)
 class AuditResult:

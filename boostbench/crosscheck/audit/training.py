@@ -138,6 +138,10 @@ class Training:
         """A replay, before its first round."""
         if self.is_adaboost:
             return AdaBoostReplay(self.model.estimator, self.table, self.targets)
+        return self.boosting_replay()
+
+    def boosting_replay(self) -> BoostingReplay:
+        """The same, of a model that is known to be gradient boosting."""
         ensemble = self.model.ensemble
         return BoostingReplay(self.rules, self.table, self.targets, ensemble, self.start_in_leaves)
 

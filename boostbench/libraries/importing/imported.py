@@ -22,6 +22,8 @@ Input = Literal[
     "rates",
     "missing",
     "earlier_fit",
+    "parameters",  # those of all its rounds, if others were set after the last
+    "resets",
     "draws",
     "draw_order",
 ]
@@ -36,6 +38,7 @@ class FitDetails:
     binned_rows: Integers | None = None  # the sample that the bins come from, if not all rows
     rates: tuple[float, ...] = ()  # a learning rate for each round
     restarts: tuple[int, ...] = ()  # rounds at which a new fit continued, with new generators
+    resets: tuple[int, ...] = ()  # rounds before which a parameter was set, which takes a draw
     first_round: int = 0  # the rounds before it are taken as they are
     # At most so many rounds could split nothing of their sample, and are not in the model.
     discarded_rounds: int = 0

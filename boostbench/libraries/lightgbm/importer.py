@@ -27,6 +27,7 @@ from boostbench.libraries.lightgbm.parameters import (
     read_parameters,
     stored_parameters,
     translate,
+    was_loaded,
 )
 from reference_impl.arrays import EPSILON, Floats
 from reference_impl.losses import mean
@@ -58,6 +59,7 @@ _DART_DOUBT = (
     "the model has fewer rounds than were asked for, and DART's draws in a round that found no "
     "split are not replayed"
 )
+_GOSS_DOUBT = "GOSS is not replayed where the learning rate changes between rounds"
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         unsupported.append("class_weight is not replayed; train with sample_weight instead")
 
     may_lack: set[Input] = {"bins", "earlier_fit"}
+    if not (settings or was_loaded(stored, passed)):
+        may_lack |= {"parameters", "resets"}
     # A tree that holds the base score records a shrinkage of 1.
     if blocks and (blocks[0].get("shrinkage") != "1" or values["learning_rate"] == 1):
         may_lack.add("offset")
@@ -107,6 +111,11 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     )
     n_discarded = min(max(n_unsplit, 0), _MOST_DISCARDED_ROUNDS) * samples
     is_dart = values["boosting"] == "dart"
+    rates = {block.get("shrinkage") for block in blocks if block["num_leaves"] != "1"} - {"1"}
+    doubts = {
+        _DART_DOUBT: is_dart and n_discarded > 0,
+        _GOSS_DOUBT: "goss" in parameters and not is_dart and len(rates) > 1,
+    }
     has_old_quantiles = parameters["loss"] in ("absolute", "quantile") and release < (4, 1)
     model = ImportedModel(
         library="lightgbm",
@@ -126,7 +135,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
             discarded_rounds=0 if is_dart else n_discarded,
         ),
         known_bug=_QUANTILE_BUG * has_old_quantiles,
-        doubt=_DART_DOUBT * (is_dart and n_discarded > 0),
+        doubt=next(filter(doubts.get, doubts), ""),
         contradiction=next(_contradictions(header, blocks, stored), None),
         may_lack=frozenset(may_lack),
         offset_dtype="float64",

@@ -59,8 +59,8 @@ def read_parameters(
     values = {**_defaults(), **stored}
     if values["boosting"] == "goss":  # as releases before 4 name it
         values |= {"boosting": "gbdt", "data_sample_strategy": "goss"}
-    was_loaded = not passed or stored.keys() & {"time_out", "top_k"} <= passed.keys()
-    missing = {name: value for name, value in values.items() if was_loaded and _is_rounded(value)}
+    is_loaded = was_loaded(stored, passed)
+    missing = {name: value for name, value in values.items() if is_loaded and _is_rounded(value)}
     if not stored:
         missing = {name: values[name] for name in ("objective", "learning_rate", "num_leaves")}
     for alias, value in passed.items():
@@ -76,6 +76,11 @@ def read_parameters(
         values[name] = int(value) if isinstance(value, bool) else value
         missing.pop(name, None)
     return values, missing
+
+
+def was_loaded(stored: Mapping[str, Any], passed: Mapping[str, Any]) -> bool:
+    """Whether a Booster was read from a file. It then has parameters that nobody passes."""
+    return not passed or stored.keys() & {"time_out", "top_k"} <= passed.keys()
 
 
 def translate(

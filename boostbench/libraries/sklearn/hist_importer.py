@@ -108,6 +108,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         n_classes=len(classes),
         classes=classes,
         unsupported=(*_refusals(given), *untranslated(fitted, given, _HARMLESS)),
+        may_lack=frozenset(["parameters"] if fitted.warm_start else []),
         row_counts=ensemble.trees[0].cover,
         cover_is_rows=True,
         library_edges=[None if i in levels else next(edges) for i in range(fitted.n_features_in_)],

@@ -120,6 +120,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         has_default_start or not values["boost_from_average"]
     ):
         may_lack.add("objective")
+    if not (is_saved or missing or settings):  # set_params would have reached into the Booster
+        may_lack.add("parameters")
     if _keeps_leaves_alike(learner):
         may_lack.add("rates")
     model = ImportedModel(

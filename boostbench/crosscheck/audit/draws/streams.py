@@ -59,6 +59,8 @@ class Draws:
                 replace(each, rows=np.intersect1d(each.rows, self.bag)) for each in problems
             ]
         self.n_rounds += 1
+        if round_ in self.rules.details.resets and given.colsample_bytree < 1:
+            self.stream.features(len(problems[0].features), given.colsample_bytree)  # thrown away
         pairs = enumerate(zip(problems, trees, strict=True), start=round_ * len(trees))
         return [self.with_features(problem, tree, index) for index, (problem, tree) in pairs]
 
