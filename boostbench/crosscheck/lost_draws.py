@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from boostbench.crosscheck.audit.draws import draws_of
-from boostbench.crosscheck.audit.draws.rivals import Storage
+from boostbench.crosscheck.audit.draws.feature_groups import FeatureStorage
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import RECORDED, AuditResult, BrokenRuleError, Checker
@@ -29,7 +29,7 @@ _MOST_SEEDS_AUDITED = 5
 _ROUNDS_COMPARED = 30
 _CHANCE = 1e-6  # draws that would fit the records so seldom by luck are the model's own
 _TREES_AFTER = 3
-_ROUGH_LOSS = 2e-4  # the most by which two rough logarithms can be wrong
+_FAST_LOG_ERROR = 2e-4  # the most by which two fast logarithms can be wrong
 _OTHER_ARITHMETIC = (
     "its splits do not follow from the draws that were replayed, which are those of CatBoost 1.2 "
     "for a dense table on an x86 processor"
@@ -79,7 +79,7 @@ def without_draws(training: Training, failure: AuditResult) -> AuditResult:
 def without_noise(training: Training, failure: AuditResult) -> AuditResult:
     """The same for CatBoost, whose model keeps its seed and no record of its draws.
 
-    Its rough logarithms round otherwise on another kind of processor, and its draws follow the
+    Its fast logarithms round otherwise on another kind of processor, and its draws follow the
     groups in which it stored the features. If only those differ, every leaf can still be proved.
     """
     model, table, sampling = training.model, training.table, training.rules.details.sampling
@@ -91,12 +91,12 @@ def without_noise(training: Training, failure: AuditResult) -> AuditResult:
     if leaves.status == "fail":
         if not (sampling.keeps_exponentials and training.rules.given.leaf_backtracking):
             return failure
-        doubting = exact.with_details(sampling=replace(sampling, loss_doubt=_ROUGH_LOSS))
+        doubting = exact.with_details(sampling=replace(sampling, loss_doubt=_FAST_LOG_ERROR))
         leaves = audit_training(replace(training, model=doubting))
         return failure if leaves.tree == failure.tree else leaves
     may_differ = "draw_order" in model.may_lack or len(training.y) > BINNING_SAMPLE
     may_differ |= sampling.keeps_exponentials and failure.tree > 0
-    may_differ |= bool(model.schema.categorical or Storage(table, table.order).bundles)
+    may_differ |= bool(model.schema.categorical or FeatureStorage(table, table.order).bundles)
     if may_differ and not _next_follow(training, failure.tree):
         return leaves
     return failure
@@ -127,7 +127,7 @@ class Records:
         assert training.rules.details.sampling
         self.training, self.ensemble = training, training.model.ensemble
         self.sampling = training.rules.details.sampling
-        self.first_problems = replay.posed(*replay.targets.derivatives(replay.raw))
+        self.first_problems = replay.tree_inputs(*replay.targets.derivatives(replay.raw))
         self.first_leaves = leaf_of_rows(self.ensemble.trees[0], training.table.X)
         self.weights = np.array([tree.weight for tree in self.ensemble.trees])
 

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boostbench.crosscheck.audit import AuditResult
-from boostbench.crosscheck.audit.constraints import check_promises
+from boostbench.crosscheck.audit.constraints import check_monotonicity
 from boostbench.crosscheck.audit.draws.streams import goss_block
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import BrokenRuleError
@@ -126,7 +126,7 @@ def audit_inputs(given: Inputs) -> AuditResult:
     try:
         if contradiction := given.imported.contradiction:
             return AuditResult(status="fail", reason=BrokenRuleError(None, *contradiction).reason)
-        check_promises(given.imported)  # which no lost input could mend
+        check_monotonicity(given.imported)  # which no lost input could mend
         best = given
         while best.result.status == "fail" and (better := _better_guess(best)):
             best = better

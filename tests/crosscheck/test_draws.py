@@ -17,7 +17,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import boostbench
 from boostbench.crosscheck import lost_draws
-from boostbench.crosscheck.audit import audit_model, rough
+from boostbench.crosscheck.audit import audit_model, fast_log
 from boostbench.crosscheck.audit.draws.twister import Twister
 from boostbench.crosscheck.audit.inputs import leaf_of_rows
 from boostbench.crosscheck.cases import cases_of
@@ -260,7 +260,7 @@ class TestCatBoost:
             X, y
         )
         assert boostbench.audit(model, X, y).status == "pass"
-        monkeypatch.setattr(rough, "rough_log", lambda values: np.log(values).astype(np.float32))
+        monkeypatch.setattr(fast_log, "fast_log", lambda values: np.log(values).astype(np.float32))
         result = boostbench.audit(model, X, y)
         assert (result.status, result.checked) == ("unsupported", ("leaves",))
         result = boostbench.audit(edited(model, tmp_path / "model.json", raise_leaves), X, y)

@@ -78,8 +78,8 @@ def test_a_supported_case_passes_in_its_first_trees(case):
         assert "smooth stand-in" in details["audit"]["reason"]
         return
     assert (details["audit"]["status"], details["audit"]["reason"]) == ("pass", "")
-    promises = ("monotonicity",) * case.name.startswith("monotone")
-    assert details["audit"]["checked"] == ("splits", "leaves", *promises)
+    constrained = ("monotonicity",) * case.name.startswith("monotone")
+    assert details["audit"]["checked"] == ("splits", "leaves", *constrained)
     statuses = ("identical", "tie") if case.free_run else ("unsupported",)
     assert details["free_run"]["status"] in statuses
     assert bool(details["seeds"]) == case.seeds

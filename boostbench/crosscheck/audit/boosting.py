@@ -73,7 +73,7 @@ class BoostingReplay:
         first_weights = list(weights)
         if self.rules.given.booster == "dart":
             draws, weights, first_weights = draws_of(self.rules), np.ones(0), []
-            problems = self.posed(*self.targets.derivatives(self.raw))
+            problems = self.tree_inputs(*self.targets.derivatives(self.raw))
             for index, trees in enumerate(rounds):
                 weights = draws.dropout(weights, len(trees))[1]
                 first_weights += list(weights[-len(trees) :])
@@ -191,7 +191,7 @@ class BoostingReplay:
             outputs, values = self.additions[index]
             raw[:, outputs] += values * raw.dtype.type(self.weights[index])
         targets = replace(targets, loss=rules.loss.for_round(targets.y, raw, targets.given_weights))
-        whole = self.posed(*targets.derivatives(raw))
+        whole = self.tree_inputs(*targets.derivatives(raw))
         if len(whole) != len(trees):
             raise BrokenRuleError(None, f"{len(whole)} trees a round", str(len(trees)))
         self._pass_discarded_rounds(whole)
@@ -237,7 +237,7 @@ class BoostingReplay:
             self.sketched = replace(self.table, edges=edges)
         return self.sketched or self.table
 
-    def posed(self, gradients: Floats, hessians: Floats) -> list[TreeInputs]:
+    def tree_inputs(self, gradients: Floats, hessians: Floats) -> list[TreeInputs]:
         """The problems of a round's trees, before anything is drawn."""
         weights = self.targets.weights
         rows = np.flatnonzero((weights > 0) | self.rules.convention.keeps_weightless_rows)

@@ -1,4 +1,4 @@
-"""Monotone and interaction constraints: what they leave to a node, and what they promise."""
+"""Monotone and interaction constraints: what they leave to a node, and to a finished tree."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -95,8 +95,8 @@ def bounds_by_node(problem: TreeInputs, tree: Tree) -> Floats | None:
     return np.array(bounds)
 
 
-def check_promises(model: ImportedModel) -> tuple[str, ...]:
-    """What must hold of the finished trees, however they were grown. This needs no data."""
+def check_monotonicity(model: ImportedModel) -> tuple[str, ...]:
+    """It must hold of the finished trees, however they were grown, and needs no data."""
     ensemble, given = model.ensemble, model.estimator
     directions = directions_of(given, len(ensemble.view.sources))
     directions[list(model.schema.categorical)] = 0
@@ -105,11 +105,11 @@ def check_promises(model: ImportedModel) -> tuple[str, ...]:
     checker = Checker(epsilon_of(convention_of(given.convention)))
     for index, tree in enumerate(ensemble.trees):
         with checker.in_tree(index):
-            _check_monotonicity(tree, directions, checker.epsilon)
+            _check_tree(tree, directions, checker.epsilon)
     return ("monotonicity",)
 
 
-def _check_monotonicity(tree: Tree, directions: Integers, epsilon: float) -> None:
+def _check_tree(tree: Tree, directions: Integers, epsilon: float) -> None:
     """No change of one feature alone may move a tree's value against that feature's direction."""
     leaves, features = np.flatnonzero(tree.is_leaf), np.unique(tree.feature[~tree.is_leaf])
     if not directions[features].any():

@@ -19,13 +19,13 @@ GRADIENTS = slice(4, None)
 
 
 class Noise(NamedTuple):
-    """Splits on offer. A rival puts forward its best under one noise, and vies under another."""
+    """One noise picks the best split within each group of features, and another the best group."""
 
     feature: Integers
     last_bin: Integers
-    rival: Integers  # rising
+    group: Integers  # rising
     within: Floats
-    between: Floats  # one a rival
+    between: Floats  # one a group
 
 
 @dataclass(frozen=True, kw_only=True)

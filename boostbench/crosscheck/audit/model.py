@@ -1,6 +1,6 @@
 """The audit of a whole model: its base scores, then each tree in the order that it was grown."""
 
-from boostbench.crosscheck.audit.constraints import check_promises
+from boostbench.crosscheck.audit.constraints import check_monotonicity
 from boostbench.crosscheck.audit.linear import check_linear
 from boostbench.crosscheck.audit.result import AuditResult, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.training import Training
@@ -24,7 +24,7 @@ def audit_training(training: Training) -> AuditResult:
     try:
         if provable:
             _check(training, checker)
-        provable += check_promises(training.model)
+        provable += check_monotonicity(training.model)
     except BrokenRuleError as error:
         broken = error
     return AuditResult(

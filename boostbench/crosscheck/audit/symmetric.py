@@ -65,22 +65,22 @@ def search_level(
 
 
 def _with_noise(found: LevelSearch, noise: Noise, epsilon: float) -> LevelSearch:
-    """The splits that the rivals put forward, with the scores that they vie by."""
+    """The best split of each group of features, with the noisy score by which they compete."""
     last_bin = max(found.last_bin.max(initial=0), noise.last_bin.max(initial=0))
     places = np.full((1 + max(found.feature.max(), noise.feature.max(initial=0)), last_bin + 2), -1)
     places[found.feature, found.last_bin] = np.arange(len(found.score))
     at = places[noise.feature, noise.last_bin]
     noisy = np.where(at < 0, 0.0, found.score[at]) + noise.within
     tops = np.full(len(noise.between), -np.inf)
-    np.maximum.at(tops, noise.rival, noisy)
-    is_kept = (at >= 0) & (noisy >= (tops - epsilon * np.abs(tops))[noise.rival])
+    np.maximum.at(tops, noise.group, noisy)
+    is_kept = (at >= 0) & (noisy >= (tops - epsilon * np.abs(tops))[noise.group])
     at = at[is_kept]
     return replace(
         found,
         feature=found.feature[at],
         last_bin=found.last_bin[at],
         missing_left=found.missing_left[at],
-        score=found.score[at] + noise.between[noise.rival[is_kept]],
+        score=found.score[at] + noise.between[noise.group[is_kept]],
     )
 
 
@@ -169,7 +169,7 @@ class Growth:
 
     problem: TreeInputs
     segments: list[Segment] | None
-    used: frozenset[tuple[int, bool]]  # the kinds of statistic that have lost their handicap
+    used: frozenset[tuple[int, bool]]  # the kinds of statistic that model_size_reg now spares
     leaf_of: Integers
     sides: tuple[Flags, ...] = ()  # the rows that each level's split sends left
 
@@ -181,7 +181,7 @@ class Growth:
             if len(self.sides) not in noise:
                 raise BrokenRuleError(0, f"at most {len(noise)} levels", "more")
             found = _with_noise(found, noise[len(self.sides)], self.problem.rules.epsilon)
-        return replace(found, score=found.score * self._handicaps(found.feature))
+        return replace(found, score=found.score * self._size_penalties(found.feature))
 
     @property
     def best(self) -> Integers:
@@ -212,7 +212,7 @@ class Growth:
         idle = (at for at in range(len(bits)) if not np.isin(leaves ^ (1 << at), leaves).any())
         return next(idle, None)
 
-    def _handicaps(self, features: Integers) -> Floats:
+    def _size_penalties(self, features: Integers) -> Floats:
         """A statistic that is not yet in the model scores less, the more categories it has."""
         statistics = self.problem.table.statistics
         factors = np.ones(self.problem.table.n_features)

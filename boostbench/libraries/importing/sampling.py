@@ -67,7 +67,7 @@ class PcgSampling(Sampling):
     shuffles_rows: bool
     n_block_shuffles: int  # of the shuffled rows. Leaves are fitted in the order of the last
     block_rows: int  # 0 to choose by the table's size
-    keeps_exponentials: bool  # of the scores, and takes their logarithms roughly
+    keeps_exponentials: bool  # of the scores, and approximates their logarithms
     n_threads: int  # each adds up the loss of its own rows, in float32
     subtracts: bool  # a node's histogram from its parent's, so the smaller sibling draws first
     loss_doubt: float = 0.0  # backtracking may go either way between mean losses that are so close

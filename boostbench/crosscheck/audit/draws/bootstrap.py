@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from boostbench.crosscheck.audit.fast_log import fast_log
 from boostbench.crosscheck.audit.pcg import Pcg
-from boostbench.crosscheck.audit.rough import rough_log
 from boostbench.libraries.importing.sampling import PcgSampling
 from reference_impl.arrays import Floats
 
@@ -18,7 +18,7 @@ def bootstrap(
     """The factors, given the gradients' sizes and the mean size of the last tree's leaves."""
     if sampling.bootstrap == "bayesian" and sampling.temperature:
         uniforms = _by_block(main, len(sizes), _BAYESIAN_BLOCK)
-        return (-rough_log(uniforms)).astype(np.float64) ** sampling.temperature
+        return (-fast_log(uniforms)).astype(np.float64) ** sampling.temperature
     if share == 1:
         return np.ones(len(sizes))
     if sampling.bootstrap == "bernoulli":

@@ -9,12 +9,12 @@ import numpy as np
 
 from boostbench.crosscheck.audit.binning import Table
 from boostbench.crosscheck.audit.draws.bootstrap import bootstrap
-from boostbench.crosscheck.audit.draws.rivals import Rival, Storage
+from boostbench.crosscheck.audit.draws.feature_groups import FeatureGroup, FeatureStorage
 from boostbench.crosscheck.audit.draws.streams import Draws
+from boostbench.crosscheck.audit.fast_log import FastLogLeaves, fast_log
 from boostbench.crosscheck.audit.inputs import Noise, TreeInputs, leaf_of_rows, rows_by_node
 from boostbench.crosscheck.audit.leaves import Leaves
 from boostbench.crosscheck.audit.pcg import Pcg, row_orders
-from boostbench.crosscheck.audit.rough import RoughLeaves, rough_log
 from boostbench.crosscheck.audit.symmetric import Growth
 from boostbench.crosscheck.audit.targets import Targets
 from boostbench.libraries.importing.sampling import PcgSampling
@@ -47,7 +47,7 @@ class PcgDraws(Draws):
         self.folds = [_Fold(table.reordered(order, targets.y), raw) for order in orders[:-1]]
         if not self.sampling.shuffles_rows:
             self.main.words(sum(size for size in _SAMPLES_FOR_BORDERS if len(raw) > size))
-        self.rivals = Storage(table, orders[0]).rivals()
+        self.groups = FeatureStorage(table, orders[0]).groups()
         # A feature's statistics draw from one generator, and each puts a split forward.
         columns = groupby(table.statistics, lambda column: table.statistics[column].feature)
         last_bins: Integers = np.arange(self.rules.given.statistic_borders) + 1
@@ -91,13 +91,13 @@ class PcgDraws(Draws):
         if not (self.sampling.keeps_exponentials and self.rules.given.leaf_backtracking):
             return leaves
         given = {each.name: getattr(leaves, each.name) for each in fields(Leaves)}
-        return RoughLeaves(**given, sampling=self.sampling, order=order)
+        return FastLogLeaves(**given, sampling=self.sampling, order=order)
 
     def after(self, leaves: Leaves, tree: Tree) -> None:
         if not self.has_splits:
             return
         n_steps = self.rules.given.leaf_steps if tree.value.shape[1] == 1 else 0
-        self.main.words(1 + (leaves.walked[1] if isinstance(leaves, RoughLeaves) else n_steps))
+        self.main.words(1 + (leaves.walked[1] if isinstance(leaves, FastLogLeaves) else n_steps))
         self.leaf_size = float(np.linalg.norm(tree.value[tree.is_leaf], axis=1).mean())
         for fold in self.folds:
             gradients, hessians = self.targets.derivatives(fold.raw)
@@ -105,11 +105,11 @@ class PcgDraws(Draws):
             own = replace(
                 leaves, raw=fold.raw, gradients=gradients, hessians=hessians, leaf_of=leaf_of
             )
-            if isinstance(own, RoughLeaves):
+            if isinstance(own, FastLogLeaves):
                 own = replace(own, order=fold.table.order, from_start=True)
             steps = next(own.values())
             if self.sampling.keeps_exponentials:
-                steps = rough_log(np.exp(steps)).astype(np.float64)
+                steps = fast_log(np.exp(steps)).astype(np.float64)
             fold.raw = fold.raw + self.rules.rate * steps[leaf_of]
 
     def _by_growing(self, problem: TreeInputs, scale: float) -> dict[int, Noise]:
@@ -155,19 +155,19 @@ class PcgDraws(Draws):
                 if not tree.is_leaf[node]
             ]
 
-    def _drawn(self) -> list[list[Rival]]:
-        """The rivals that `rsm` leaves, by generator. Each feature draws, even if all must stay."""
-        n_features = sum(map(len, self.rivals)) + len(self.statistics)
+    def _drawn(self) -> list[list[FeatureGroup]]:
+        """The groups that `rsm` leaves, by generator. Each feature draws, even if all must stay."""
+        n_features = sum(map(len, self.groups)) + len(self.statistics)
         uniforms = self.main.uniforms(n_features)[0]
         stays = iter((uniforms <= self.rules.given.colsample_bylevel).tolist())
-        rivals = [{at: bins for at, bins in each.items() if next(stays)} for each in self.rivals]
-        return [[each] for each in rivals if each] + [own for own in self.statistics if next(stays)]
+        groups = [{at: bins for at, bins in each.items() if next(stays)} for each in self.groups]
+        return [[each] for each in groups if each] + [own for own in self.statistics if next(stays)]
 
-    def _noise(self, drawn: list[list[Rival]], scale: float) -> Noise:
-        word, rivals = self.main.word(), [rival for own in drawn for rival in own]
-        if not rivals:
+    def _noise(self, drawn: list[list[FeatureGroup]], scale: float) -> Noise:
+        word, groups = self.main.word(), [group for own in drawn for group in own]
+        if not groups:
             return Noise(*np.zeros((3, 0), np.intp), *np.zeros((2, 0)))
-        parts = [(at, *part) for at, rival in enumerate(rivals) for part in rival.items()]
+        parts = [(at, *part) for at, group in enumerate(groups) for part in group.items()]
         owners, features, last_bins = zip(*parts, strict=True)
         lengths = [len(bins) for bins in last_bins]
         counts = np.array([sum(len(b) for each in own for b in each.values()) for own in drawn])
@@ -175,7 +175,7 @@ class PcgDraws(Draws):
         return Noise(
             feature=np.repeat(features, lengths),
             last_bin=np.concatenate(last_bins),
-            rival=np.repeat(owners, lengths),
+            group=np.repeat(owners, lengths),
             within=scale * within[np.arange(counts.max()) < counts[:, None]],
-            between=scale * self.main.normals(len(rivals))[0],
+            between=scale * self.main.normals(len(groups))[0],
         )

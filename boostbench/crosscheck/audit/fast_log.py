@@ -1,4 +1,4 @@
-"""CatBoost's rough logarithm, which is wrong in the fifth digit, and the leaves that it shapes.
+"""CatBoost's fast logarithm, which is wrong in the fifth digit, and the leaves that it shapes.
 
 Backtracking compares two logistic losses that are made of such logarithms and added in float32.
 After a few steps their errors decide, so the leaves follow only from the same arithmetic.
@@ -19,7 +19,7 @@ from reference_impl.arrays import Floats, Integers
 _LANES, _ROWS_ADDED_TOGETHER = 4, 4096
 
 
-def rough_log(values: Floats) -> Floats:
+def fast_log(values: Floats) -> Floats:
     """Mineiro's (2011) approximation, in float32: the bits as a number, and a correction."""
     bits = values.astype(np.float32).view(np.int32)
     mantissa = (bits & 0x007FFFFF | 0x3F000000).view(np.float32)
@@ -29,8 +29,8 @@ def rough_log(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RoughLeaves(Leaves):
-    """Leaves of the logistic loss, found by backtracking on its rough value."""
+class FastLogLeaves(Leaves):
+    """Leaves of the logistic loss, found by backtracking on its approximate value."""
 
     sampling: PcgSampling
     order: Integers  # in which the rows' losses are added
@@ -78,8 +78,8 @@ class RoughLeaves(Leaves):
             factors = np.exp(values + step)[:, 0]
         else:
             odds, factors = odds * np.exp(values)[leaf_of, 0], np.exp(step)[:, 0]
-        before, added = rough_log(odds), rough_log(factors)[leaf_of]
-        normaliser = rough_log(1 + odds * factors[leaf_of])
+        before, added = fast_log(odds), fast_log(factors)[leaf_of]
+        normaliser = fast_log(1 + odds * factors[leaf_of])
         losses = weights * (normaliser - y * (before + added))
         total = 0.0
         for start, stop in self._blocks:

@@ -15,7 +15,9 @@ _PACK = 8  # of features that have two bins, and are in no bundle
 _MOST_BORDERS = 1023  # in a bundle
 _NO_SPLIT = -1  # a place that draws its noise, and offers nothing
 
-Rival = dict[int, Integers]  # by feature, its splits' last bins in the order in which they draw
+FeatureGroup = dict[
+    int, Integers
+]  # by feature, its splits' last bins in the order in which they draw
 
 
 @dataclass(eq=False)
@@ -24,7 +26,7 @@ class _Bundle:
     is_set: Flags
 
 
-class Storage:
+class FeatureStorage:
     """The user's features, as CatBoost keeps them once it has put the rows in this order."""
 
     def __init__(self, table: Table, order: Integers) -> None:
@@ -33,7 +35,7 @@ class Storage:
         self.bins = [self._bins(feature, order) for feature in features]
         self.n_borders = np.array([len(bins) - 1 for bins in self.bins])
 
-    def rivals(self) -> list[Rival]:
+    def groups(self) -> list[FeatureGroup]:
         """The groups in the order in which they draw: single features, bundles, and packs."""
         bundled = {feature for bundle in self.bundles for feature in bundle}
         free = [each for each in np.flatnonzero(self.n_borders).tolist() if each not in bundled]
@@ -42,11 +44,11 @@ class Storage:
         packs = [packed[first : first + _PACK] for first in range(0, len(packed), _PACK)]
         groups = [[feature] for feature in free if self.n_borders[feature] > 1] + self.bundles
         usable = set(self.table.usable.tolist())
-        rivals = (
+        splits = (
             {each: self._splits(each, each in bundled) for each in group if each in usable}
             for group in groups + packs
         )
-        return [rival for rival in rivals if rival]
+        return [each for each in splits if each]
 
     @cached_property
     def bundles(self) -> list[list[int]]:
