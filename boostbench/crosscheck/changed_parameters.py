@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
+from boostbench.analysis.wording import in_words
 from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.draws import draws_of
 from boostbench.crosscheck.audit.growth import check_growth, root_of
@@ -33,12 +34,13 @@ from boostbench.crosscheck.audit.training import Training
 from reference_impl.arrays import Floats, Integers
 from reference_impl.model import Tree
 
-LEAF_PARAMETERS = {
+_LEAF_WORDS = {
     "learning_rate": "learning rate",
     "reg_lambda": "L2 penalty",
     "reg_alpha": "L1 penalty",
+    "max_delta_step": "max_delta_step",
 }
-_LIMITS, _FEATURES = "limit on its growth", "sample of the features"
+_LIMITS, _FEATURES, _BINS = "limit on its growth", "sample of the features", "set of bins"
 # A tree that a least gain has stopped is also one that ran out of leaves, best first.
 _WAYS_TO_GROW: tuple[dict[str, Any], ...] = (
     {"grow_policy": "leafwise", "min_split_gain": 0.0, "prune": False},
@@ -53,6 +55,8 @@ def sign_of_change(training: Training) -> str | None:
         return None
     if _had_another_bag(training):
         return "its first tree was grown on another share of the rows than it states"
+    if _has_other_dropout(training):
+        return "DART weighed its trees otherwise than its seed and learning rate would"
     replay = training.boosting_replay()
     changes: dict[int, list[str]] = {}  # by tree
     penalties: dict[str, float] = {}
@@ -63,7 +67,7 @@ def sign_of_change(training: Training) -> str | None:
                 return None
             if (growth := grown.changes_to_growth(penalties := found)) is None:
                 return None
-            if names := [*map(LEAF_PARAMETERS.__getitem__, penalties), *growth]:
+            if names := [*map(_LEAF_WORDS.__getitem__, penalties), *growth]:
                 changes[round_ * len(trees) + position] = names
         replay.accept(trees)
     if not changes or not _could_be_set(training, changes):
@@ -71,7 +75,7 @@ def sign_of_change(training: Training) -> str | None:
     index, names = next(iter(changes.items()))
     return (
         "every tree follows from some parameters, but tree "
-        f"{index} from another {' and '.join(names)} than the model states"
+        f"{index} from another {in_words(names)} than the model states"
     )
 
 
@@ -87,10 +91,10 @@ def _could_be_set(training: Training, changes: dict[int, list[str]]) -> bool:
         is_alone = len(in_last) == len(changes) and model.ensemble.n_rounds > 1
         if is_alone or not is_settable:
             return False
-    if any(names != [_FEATURES] for names in changes.values()):
+    if any(names not in ([_FEATURES], [_BINS]) for names in changes.values()):
         return True
-    if not is_drawn:
-        return len(changes) > 1  # one tree that passed over a feature is a fault
+    if not is_drawn or [_FEATURES] not in changes.values():
+        return len(changes) > 1  # one tree that passed over a better split is a fault
     # A wrong seed would give other features too, but no more of them than are drawn.
     most = max(1, round(given.colsample_bytree * len(training.table.usable) + 0.01))
     is_wider = any(len(np.unique(tree.feature[~tree.is_leaf])) > most for tree in trees)
@@ -113,6 +117,19 @@ def _had_another_bag(training: Training) -> bool:
     return not is_stated and tree.n_leaves > 1 and bool((found == counts)[tree.is_leaf].all())
 
 
+def _has_other_dropout(training: Training) -> bool:
+    """Each reset seeds LightGBM's dropout anew. One tree of another weight is a fault."""
+    rules, recorded = training.rules, training.model.shrinkages
+    if rules.given.booster != "dart" or not recorded:
+        return False
+    draws, per_round = draws_of(rules), training.model.ensemble.trees_per_round
+    weights: Floats = np.ones(0)
+    while len(weights) < len(recorded):
+        weights = draws.dropout(weights, per_round)[1]
+    is_other = ~np.isclose(weights * rules.rate, recorded, rtol=RECORDED, atol=0)
+    return int(is_other[per_round:].sum()) > 1  # the first round's hold the base score
+
+
 @dataclass(frozen=True)
 class GrownTree:
     """One tree of the coming round of a replay."""
@@ -124,20 +141,15 @@ class GrownTree:
 
     def leaf_parameters(self, earlier: dict[str, float]) -> dict[str, float] | None:
         """The fewest changes under which the leaves are right. `earlier` are the last tree's."""
-        if self._values({}).errors.max() <= self.training.rules.epsilon:
+        rules, stated = self.training.rules, self._values({})
+        if stated.errors.max() <= rules.epsilon:
             return {}
         if earlier and self._values(earlier).errors.max() <= RECORDED:
             return earlier
-        first = {"learning_rate": self.training.rules.rate, "reg_lambda": 1.0, "reg_alpha": 0.0}
-        for names in [*([name] for name in first), [*first][:2], [*first]]:
-
-            def named(free: Floats, names: list[str] = names) -> dict[str, float]:
-                return dict(zip(names, np.abs(free).tolist(), strict=True))
-
-            start = np.array([first[name] for name in names])
-            if (free := fitted(lambda free: self._values(named(free)), start)) is not None:
-                return named(free)
-        return None
+        rate, l2, l1 = {"learning_rate": rules.rate}, {"reg_lambda": 1.0}, {"reg_alpha": 0.0}
+        clips = [{"max_delta_step": each / rules.rate} for each in (0, np.abs(stated.found).max())]
+        starts = (rate, l2, l1, *clips, rate | l2, rate | l2 | l1)
+        return next(filter(None, map(self._fitted_from, starts)), None)
 
     def changes_to_growth(self, penalties: dict[str, float]) -> list[str] | None:
         """What else must have differed for the tree to grow so; None if nothing would do."""
@@ -148,7 +160,29 @@ class GrownTree:
                 return changes
             if self._grows(with_known_features(problem, self.tree)):
                 return [*changes, _FEATURES]
-        return None
+        if "parameters" not in self.training.model.may_lack:
+            return None
+        if self._grows(self._among_own_thresholds(drawn, penalties)):
+            return [_BINS]
+        by_node = replace(drawn, rules=self._rules(penalties | {"colsample_bynode": 0.5}))
+        return [_FEATURES] if self._grows(with_known_features(by_node, self.tree)) else None
+
+    def _among_own_thresholds(self, problem: TreeInputs, penalties: dict[str, float]) -> TreeInputs:
+        """Whatever the bins were, the tree's thresholds were among their edges."""
+        tree, table = self.tree, problem.table
+        edges = [
+            own if table.is_categorical[at] else np.unique(tree.threshold[tree.feature == at])
+            for at, own in enumerate(table.edges)
+        ]
+        rules = self._rules(penalties | {"split_method": "histogram"})
+        return replace(problem, rules=rules, table=replace(table, rules=rules, edges=edges))
+
+    def _fitted_from(self, start: dict[str, float]) -> dict[str, float] | None:
+        def named(free: Floats) -> dict[str, float]:
+            return dict(zip(start, np.abs(free).tolist(), strict=True))
+
+        free = fitted(lambda free: self._values(named(free)), np.array([*start.values()]))
+        return None if free is None else named(free)
 
     def _limits(self, problem: TreeInputs) -> Iterator[tuple[dict[str, Any], list[str]]]:
         """The stated ones, and then the tightest that allow the tree."""

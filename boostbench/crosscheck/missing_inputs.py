@@ -23,12 +23,13 @@ from boostbench.crosscheck.audit.splits import search
 from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
-from boostbench.crosscheck.changed_parameters import LEAF_PARAMETERS, fitted, sign_of_change
+from boostbench.crosscheck.changed_parameters import fitted, sign_of_change
 from reference_impl.arrays import Floats
 from reference_impl.model import inverse_link
 
 _LINKS: dict[str, Callable[[Floats], Floats]] = {"log": np.log, "logit": special.logit}
 
+_LEAF_PARAMETERS = ("learning_rate", "reg_lambda", "reg_alpha")
 _OFFSET = (
     "If it was trained with an offset (base_margin, init_score or baseline), give that with "
     "--offset COLUMN (in Python, offset=)."
@@ -64,10 +65,10 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
             _ask_for_rates(training)
             _ask_for_earlier_fit(training)
             if all(values.errors.max() <= training.rules.epsilon for values in _leaves(training)):
-                outcome = _other_bins(training, failure)
-            elif not failure.tree:
-                outcome = first.explain(failure)
-            return outcome or _other_parameters(training, first, failure)
+                return _other_bins(training, failure) or _other_parameters(training, failure)
+            if outcome := _other_parameters(training, failure):
+                return outcome
+            return None if failure.tree else first.explain(failure)
     except BrokenRuleError:
         return None
 
@@ -185,18 +186,12 @@ def _ask_for_earlier_fit(training: Training) -> None:
         )
 
 
-def _other_parameters(
-    training: Training, first: "FirstTree", failure: AuditResult
-) -> AuditResult | None:
+def _other_parameters(training: Training, failure: AuditResult) -> AuditResult | None:
     """A bug that is known could leave the same signs as a change, and is the likelier."""
     model = training.model
     if failure.tree is None or model.known_bug or known_causes(model):
         return None
-    sign = sign_of_change(training)
-    if "resets" in model.may_lack and training.rules.given.booster == "dart":
-        # Each reset seeds the dropout anew, and the trees' weights then hide their leaves.
-        sign = sign or "DART weighed its trees otherwise than was replayed" * first.has_its_gain()
-    if not sign:
+    if not (sign := sign_of_change(training)):
         return None
     reason = (
         f"{sign}. A model keeps only the parameters that were set last, as by set_params after "
@@ -292,7 +287,7 @@ class FirstTree:
             )
             if start_is_off or is_free:
                 return _with_cause(failure, "another base score than the model predicts with")
-        elif self.has_its_gain() or self._is_misrouted():
+        elif self._root_gain_is_right() or self._is_misrouted():
             return None
         is_wrong = self._values().errors[self.reached] > self.training.rules.epsilon
         # Weights and objectives can spare some leaves, and an offset spares none.
@@ -302,7 +297,7 @@ class FirstTree:
             return None  # the labels are there, but in other rows
         if other := self._other_loss():
             return _with_cause(failure, f"the {other} loss, and the model predicts by another")
-        if not self._wrong_covers.any() and any(map(self._follows_from_other, LEAF_PARAMETERS)):
+        if not self._wrong_covers.any() and any(map(self._follows_from_other, _LEAF_PARAMETERS)):
             return None
 
         possible = {_OFFSET: has_offset, _WEIGHTS: is_weighted, _OBJECTIVE: may_be_custom}
@@ -375,7 +370,7 @@ class FirstTree:
                 return name
         return None
 
-    def has_its_gain(self) -> bool:
+    def _root_gain_is_right(self) -> bool:
         """Whether the root records the best gain, which shows that training saw these data."""
         if not self.tree.gain[0] or self.training.rules.given.grow_policy == "symmetric":
             return False

@@ -8,6 +8,8 @@ from boostbench.crosscheck.audit.losses import Loss
 from boostbench.crosscheck.audit.rules import AuditParams
 from reference_impl.arrays import Floats, Integers
 
+_LEAST_CURVATURE = float(np.float32(1e-6))  # that a Newton step to the base score divides by
+
 
 @dataclass(frozen=True, kw_only=True)
 class Targets:
@@ -89,7 +91,8 @@ def start_of(
         rule = convention.class_weighted_start
     if rule == "newton_step":
         gradients, hessians = targets.derivatives(np.zeros((len(y), 1)))
-        return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(dtype=np.float64)
+        curvature = max(hessians.sum(dtype=np.float64), _LEAST_CURVATURE)
+        return -gradients.sum(axis=0, dtype=np.float64) / curvature
     return loss.base_score(targets.y, targets.given_weights, offsets, claimed)
 
 

@@ -23,7 +23,7 @@ Input = Literal[
     "missing",
     "earlier_fit",
     "parameters",  # those of all its rounds, if others were set after the last
-    "resets",
+    "resets",  # of parameters between rounds, which move its draws
     "draws",
     "draw_order",
 ]
@@ -99,6 +99,7 @@ class ImportedModel:
     doubt: str = ""  # why a failure would prove nothing
     earlier_rounds: int = 0  # so many come from a model that this one continued
     row_counts: Floats | None = None  # by node of the first tree, where the model keeps them
+    shrinkages: tuple[float, ...] = ()  # by tree: its rate times DART's weight, likewise
     cover_is_rows: bool = False  # so it shows no weights
     offset_dtype: str | None = None  # None if the library takes no offset
     # "unlinked": kept as a prediction, not a score. "zero_with_offset": an offset takes its place.

@@ -111,10 +111,10 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     )
     n_discarded = min(max(n_unsplit, 0), _MOST_DISCARDED_ROUNDS) * samples
     is_dart = values["boosting"] == "dart"
-    rates = {block.get("shrinkage") for block in blocks if block["num_leaves"] != "1"} - {"1"}
+    shrinkages = tuple(float(block.get("shrinkage", 1)) for block in blocks)
     doubts = {
         _DART_DOUBT: is_dart and n_discarded > 0,
-        _GOSS_DOUBT: "goss" in parameters and not is_dart and len(rates) > 1,
+        _GOSS_DOUBT: "goss" in parameters and not is_dart and len({*shrinkages} - {1}) > 1,
     }
     has_old_quantiles = parameters["loss"] in ("absolute", "quantile") and release < (4, 1)
     model = ImportedModel(
@@ -141,6 +141,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         offset_dtype="float64",
         guesses=({"data_sample_strategy": "goss"},) * forgot_strategy,
         earlier_rounds=max(ensemble.n_rounds - values["num_iterations"], 0),
+        shrinkages=() if settings else shrinkages,
         row_counts=next((_tree(block, 0, 1).cover for block in counted), None),
         on_data=partial(_on_data, values=values, release=release),
     )

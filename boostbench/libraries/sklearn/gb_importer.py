@@ -82,7 +82,6 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         schema=schema_of(fitted),
         n_classes=len(classes),
         classes=classes,
-        may_lack=frozenset(["parameters"] if fitted.warm_start else []),
         row_counts=fitted.estimators_[0, 0].tree_.n_node_samples,
         unsupported=(*_refusals(given, parameters), *untranslated(fitted, given, _HARMLESS)),
     )

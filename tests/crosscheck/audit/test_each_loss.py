@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from xgboost import XGBRegressor
 
 import boostbench
 from boostbench.crosscheck.audit import audit_model
@@ -97,3 +98,12 @@ def test_a_base_score_that_is_not_the_best_beside_the_offsets_fails(loss, small_
     moved = replace(ensemble, base_score=ensemble.base_score + 1e-7)
     reason = audit_model(replace(subject.imported, ensemble=moved), subject.X, subject.y).reason
     assert reason.startswith("Before the first tree: expected the base score")
+
+
+@pytest.mark.parametrize("unit", [100, 100_000])
+def test_pseudo_huber_passes_on_a_target_so_large_that_its_hessians_vanish(unit):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = unit * np.exp(X[:, 0] / 4)
+    model = XGBRegressor(objective="reg:pseudohubererror", n_estimators=3, n_jobs=1).fit(X, y)
+    result = boostbench.audit(model, X, y)
+    assert result.status == "pass", result.reason
