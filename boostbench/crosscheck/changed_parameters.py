@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from boostbench.analysis.wording import in_words
 from boostbench.crosscheck.audit.boosting import BoostingReplay
 from boostbench.crosscheck.audit.draws import draws_of
 from boostbench.crosscheck.audit.growth import check_growth, root_of
@@ -75,7 +74,7 @@ def sign_of_change(training: Training) -> str | None:
     index, names = next(iter(changes.items()))
     return (
         "every tree follows from some parameters, but tree "
-        f"{index} from another {in_words(names)} than the model states"
+        f"{index} from another {' and another '.join(names)} than the model states"
     )
 
 
