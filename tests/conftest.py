@@ -86,6 +86,24 @@ def command(tmp_path_factory):
     return run
 
 
+@pytest.fixture
+def command_here(tmp_path, monkeypatch, capsys):
+    """The same in this process, which spares the seconds of importing the libraries again."""
+    from boostbench.cli import main
+
+    def run(*arguments, status=0, cwd=tmp_path):
+        monkeypatch.chdir(cwd)
+        monkeypatch.setattr(sys, "argv", ["boostbench", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.out + printed.err
+        return Finished(sys.argv, status, *printed)
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def chromium():
     _require("chromium")

@@ -47,8 +47,8 @@ def test_a_second_run_reuses_the_store(summary, command, out):
     assert "2 trials run, 4 reused" in shown
 
 
-def test_an_unknown_case_is_named(command):
-    assert "did you mean 'dart'" in command("crosscheck", "--cases", "dartt", status=2).error
+def test_an_unknown_case_is_named(command_here):
+    assert "did you mean 'dart'" in command_here("crosscheck", "--cases", "dartt", status=2).error
 
 
 @pytest.mark.parametrize("width", [1280, 390])

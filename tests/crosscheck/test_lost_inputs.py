@@ -323,7 +323,7 @@ class TestDamagedFiles:
         with pytest.raises(ValueError, match=r"cannot read .* as a model of LightGBM"):
             boostbench.audit(path, X, y)
 
-    def test_the_command_exits_with_2(self, command, saved, tmp_path):
+    def test_the_command_exits_with_2(self, command_here, saved, tmp_path):
         saved(lightgbm(), replacing(r"^left_child=\S+", "left_child=0"))
-        run = command("audit", "model", "wine", cwd=tmp_path, status=2)
+        run = command_here("audit", "model", "wine", cwd=tmp_path, status=2)
         assert "do not form a tree" in run.error

@@ -1,7 +1,5 @@
 """The matrix as data, and a case's way through its trial and into a row."""
 
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from packaging.version import Version
 from boostbench.analysis.agreement import compare_seeds
 from boostbench.crosscheck.audited_model import AuditedModel
 from boostbench.crosscheck.cases import CHECKED_LIBRARIES, DEPARTURES, TITLES, TREES, cases_of
+from boostbench.crosscheck.differences import as_markdown
 from boostbench.data import holdout
 from boostbench.libraries import LIBRARIES, get_adapter
 from boostbench.libraries.adapter import check_names
@@ -137,8 +136,7 @@ def test_a_finding_fails_the_audit_and_its_control_passes(finding):
 
 
 def test_the_manuals_table_of_differences_is_current():
-    command = [sys.executable, "-X", "utf8", "-m", "boostbench.crosscheck.differences"]
-    generated = subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+    generated = as_markdown() + "\n"
     manual = Path(__file__).parents[2] / "docs" / "library-differences.md"
     assert manual.read_text(encoding="utf-8") == generated, "its opening says how to write it again"
     assert "| `leaf_counts` |" in generated

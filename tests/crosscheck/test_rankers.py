@@ -70,14 +70,15 @@ def test_dart_is_not_replayed():
     assert "DART is not replayed" in boostbench.audit(model, X, GRADES, query=QUERIES).reason
 
 
-def test_the_command_takes_a_query_and_an_offset(tmp_path, command):
+def test_the_command_takes_a_query_and_an_offset(tmp_path, command_here):
     model = LGBMRanker(**SMALL, verbosity=-1)
     model.fit(X, GRADES, group=np.bincount(QUERIES), init_score=OFFSET)
     model.booster_.save_model(tmp_path / "ranker.txt")
     X.assign(y=GRADES, search=QUERIES, prior=OFFSET).to_csv(tmp_path / "rows.csv", index=False)
     flags = ["--target", "y", "--query", "search", "--offset", "prior", "--json"]
     assert (
-        command("audit", "ranker.txt", "rows.csv", *flags, cwd=tmp_path).json()["status"] == "pass"
+        command_here("audit", "ranker.txt", "rows.csv", *flags, cwd=tmp_path).json()["status"]
+        == "pass"
     )
     assert "--offset" in boostbench.audit(model, X, GRADES, query=QUERIES).reason
 

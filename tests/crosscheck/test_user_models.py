@@ -158,17 +158,19 @@ class TestCommand:
     def test_it_passes(self, command, folder):
         assert command("audit", "lightgbm.txt", *self.DATA, cwd=folder).stdout.startswith("pass: ")
 
-    def test_it_asks_for_what_the_file_lacks(self, command, folder):
-        error = command("audit", "xgboost.ubj", *self.DATA, cwd=folder, status=2).error
+    def test_it_asks_for_what_the_file_lacks(self, command_here, folder):
+        error = command_here("audit", "xgboost.ubj", *self.DATA, cwd=folder, status=2).error
         assert "--set learning_rate=" in error
 
-    def test_it_locates_an_edited_leaf(self, command, folder):
+    def test_it_locates_an_edited_leaf(self, command_here, folder):
         stored = json.loads((folder / "xgboost.json").read_text())
         tree = stored["learner"]["gradient_booster"]["model"]["trees"][3]
         leaf = tree["left_children"].index(-1)
         tree["split_conditions"][leaf] += 0.001
         (folder / "edited.json").write_text(json.dumps(stored))
-        run = command("audit", "edited.json", *self.DATA, *self.SET, "--json", cwd=folder, status=1)
+        run = command_here(
+            "audit", "edited.json", *self.DATA, *self.SET, "--json", cwd=folder, status=1
+        )
         assert run.json().items() >= {"status": "fail", "tree": 3, "node": leaf}.items()
 
 

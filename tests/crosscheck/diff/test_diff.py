@@ -287,9 +287,9 @@ class TestCommand:
         run = command("diff", "9.json", "9.json", "--out", "same", cwd=folder)
         assert run.stdout.startswith("The models are identical.")
 
-    def test_it_gives_json_rows_and_a_page_that_fits_a_phone(self, command, folder, browser):
+    def test_it_gives_json_rows_and_a_page_that_fits_a_phone(self, command_here, folder, browser):
         arguments = ("9.json", "12.json", "rows.csv", "--target", "y", "--json", "--out", "out")
-        summary = command("diff", *arguments, cwd=folder, status=1).json()
+        summary = command_here("diff", *arguments, cwd=folder, status=1).json()
         assert summary["first_difference"].items() >= {"tree": 0, "what": "split or leaf"}.items()
         assert summary["command"] == "boostbench diff 9.json 12.json rows.csv --target y"
         changes = pd.read_csv(folder / "out/changes.csv")
