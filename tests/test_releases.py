@@ -35,7 +35,7 @@ def stores(tmp_path_factory):
 
 
 def test_every_kind_of_run_is_kept():
-    assert {kind for kind, _, _ in RUNS.values()} == set(PAGES) - {"site", "diff"}  # one is new
+    assert {kind for kind, _, _ in RUNS.values()} == set(PAGES) - {"site", "diff", "check"}  # new
 
 
 @pytest.mark.parametrize("run", RUNS)

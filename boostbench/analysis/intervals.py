@@ -16,6 +16,8 @@ from scipy import special
 from boostbench.data.scaling import power_of_two
 
 CONFIDENCE = 0.95
+# Of a gap in standard deviations. A wide prior lets a few steady repeats decide, as long fits need.
+_PRIOR_PRECISION = 0.1
 
 Range = tuple[float, float]
 
@@ -28,7 +30,10 @@ class Estimate:
 
 
 def corrected_estimate(
-    scores: Sequence[float], test_to_train: float, n_compared: int = 2
+    scores: Sequence[float],
+    test_to_train: float,
+    n_compared: int = 2,
+    confidence: float = CONFIDENCE,
 ) -> Estimate:
     """The mean of two or more folds' scores, or of their paired differences, and its interval.
 
@@ -36,7 +41,22 @@ def corrected_estimate(
     the intervals of all pairs hold together.
     """
     mean, error = _mean_and_error(scores, test_to_train)
-    margin = _critical_value(len(scores) - 1, n_compared) * error
+    margin = _critical_value(len(scores) - 1, n_compared, confidence) * error
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def sequential_estimate(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
+    """The mean, and an interval that holds however often it is looked at as the values come in.
+
+    A t interval, looked at after every repeat, would sooner or later show any gap that one waits
+    for. This is the t test's confidence sequence (Lai 1976; Wang & Ramdas 2023): the means against
+    which the Bayes factor is below 1 / (1 − confidence). Of the first few values it is endless.
+    """
+    n, mean = len(values), float(np.mean(values))
+    total = n + _PRIOR_PRECISION
+    share = ((1 - confidence) ** 2 * _PRIOR_PRECISION / total) ** (1 / n)
+    room = share * total - _PRIOR_PRECISION
+    margin = float(np.std(values) * np.sqrt((1 - share) * total / room)) if room > 0 else np.inf
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -65,12 +85,14 @@ def _mean_and_error(scores: Sequence[float], test_to_train: float) -> tuple[floa
 
 
 @cache
-def _critical_value(degrees_of_freedom: int, n_compared: int = 2) -> float:
+def _critical_value(
+    degrees_of_freedom: int, n_compared: int = 2, confidence: float = CONFIDENCE
+) -> float:
     if n_compared <= 2:
-        return float(special.stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
+        return float(special.stdtrit(degrees_of_freedom, (1 + confidence) / 2))
     from scipy.stats import studentized_range
 
-    return float(studentized_range.ppf(CONFIDENCE, n_compared, degrees_of_freedom) / np.sqrt(2))
+    return float(studentized_range.ppf(confidence, n_compared, degrees_of_freedom) / np.sqrt(2))
 
 
 def pseudo_values(score: float, without_each_block: Sequence[float]) -> list[float]:

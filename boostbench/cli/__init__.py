@@ -11,7 +11,18 @@ from typing import Annotated
 import typer
 
 from boostbench.analysis.wording import printable
-from boostbench.cli import audit, bench, compare, crosscheck, diff, inspect, report, study, tune
+from boostbench.cli import (
+    audit,
+    bench,
+    check,
+    compare,
+    crosscheck,
+    diff,
+    inspect,
+    report,
+    study,
+    tune,
+)
 from boostbench.errors import InputError
 
 COMMANDS = (
@@ -20,6 +31,7 @@ COMMANDS = (
     crosscheck.crosscheck,
     audit.audit,
     diff.diff,
+    check.check,
     tune.tune,
     study.study,
     bench.bench,

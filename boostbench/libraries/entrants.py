@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from packaging.version import VERSION_PATTERN
+from packaging.version import VERSION_PATTERN, Version
 
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.adapter import PINNED_VARIABLE, Adapter, check_names
@@ -23,6 +23,7 @@ from boostbench.libraries.registry import LIBRARIES, choose_libraries, get_adapt
 
 _NAME = re.compile(r"[^\W_][\w-]*")
 _VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
+_NO_SOLUTION = 1  # uv's exit status; 2 is for an index that cannot be reached
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Release:
     distribution: str
     identity: str  # its version or, for a build, a hash of its files
     folder: Path
+    is_build: bool = False
 
     def environment(self) -> dict[str, str]:
         paths = filter(None, [str(self.folder), os.environ.get("PYTHONPATH")])
@@ -97,8 +99,7 @@ def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
     try:
         return Entrant(name, library, native, install(library, release))
     except subprocess.CalledProcessError as error:
-        cause = " ".join(re.sub(r"[×│╰─▶]", "", error.stderr).split())
-        return Entrant(name, library, failure=f"it could not be installed: {cause[-400:]}")
+        return Entrant(name, library, failure=f"it could not be installed: {_cause(error)}")
 
 
 def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
@@ -160,17 +161,51 @@ def install(library: str, release: str) -> Release:
                 _install_with_uv(requirement, target)
             with suppress(OSError):  # another run was quicker
                 target.rename(folder)
-    return Release(distribution, identity, folder)
+    return Release(distribution, identity, folder, is_build=identity != release)
+
+
+def releases_between(library: str, oldest: str, newest: str) -> list[str]:
+    """Those that the package index has between two versions, in order, without either.
+
+    uv lists no versions, but it resolves to the lowest that is allowed, from the index that it
+    installs from. A release for another platform counts too, so that it is seen to be missed.
+    """
+    project = LIBRARIES[library].distribution.partition(":")[0]
+
+    def lowest(bound: str) -> str:
+        options = ("--universal", "--resolution=lowest", "--no-header", "--no-annotate")
+        pinned = _uv("compile", *options, "-", requirements=project + bound)
+        return pinned.partition("==")[2].split()[0]
+
+    found = []
+    try:
+        version = lowest(f">={oldest}")
+        while Version(version) < Version(newest):
+            found.append(version)
+            version = lowest(f">{version}")
+    except subprocess.CalledProcessError as error:
+        if not found or error.returncode != _NO_SOLUTION:  # else `newest` is yet to be published
+            raise InputError(f"cannot list the releases of {project}: {_cause(error)}") from error
+    return [version for version in found if Version(version) > Version(oldest)]
 
 
 def _install_with_uv(requirement: str, target: Path) -> None:
+    # uv would know a build by its name. A release with no wheel could take an hour to compile.
+    how = "--no-cache" if Path(requirement).is_absolute() else "--no-build"
+    _uv("install", "--compile-bytecode", how, "--target", str(target), requirement)
+
+
+def _uv(*arguments: str, requirements: str = "") -> str:
     """Without dependencies: the worker has them, and must keep its own numpy."""
     from uv import find_uv_bin
 
-    options = ["--quiet", "--no-deps", "--compile-bytecode", "--python", sys.executable]
-    options += ["--no-cache"] * Path(requirement).is_absolute()  # it would know a build by its name
-    command = [find_uv_bin(), "pip", "install", *options, "--target", str(target), requirement]
-    subprocess.run(command, capture_output=True, text=True, check=True)
+    command = [find_uv_bin(), "pip", *arguments, "--quiet", "--no-deps", "--python", sys.executable]
+    run = subprocess.run(command, input=requirements, capture_output=True, text=True, check=True)
+    return run.stdout
+
+
+def _cause(error: subprocess.CalledProcessError) -> str:
+    return " ".join(re.sub(r"[×│╰─▶]", "", error.stderr).split())[-400:]
 
 
 def _hash_files(path: Path) -> str:

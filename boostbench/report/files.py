@@ -23,6 +23,8 @@ _OWN_STARTS = {
     "folds.csv": r"\ufeff(contest,library,split,[^,\n]+(,entrant)?\n|\n\Z)",
     "importances.csv": r"\ufeff(contest,library,column,measure,share(,entrant)?\n|\n\Z)",
     "changes.csv": r"\ufeffrow,((class|output),)?first,second,change\n",
+    "summary.md": r"### boostbench check: ",
+    "junit.xml": r'<\?xml [^>]*>\n<testsuites name="boostbench check"',
     "predict.py": r'"""Predict with a model that boostbench exported:',
     "period.json": r'\{\n  "versions": \{[^}]*\},\n  "values": \{',
 }
@@ -31,6 +33,7 @@ _START_CHARACTERS = 2**13
 Rows = list[dict[str, Any]]
 
 CHANGES_NAME = "changes.csv"
+JUNIT_NAME, MARKDOWN_NAME = "junit.xml", "summary.md"
 EXPORT_NAMES = ("results.csv", "folds.csv", "importances.csv")
 _COSTS = (
     "fit_seconds", "predict_microseconds", "fit_memory_mib", "model_bytes", "n_trees", "n_leaves",

@@ -3,6 +3,7 @@
 import pkgutil
 from collections.abc import Mapping
 from functools import cache
+from html import escape
 from typing import Any
 
 import jinja2
@@ -23,6 +24,7 @@ PAGES = {
     "compare": "boostbench.report.comparison:page_variables",
     "crosscheck": "boostbench.report.crosscheck:page_variables",
     "diff": "boostbench.report.diff:page_variables",
+    "check": "boostbench.report.check:page_variables",
 }
 
 
@@ -32,6 +34,12 @@ def render(kind: str, summary: Mapping[str, Any]) -> str:
         raise InputError(f"this boostbench has no page for a {kind!r} run; upgrade it")
     variables = pkgutil.resolve_name(PAGES[kind])(summary)
     return _environment().get_template(f"{kind}.html").render(run=summary, kind=kind, **variables)
+
+
+def framed(kind: str, summary: Mapping[str, Any]) -> str:
+    """For a notebook: in a frame, so that the page's styles and the notebook's stay apart."""
+    page, style = escape(render(kind, summary)), "width: 100%; height: 46rem; border: 0"
+    return f'<iframe title="boostbench {kind}" style="{style}" srcdoc="{page}"></iframe>'
 
 
 @cache

@@ -270,6 +270,9 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
     for folder, run in runs.get("diff", {}).items():
         link = Link("The two models, side by side", folder)
         yield Headline(in_words(run["files"]), run["sentence"], links=[link])
+    for folder, run in runs.get("check", {}).items():
+        link = Link("Each measure, and the model", folder)
+        yield Headline(f"From {run['base']} to {run['head']}", run["sentence"], links=[link])
     for folder, run in runs.get("tune", {}).items():
         heading = f"{LIBRARIES[run['library']].label}, tuned on {run['dataset']['name']}"
         link = Link("The search, and its best candidate", folder)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from html import escape
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -21,7 +20,7 @@ from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type, unknown
 from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
 from boostbench.report.files import check_export, export_comparison, result_rows, save_export
-from boostbench.report.pages import render
+from boostbench.report.pages import framed
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
 from boostbench.trials import Limits, strict_json
@@ -84,10 +83,7 @@ class Comparison:
         return "\n".join(map(printable, lines))
 
     def _repr_html_(self) -> str:
-        # In a frame of its own, so that the page's styles and the notebook's stay apart.
-        page = escape(render("compare", self.to_dict()))
-        style = "width: 100%; height: 46rem; border: 0"
-        return f'<iframe title="boostbench compare" style="{style}" srcdoc="{page}"></iframe>'
+        return framed("compare", self.to_dict())
 
 
 def compare(

@@ -12,7 +12,6 @@ from boostbench.analysis.wording import figure
 from boostbench.data import DataWarning, Split, holdout
 from boostbench.data.dataset import Original
 from boostbench.data.messages import counted
-from boostbench.data.scaling import TargetScale
 from boostbench.errors import unknown
 from boostbench.libraries import CONSTANT, LIBRARIES, Entrant, Spec, get_adapter, library_version
 from boostbench.libraries.estimator import ESTIMATOR
@@ -22,6 +21,7 @@ from boostbench.trials.rounds import decided_by_rounds
 from boostbench.trials.trial import Detail
 from boostbench.tuning.contest import Tuned, tuned_trials
 from boostbench.tuning.no_effect import settings_without_effect
+from boostbench.workflows.scheme import table_for
 
 CONTESTS = ("matched", "defaults", "tuned")
 BASELINES = [name for name, library in LIBRARIES.items() if library.role == "baseline"]
@@ -145,12 +145,7 @@ class Tournament:
     def _trials(
         self, entrant: Entrant, spec: Spec | None, patience: int | None = None
     ) -> list[Trial]:
-        dataset = self.scheme.dataset
-        if entrant.is_estimator:
-            assert self.original is not None
-            expects_text = entrant.native["estimator"].expects_text
-            original = self.original if expects_text else self.original.with_categories()
-            dataset = replace(dataset, original=original, target_scale=TargetScale())
+        dataset = table_for(entrant, self.scheme.dataset, self.original)
         fields = {"spec": spec, "threads": self.threads, "seed": self.seed, "patience": patience}
         return [Trial.of(entrant, dataset, split, **fields) for split in self.scheme.splits]
 

@@ -129,15 +129,17 @@ def _latest_run(folder: Path) -> tuple[str, dict[str, Any]] | None:
         return store.latest_run()
 
 
-def replay_command(command: str, data: Source, arguments: Mapping[str, Any]) -> str:
+def replay_command(command: str, data: Source | None, arguments: Mapping[str, Any]) -> str:
     """A shell command or, for a frame, a call. An argument of None was not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    values = [data, *given.values(), *given.get("entrants", {}).values()]
+    sources = [] if data is None else [data]
+    values = [*sources, *given.values(), *given.get("entrants", {}).values()]
     if not all(map(_can_be_typed, values)):
-        shown = [f"{name}={_in_python(value, name)}" for name, value in given.items()]
-        return f"boostbench.{command}({', '.join([_in_python(data, 'frame'), *shown])})"
+        shown = [_in_python(source, "frame") for source in sources]
+        shown += [f"{name}={_in_python(value, name)}" for name, value in given.items()]
+        return f"boostbench.{command}({', '.join(shown)})"
     words = [word for name, value in given.items() for word in _flag(name, value)]
-    return shlex.join(["boostbench", command, str(data), *words])
+    return shlex.join(["boostbench", command, *map(str, sources), *words])
 
 
 def _can_be_typed(value: Any) -> bool:

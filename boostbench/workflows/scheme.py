@@ -9,7 +9,7 @@ import pandas as pd
 
 from boostbench.analysis.results import Scheme
 from boostbench.analysis.scorers import choose_scorer, is_scorer
-from boostbench.data import Source, TableOptions, plan_splits
+from boostbench.data import Dataset, Source, TableOptions, plan_splits
 from boostbench.data.dataset import ROLES, Original
 from boostbench.data.options import as_list, find_column, find_columns
 from boostbench.data.own import (
@@ -20,9 +20,11 @@ from boostbench.data.own import (
     own_splits,
     under_own_splits,
 )
+from boostbench.data.scaling import TargetScale
 from boostbench.data.sources import validate_source
 from boostbench.data.splits import check_learnable, dated
 from boostbench.errors import InputError
+from boostbench.libraries import Entrant
 
 
 def plan_scheme(
@@ -86,3 +88,13 @@ def plan_scheme(
         seen = replace(seen, X=seen.X.assign(**{query: typed()[query]}))
     scorer = choose_scorer(metric, dataset, seen)
     return Scheme(scored, splits, scorer.name, scorer), original
+
+
+def table_for(entrant: Entrant, dataset: Dataset, original: Original | None) -> Dataset:
+    """A user's estimator gets the table untransformed."""
+    if not entrant.is_estimator:
+        return dataset
+    assert original is not None
+    if not entrant.native["estimator"].expects_text:
+        original = original.with_categories()
+    return replace(dataset, original=original, target_scale=TargetScale())

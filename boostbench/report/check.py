@@ -1,0 +1,330 @@
+"""A check's verdict: in words, in the terminal, on a page, in a pull request, and as JUnit XML."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import altair as alt
+from markupsafe import Markup
+from rich.console import Console
+
+from boostbench.analysis.wording import MISSING, figure, in_words, printable, rough
+from boostbench.data.messages import counted
+from boostbench.report.charts import INK, MUTED, WIDE, draw
+from boostbench.report.data_warnings import grouped
+from boostbench.report.terminal import plain_table, show_warnings
+
+Summary = Mapping[str, Any]
+
+
+class _Words(NamedTuple):
+    label: str
+    unit: str
+    change: str  # with a place for its size
+
+
+_MEASURES = {
+    "fit_seconds": _Words("fit time", " s", "takes {} longer to fit"),
+    "predict_seconds": _Words("prediction time", " s", "takes {} longer to predict"),
+    "fit_memory_mib": _Words("memory", " MiB", "takes {} more memory"),
+    "score": _Words("score", "", "scores {} worse"),
+}
+HEADINGS = ("Measure", "Base", "Head", "Change", "Interval", "Limit", "Status")
+# A status → its colour in a chart, its marker, and its style in a terminal.
+_LOOKS = {
+    "pass": ("#0b5c3b", "circle", "green"),
+    "inconclusive": ("#c98a00", "diamond", "yellow"),
+    "regressed": ("#b3382c", "square", "bold red"),
+}
+_CHART_LIMITS = (-3, 4)  # in multiples of a measure's limit; what lies beyond is drawn at the edge
+
+
+def sentence(summary: Summary) -> str:
+    """It holds none of a user's text, so it can stand as it is in Markdown."""
+    is_same, is_needed = summary["same_model"], summary["needs_same_model"]
+    if summary["status"] == "regressed":
+        fails = any(_unfinished(summary, "head"))
+        found = changes(summary["measures"], is_needed and is_same is False, fails)
+        return f"Regressed: the head {found}.{_first_changed(summary['bisection'])}"
+    if summary["status"] == "pass":
+        model = {True: ", and builds the same model", False: ", though it builds another model"}
+        return f"Pass: the head is within every limit{model.get(is_same, '')}."
+    unsure = [_MEASURES[m["name"]].label for m in summary["measures"] if m["status"] != "pass"]
+    parts = [f"its {in_words(list(dict.fromkeys(unsure)))} may be beyond the limit"] * bool(unsure)
+    parts += ["its model may be another"] * (is_needed and is_same is None)
+    parts += ["a case could not be compared"] * any(_unfinished(summary, "base"))
+    return f"Inconclusive: the head has not clearly regressed, but {in_words(parts)}."
+
+
+def changes(measures: Sequence[Summary], has_other_model: bool, fails: bool) -> str:
+    """What has regressed, as the end of a sentence; each measure by its worst case."""
+    parts = ["fails where the base does not"] * fails
+    for name, words in _MEASURES.items():
+        own = [each for each in measures if (each["name"], each["status"]) == (name, "regressed")]
+        if own:
+            size = f"{figure(100 * max(abs(each['ratio'] - 1) for each in own), digits=2)}%"
+            parts.append(words.change.format("up to " * (len(own) > 1) + size))
+    return in_words(parts + ["builds another model"] * has_other_model)
+
+
+def _first_changed(bisection: Summary | None) -> str:
+    if not bisection:
+        return ""
+    first, untested = bisection["first_changed"]["release"], bisection["untested"]
+    doubt = f", unless it is {' or '.join(untested)}, which could not be tested" * bool(untested)
+    return f" The first release that has regressed is {first}{doubt}."
+
+
+def explanations(summary: Summary) -> list[str]:
+    """What stands under the verdict. These hold a user's text."""
+    return [*model_lines(summary["model_change"]), *bisection_lines(summary), *problems(summary)]
+
+
+def model_lines(change: Summary | None) -> list[str]:
+    if not change:
+        return []
+    if not change["is_repeatable"]:
+        return [
+            "The base builds another model each time, so the head's cannot be held against it. "
+            "Give it a seed, or one thread."
+        ]
+    rows = counted(change["rows"], "held-out row")
+    effect = f"the prediction changes in {change['rows_changed']:,} of {rows}"
+    effect += f", by {figure(change['largest_change'])} at most"
+    effect = effect if change["rows_changed"] else f"no prediction changes, in {rows}"
+    lines = [change["sentence"] or f"The trees are not compared: {change['not_compared']}."]
+    if change["identical"] and change["rows_changed"]:
+        lines = ["The trees are identical, but the head predicts otherwise from them."]
+    if (place := change["first_difference"]) and place["node"] is not None:
+        lines.append(f"There the base has {place['first']}, and the head has {place['second']}.")
+        lines.append(change["evidence"] or "No cause could be shown.")
+    elif change["evidence"]:
+        lines.append(change["evidence"])
+    if change["parameters"]:
+        both = (f"{name} from {a} to {b}" for name, (a, b) in change["parameters"].items())
+        lines.append(f"Parameters that change: {'; '.join(both)}.")
+    return [*lines, f"On {change['case']}, {change['split']}, {effect}."]
+
+
+def bisection_lines(summary: Summary) -> list[str]:
+    if not (bisection := summary["bisection"]):
+        return []
+    first, last = bisection["first_changed"], bisection["last_unchanged"]
+    lines = [f"Release {last} has not regressed, and {first['release']} {first['reason']}."]
+    if first["model_change"] != summary["model_change"]:
+        lines += [f"In {first['release']}: {line}" for line in model_lines(first["model_change"])]
+    return lines
+
+
+def problems(summary: Summary) -> list[str]:
+    """What did not finish or could not be told, and what would help."""
+    lines = [*_unfinished(summary, "head"), *_unfinished(summary, "base")]
+    for case in filter(lambda case: case["no_score"], summary["cases"]):
+        lines.append(f"{case['name']} has no score: {case['no_score']}.")
+    for step in summary["bisection"]["steps"] if summary["bisection"] else ():
+        if step["outcome"] == "skipped":
+            lines.append(f"Release {step['release']} was skipped, since {step['reason']}")
+    if summary["status"] != "inconclusive":
+        return lines
+    is_whole = {case["name"]: case["pairs"] >= case["splits"] for case in summary["cases"]}
+    for each in summary["measures"]:
+        if each["status"] != "inconclusive":
+            continue
+        if each["name"] != "score" or not is_whole[each["case"]]:
+            lines.append("The time was up. Give a larger --budget, or use a quieter machine.")
+        elif each["interval"]:
+            lines.append("Repeats cannot settle a score. Give more rows, or a larger --max-worse.")
+    return list(dict.fromkeys(lines))
+
+
+def _unfinished(summary: Summary, side: str) -> Iterator[str]:
+    for case in summary["cases"]:
+        if (found := case["unfinished"]) and found["side"] == side:
+            status = found["status"].replace("_", " ").replace("skipped", "was skipped")
+            yield f"On {case['name']}, the {side} {status}: {found['reason']}"
+
+
+def tables(summary: Summary) -> list[tuple[Summary, list[list[str]]]]:
+    """Each case that has figures, with a row of cells under HEADINGS for each of its measures."""
+    return [
+        (case, [_cells(each) for each in summary["measures"] if each["case"] == case["name"]])
+        for case in summary["cases"]
+        if case["pairs"] and any(each["case"] == case["name"] for each in summary["measures"])
+    ]
+
+
+def about(case: Summary) -> str:
+    rows, pairs = counted(case["dataset"]["rows"], "row"), counted(case["pairs"], "pair")
+    return f"{case['name']}: {rows}, scored by {case['metric']}; {pairs} of fits"
+
+
+def _cells(measure: Summary) -> list[str]:
+    words, is_score = _MEASURES[measure["name"]], measure["name"] == "score"
+
+    def value(amount: float | None) -> str:
+        return figure(amount) if is_score or amount is None else rough(amount) + words.unit
+
+    def change(ratio: float | None) -> str:
+        if ratio is None or ratio > 1e4:
+            return MISSING if ratio is None else "∞"
+        text = f"{ratio - 1:+z,.{2 if is_score else 0}%}".replace("-", "−")
+        return text if text.strip("+0.%") else "0%"
+
+    return [
+        words.label.capitalize(),
+        *map(value, (measure["base"], measure["head"])),
+        change(measure["ratio"]),
+        " to ".join(map(change, measure["interval"] or [None])),
+        change(measure["limit"]),
+        measure["status"],
+    ]
+
+
+def _side(summary: Summary, side: str) -> str:
+    version = summary["versions"][side]
+    is_told = not version or summary[side].endswith(f"@{version}")
+    return summary[side] + ("" if is_told else f" ({version})")
+
+
+def show_check(console: Console, summary: Summary) -> None:
+    for side in ("base", "head"):
+        console.print(printable(f"{side.capitalize()}: {_side(summary, side)}"), style="dim")
+    for case, rows in tables(summary):
+        console.print(printable(about(case)))
+        table = plain_table()
+        for heading in HEADINGS:
+            is_text = heading in ("Measure", "Status")
+            table.add_column(heading, justify="left" if is_text else "right", overflow="fold")
+        for row in rows:
+            table.add_row(*row, style=None if row[-1] == "pass" else _LOOKS[row[-1]][2])
+        console.print(table)
+    show_warnings(console, grouped(summary["warnings"]))
+    for line in explanations(summary):
+        console.print(printable(line))
+    console.print(summary["sentence"], style=f"bold {_LOOKS[summary['status']][2]}")
+
+
+def markdown(summary: Summary) -> str:
+    """A user's text stands only in code, where it makes no link, mention, image or table."""
+    base, head = (_code(_side(summary, side)) for side in ("base", "head"))
+    parts = [f"### boostbench check: {summary['status']}", f"**{summary['sentence']}**"]
+    parts.append(f"Base: {base}  \nHead: {head}")
+    remarks = [each["message"] for each in summary["warnings"] if each["kind"] == "run"]
+    if lines := explanations(summary) + remarks:
+        parts.append(_fenced([textwrap.fill(printable(line), 100) for line in lines]))
+    for case, rows in tables(summary):
+        marked = [[f"**{c}**" if row[-1] == "regressed" else c for c in row] for row in rows]
+        grid = [HEADINGS, ["---", *["--:"] * 5, "---"], *marked]
+        parts += [f"On {_code(about(case))}", "\n".join(f"| {' | '.join(r)} |" for r in grid)]
+    parts.append("The intervals hold together at 95%. To run it again:")
+    return "\n\n".join([*parts, _fenced([printable(summary["command"])])]) + "\n"
+
+
+def _backticks(text: str, least: int) -> str:
+    """More in a row than the text has."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    mark = _backticks(text, 1)
+    return f"{mark} {printable(text)} {mark}"
+
+
+def _fenced(lines: Sequence[str]) -> str:
+    mark = _backticks("\n".join(lines), 3)
+    return "\n".join([f"{mark}text", *lines, mark])
+
+
+def junit(summary: Summary) -> str:
+    """A test for each measure. One that is inconclusive is skipped or, with --strict, fails."""
+    tags = {"regressed": "failure", "inconclusive": "failure" if summary["strict"] else "skipped"}
+    root = ElementTree.Element("testsuites", name="boostbench check")
+    suite = ElementTree.SubElement(root, "testsuite", name="boostbench check")
+    for case, name, status, text in _tests(summary):
+        test = ElementTree.SubElement(suite, "testcase", classname=printable(case), name=name)
+        if tag := tags.get(status, "skipped" * (status == "skipped")):
+            ElementTree.SubElement(test, tag, message=printable(text))
+        ElementTree.SubElement(test, "system-out").text = printable(text)
+    counts = {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+        element.attrib |= {"errors": "0", "time": f"{summary['seconds']:.1f}"}
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _tests(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
+    for each in summary["measures"]:
+        text = "{}: from {} to {}, {} (interval {}; limit {}): {}".format(*_cells(each))
+        yield each["case"], each["name"], each["status"], text
+    for case in summary["cases"]:
+        if found := case["unfinished"]:
+            of_base = "skipped" if found["status"] == "skipped" else "inconclusive"
+            status = "regressed" if found["side"] == "head" else of_base
+            yield case["name"], f"{found['side']}_fits", status, found["reason"]
+    if summary["needs_same_model"]:
+        status = {True: "pass", False: "regressed", None: "inconclusive"}[summary["same_model"]]
+        lines = [*model_lines(summary["model_change"]), *bisection_lines(summary)]
+        yield "model", "same_model", status, " ".join(lines)
+
+
+def page_variables(summary: Summary) -> dict[str, Any]:
+    first = summary["bisection"] and summary["bisection"]["first_changed"]
+    is_other = first and first["model_change"] != summary["model_change"]
+    return {
+        "sides": {side: _side(summary, side) for side in ("base", "head")},
+        "chart": _chart(summary),
+        "headings": HEADINGS,
+        "tables": [(about(case), rows) for case, rows in tables(summary)],
+        "model": model_lines(summary["model_change"]),
+        "first_model": model_lines(first["model_change"]) if is_other else [],
+        "remarks": problems(summary),
+    }
+
+
+def _chart(summary: Summary) -> Markup:
+    """The limits differ a hundredfold, so each change counts in multiples of its own."""
+    points = []
+    for each in summary["measures"]:
+        if each["ratio"] is None or each["limit"] == 1:
+            continue
+        ends = [
+            (end - 1) / (each["limit"] - 1) for end in each["interval"] or () if end is not None
+        ]
+        low, high = sorted(ends) if len(ends) == 2 else _CHART_LIMITS
+        label = _MEASURES[each["name"]].label
+        points.append(
+            {
+                "row": f"{each['case']}, {label}" if summary["cases"][1:] else label.capitalize(),
+                "change": (each["ratio"] - 1) / (each["limit"] - 1),
+                "low": low,
+                "high": high,
+                "status": each["status"],
+            }
+        )
+    if not points:
+        return Markup()
+
+    def chart(width: int) -> Any:
+        title = ["Change for the worse,", "as a multiple of its limit"]
+        axis = alt.Axis(title=" ".join(title) if width == WIDE else title, tickMinStep=1)
+        scale = alt.Scale(domain=_CHART_LIMITS, clamp=True, nice=False)
+        x = alt.X("change:Q", scale=scale, axis=axis)
+        colours, markers, _ = zip(*_LOOKS.values(), strict=True)
+        looks: dict[str, Any] = {"field": "status", "type": "nominal", "title": None}
+        base = alt.Chart(alt.Data(values=points)).encode(
+            alt.Y("row:N", sort=None, title=None, axis=alt.Axis(labelColor=INK, labelLimit=240)),
+            alt.Color(**looks, scale=alt.Scale(domain=list(_LOOKS), range=colours)),
+        )
+        shape = alt.Shape(**looks, scale=alt.Scale(domain=list(_LOOKS), range=markers))
+        zero, limit = (alt.Chart(alt.Data(values=[{"change": at}])) for at in (0, 1))
+        return alt.layer(
+            zero.mark_rule(color=MUTED).encode(x),
+            limit.mark_rule(color=INK, strokeDash=[5, 3], strokeWidth=1.5).encode(x),
+            base.mark_rule(strokeWidth=2, opacity=0.6).encode(x="low:Q", x2="high:Q"),
+            base.mark_point(size=90, filled=True, opacity=1).encode(x, shape),
+        ).properties(height=32 * len(points))
+
+    return draw(chart, "Each measure's change for the worse, with its interval, against its limit")

@@ -1,0 +1,212 @@
+"""`boostbench check`, on builds of LightGBM that share a version string."""
+
+import os
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import boostbench
+from boostbench.libraries.entrants import releases_between
+from boostbench.report import check as report
+from boostbench.trials import Store
+
+HOSTILE = "``` <img src=x onerror=alert(1)> | @all [a](b) ]]> &amp; \x07"
+RNG = np.random.default_rng(0)
+FRAME = pd.DataFrame({HOSTILE: RNG.normal(size=600), "other": RNG.normal(size=600)})
+FRAME["y"] = 3 * FRAME[HOSTILE] + RNG.normal(size=600)
+SMALL = {"folds": 3, "settings": {"n_estimators": 5}, "progress": False}
+# Twenty times as slow, with fewer bins.
+WORSE = """
+def train(params, *arguments, _train=train):
+    import time
+
+    started = time.perf_counter()
+    booster = _train(params | {"max_bin": 2}, *arguments)
+    time.sleep(20 * (time.perf_counter() - started))
+    return booster
+"""
+
+
+def build(folder, addition):
+    package = shutil.copytree(Path(lightgbm.__file__).parent, folder / "lightgbm")
+    with (package / "__init__.py").open("a") as file:
+        file.write(addition)
+    return f"lightgbm@{folder}"
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="module")
+def regressed(command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("check")
+    FRAME.to_parquet(table := folder / "`@team` <b>|#1.parquet")
+    sides = ("--base", "lightgbm", "--head", build(folder / "**b** <i>", WORSE))
+    flags = ("--target", "y", "--folds", 4, "--set", "n_estimators=20", "--same-model", "--json")
+    env = {"XDG_CACHE_HOME": str(folder / "cache")}
+    summary = command("check", table, *sides, *flags, status=1, cwd=folder, env=env).json()
+    return summary, folder / "boostbench-results" / "check"
+
+
+def test_a_worse_build_has_regressed_and_its_model_comes_with_a_cause(regressed):
+    summary, _ = regressed
+    statuses = {each["name"]: each["status"] for each in summary["measures"]}
+    assert list(statuses) == ["fit_seconds", "predict_seconds", "fit_memory_mib", "score"]
+    assert (summary["status"], statuses["score"]) == ("regressed", "regressed")
+    assert summary["same_model"] is False
+    change = summary["model_change"]
+    assert (change["first_difference"]["tree"], change["cause"]) == (0, "bin edges")
+    assert change["first_difference"]["first"].startswith(HOSTILE[:20])
+    assert change["parameters"] == {"max_bin": [255, 2]}
+    assert summary["versions"]["head"].startswith(f"{lightgbm.__version__}, build ")
+
+
+def test_the_sides_take_turns_on_the_same_folds(regressed):
+    summary, out = regressed
+    with Store(out) as store:
+        table = store.results()
+    assert table.column("entrant")[:4] == ["base", "head", "head", "base"]
+    base, head = (
+        own.column("fit_seconds") for own in map(table.by("entrant").get, ("base", "head"))
+    )
+    assert summary["measures"][0]["ratio"] == pytest.approx(
+        np.exp(np.log(np.divide(head, base)).mean())
+    )
+    assert all(len(set(pair.column("split"))) == 1 for pair in table.by("repeat").values())
+
+
+def test_a_users_text_stays_text(regressed, browser):
+    _, out = regressed
+    tokens = MarkdownIt("commonmark").enable("table").parse((out / "summary.md").read_text("utf-8"))
+    tokens += [child for token in tokens for child in token.children or ()]
+    outside = "".join(each.content for each in tokens if each.type in ("text", "html_inline"))
+    assert not {"@", "<", "`"} & set(outside)
+    assert not {"html_block", "link_open", "image"} & {each.type for each in tokens}
+    assert any(each.type == "fence" and HOSTILE[:20] in each.content for each in tokens)
+    assert sum(each.type == "tr_open" for each in tokens) == 5
+
+    suites = ElementTree.parse(out / "junit.xml").getroot()
+    failures = {test.get("name"): test.find("failure") for test in suites.iter("testcase")}
+    assert HOSTILE[:-1] in failures["same_model"].get("message")
+    assert int(suites.get("failures")) == sum(each is not None for each in failures.values())
+
+    page = browser.open(out / "index.html", width=390)
+    assert HOSTILE[:20] in page.locator("#model").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_one_library_against_itself_is_fitted_twice_and_inconclusive_without_time(tmp_path):
+    sides = {"base": "lightgbm", "head": "lightgbm", "budget": 1e-9, "out": tmp_path}
+    found = boostbench.check(FRAME, "y", **sides, **SMALL, same_model=True, bisect=True)
+    assert (found.status, found.passed, found.same_model) == ("inconclusive", True, True)
+    assert (found.first_changed, found.trials_run, found.trials_reused) == (None, 2, 0)
+    assert "larger --budget" in repr(found)
+    assert "<failure" not in (tmp_path / "junit.xml").read_text()
+    assert "<failure" in report.junit(found.to_dict() | {"strict": True})
+
+
+def test_a_head_that_fails_has_regressed(tmp_path):
+    head = build(tmp_path, "\ndef train(*_): raise RuntimeError('broken')")
+    found = boostbench.check(FRAME, "y", base="lightgbm", head=head, **SMALL)
+    assert (found.status, found.same_model) == ("regressed", None)
+    assert "the head failed: RuntimeError: broken" in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_worse": "0.5"}, "--max-worse takes a percentage"),
+        ({"max_slower": -0.1}, "--max-slower takes a percentage"),
+        ({"budget": 0}, "--budget must be above 0"),
+        ({"head": "lightgmb"}, "did you mean 'lightgbm'"),
+        ({"head": "xgboost", "bisect": True}, "two releases of one library"),
+        ({"settings": {"head.max_bin": 3}, "bisect": True}, "the same settings"),
+        ({"settings": {"haed.max_bin": 3}}, "did you mean 'head'"),
+        ({"data": None}, "--target needs DATA"),
+        ({"data": None, "target": None, "head": DummyRegressor()}, "give DATA"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, message):
+    usual = {"data": FRAME, "target": "y", "base": "lightgbm", "head": "lightgbm"}
+    with pytest.raises(ValueError, match=message):
+        boostbench.check(**usual | arguments)
+
+
+def test_a_file_of_the_users_is_not_replaced(tmp_path):
+    (tmp_path / "junit.xml").write_text("<testsuites/>")
+    with pytest.raises(ValueError, match="did not write it"):
+        boostbench.check(base="lightgbm", head="lightgbm", out=tmp_path)
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A folder that stands in for the package index. What is put there is a damaged wheel."""
+    monkeypatch.setenv("UV_CONFIG_FILE", str(config := tmp_path / "uv.toml"))
+    config.write_text(f"no-index = true\nno-cache = true\nfind-links = ['{tmp_path}']\n")
+
+    def publish(version):
+        (wheel := tmp_path / f"lightgbm-{version}-py3-none-any.whl").touch()
+        return wheel
+
+    return publish
+
+
+def test_releases_are_listed_in_order_without_the_ends(index):
+    for version in ("1.2", "1.9", "1.10", "2.0rc1", "2.0", "3.0"):
+        index(version)
+    assert releases_between("lightgbm", "1.2", "3.0") == ["1.9", "1.10", "2.0"]
+    assert releases_between("lightgbm", "1.10", "4.0.dev0") == ["2.0", "3.0"]
+    with pytest.raises(ValueError, match="cannot list the releases of xgboost"):
+        releases_between("xgboost", "1", "2")
+
+
+matrix_only = pytest.mark.skipif("BOOSTBENCH_FETCH" not in os.environ, reason="it is slow")
+
+
+@matrix_only
+def test_bisection_steps_over_a_release_that_cannot_be_installed(index):
+    package = Path(lightgbm.__file__).parent
+    for version, addition in {"9.1": "", "9.2": "", "9.4": WORSE, "9.5": WORSE}.items():
+        info = f"lightgbm-{version}.dist-info"
+        with ZipFile(index(version), "w") as wheel:
+            for path in [*package.rglob("*.so"), *package.glob("[!_]*.*")]:
+                wheel.write(path, path.relative_to(package.parent))
+            wheel.writestr("lightgbm/__init__.py", (package / "__init__.py").read_text() + addition)
+            wheel.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: lightgbm\nVersion: {version}"
+            )
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+            wheel.writestr(f"{info}/RECORD", "")
+    index("9.3")
+    sides = {"base": "lightgbm@9.1", "head": "lightgbm@9.5"}
+    found = boostbench.check(FRAME, "y", **sides, **SMALL, same_model=True, bisect=True)
+    assert (found.first_changed, found.bisection.untested) == ("9.4", ["9.3"])
+    assert found.sentence.endswith("is 9.4, unless it is 9.3, which could not be tested.")
+
+
+@matrix_only
+@pytest.mark.parametrize(("seed", "same_model"), [(0, False), (None, None)])
+def test_a_pipelines_booster_is_compared_if_the_base_repeats_itself(seed, same_model):
+    def pipeline(rate):
+        settings = {"n_estimators": 3, "subsample": 0.5, "random_state": seed}
+        return make_pipeline(
+            StandardScaler(), GradientBoostingRegressor(learning_rate=rate, **settings)
+        )
+
+    sides = {"base": pipeline(0.1), "head": pipeline(0.2), "budget": 1e-9}
+    found = boostbench.check(FRAME, "y", **sides, folds=3, same_model=True)
+    assert found.same_model is same_model
+    assert seed is None or found.model_change["cause"] == "learning rate"
