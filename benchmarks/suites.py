@@ -17,16 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from boostbench.suites import PROFILES, SUITES
-from boostbench.workflows.asv_history import name_ending
-from boostbench.workflows.bench import Bench, stored_suite
+from boostbench.workflows.bench import Bench
 
 Cells = dict[tuple[str, str], dict[str, Any]]
 
 _PROFILE = os.environ.get("BOOSTBENCH_PROFILE", "quick")
-_MEASURED = os.environ.get("BOOSTBENCH_MEASURED")
-# asv publishes only what it last discovered. Plain `asv run` also runs all of that, so it must see
-# one size; `boostbench bench` picks its size by name, and can show them all.
-_SHOWN = list(PROFILES) if _MEASURED else [_PROFILE]
+_ENDING = "" if _PROFILE == "quick" else f"_{_PROFILE}"
 
 # A figure's unit, and its keys in a cell.
 _FIGURES = {
@@ -43,13 +39,16 @@ _FIGURES = {
 
 
 def _cells(name: str) -> Cells:
-    """`boostbench bench` has measured already. Plain `asv run` measures now."""
-    if _MEASURED:
-        summary = stored_suite(Path(_MEASURED), name) or {"cells": []}
-    else:
-        out = Path(os.environ.get("ASV_CONF_DIR", "."), "boostbench-results", "bench")
-        (summary,) = Bench(out=out, profile=_PROFILE).run([name])["suites"]
-    return {(_label(cell["case"]), cell["library"]): cell for cell in summary["cells"]}
+    out = Path(os.environ.get("ASV_CONF_DIR", "."), "boostbench-results", "asv")
+    (summary,) = Bench(out=out, profile=_PROFILE).run([name])["suites"]
+    return {
+        (_label(cell["case"]), _entrant(cell["library"], cell.get("release"))): cell
+        for cell in summary["cells"]
+    }
+
+
+def _entrant(library: str, release: str | None) -> str:
+    return f"{library}@{release}" if release else library
 
 
 def _label(case: str) -> str:
@@ -64,7 +63,7 @@ def _track(unit: str, *keys: str) -> Callable[..., float]:
             value = value.get(key)
         return math.nan if value is None else value
 
-    vars(track).update(unit=unit)
+    vars(track).update(unit=unit, version=_PROFILE)
     return track
 
 
@@ -72,20 +71,21 @@ class _Suite:
     param_names = ["case", "library"]
     timeout = 24 * 3600  # each trial has a limit of its own
 
-    params: list[list[str]]  # of the chosen size; each benchmark also carries its own
+    params: list[list[str]]
     figures: tuple[str, ...] = ("fit_time", "fit_memory", "loss", "error", "leaves")
 
     def __init_subclass__(cls) -> None:
-        for profile in map(PROFILES.__getitem__, _SHOWN):
-            cases = list(SUITES[cls.__name__].cases(profile))
-            libraries = dict.fromkeys(n for c in cases for n in c.libraries or profile.libraries)
-            params = [[_label(case.name) for case in cases], list(libraries)]
-            if profile.name == _PROFILE:
-                cls.params = params
-            for figure in cls.figures:
-                track = _track(*_FIGURES[figure])
-                vars(track).update(params=params, version=profile.name)
-                setattr(cls, f"track_{figure}{name_ending(profile.name)}", track)
+        profile = PROFILES[_PROFILE]
+        cases = list(SUITES[cls.__name__].cases(profile))
+        entrants = dict.fromkeys(
+            _entrant(library, release)
+            for case in cases
+            for library in case.libraries or profile.libraries
+            for release in case.releases.get(library, [None])
+        )
+        cls.params = [[_label(case.name) for case in cases], list(entrants)]
+        for figure in cls.figures:
+            setattr(cls, f"track_{figure}{_ENDING}", _track(*_FIGURES[figure]))
 
     def setup(self, cells: Cells, case: str, library: str) -> None:
         cell = cells.get((case, library), {"status": "skipped", "reason": "it is not in this case"})

@@ -22,6 +22,7 @@ class Cell:
 
     case: str
     library: str
+    release: str | None = None  # where the library's releases race each other
     x: float | None = None
     baseline: str | None = None  # the case that this one is a variation of
     figure: str = "fit_seconds"  # the time that `times` holds and `ratio` compares
@@ -30,7 +31,7 @@ class Cell:
     times: list[float] = field(default_factory=list)
     fit_seconds: Estimate | None = None
     predict_seconds: Estimate | None = None
-    ratio: Estimate | None = None  # to the case's fastest contender
+    ratio: Estimate | None = None  # to the case's fastest contender, or to its oldest release
     fit_memory_mib: float | None = None
     loss: float | None = None  # held out: log loss, or RMSE
     error: float | None = None  # the share of wrong classes, or RMSE
@@ -48,6 +49,10 @@ class Cell:
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         estimates = ("fit_seconds", "predict_seconds", "ratio")
         return cls(**{**stored, **{n: stored[n] and Estimate(**stored[n]) for n in estimates}})
+
+    @property
+    def entrant(self) -> str:
+        return f"{self.library}@{self.release}" if self.release else self.library
 
     @property
     def seconds(self) -> float:
@@ -136,8 +141,12 @@ def leanest(race: Sequence[Cell]) -> list[Cell]:
 
 
 def with_ratios(cells: Sequence[Cell]) -> list[Cell]:
-    best = {case: fastest(own) for case, own in grouped(cells, "case").items()}
-    return [
-        replace(cell, ratio=timing.ratio(cell.times, best[cell.case].times)) if cell.times else cell
-        for cell in cells
-    ]
+    """Each against a cell that it took turns with."""
+    by_case = grouped(cells, "case")
+
+    def with_ratio(cell: Cell) -> Cell:
+        race = by_case[cell.case]
+        other = grouped(race, "library")[cell.library][0] if cell.release else fastest(race)
+        return replace(cell, ratio=timing.ratio(cell.times, other.times))
+
+    return [with_ratio(cell) if cell.times else cell for cell in cells]

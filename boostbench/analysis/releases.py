@@ -1,87 +1,85 @@
-"""Two runs of one suite, with other releases of the libraries, set side by side.
+"""What changed from each release of a library to the next. The releases took turns in one run."""
 
-The runs cannot be interleaved, so each time counts as a multiple of the reference's in its own run.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from packaging.version import Version
-from scipy import stats
+from scipy import special
 
-from boostbench.analysis.intervals import CONFIDENCE, Estimate
-from boostbench.analysis.wording import in_words
-from boostbench.libraries import LIBRARIES, REFERENCE
+from boostbench.analysis import answers, timing
+from boostbench.analysis.cells import CLEARLY_MORE_MEMORY, Cell, grouped
+from boostbench.analysis.gate import LEAST_RISE_MIB
+from boostbench.analysis.intervals import CONFIDENCE
+from boostbench.analysis.wording import rough
+from boostbench.data.messages import counted
+from boostbench.libraries import LIBRARIES
 
-Summary = Mapping[str, Any]
+Pair = Mapping[str, Any]
 
 
-def can_be_paired(one: Summary, other: Summary) -> bool:
-    """Whether they differ in their libraries, and in nothing that the control cannot even out."""
-    alike = all(one[name] == other[name] for name in ("cases", "threads", "seed", "device"))
-    alike &= all(
-        one["environment"][name] == other["environment"][name] for name in ("cpu", "cores")
+def history(cells: Sequence[Cell]) -> dict[str, Any]:
+    pairs = [
+        _pair(old, new)
+        for of_library in grouped(cells, "library").values()
+        for own in grouped(of_library, "case").values()
+        for old, new in pairwise(own)
+    ]
+    return read_pairs(pairs) if pairs else answers.leaders(cells)
+
+
+def read_pairs(pairs: Sequence[Pair]) -> dict[str, Any]:
+    rows = [{**pair, "changed": _changed(pair, len(pairs))} for pair in pairs]
+
+    def steps(figure: str | None = None) -> int:
+        """A step from one release to the next counts once, in however many cases it shows."""
+        return len(
+            {(r["library"], *r["versions"]) for r in rows if figure in (None, *r["changed"])}
+        )
+
+    n_time, n_memory, n_loss = (steps(figure) or "none" for figure in ("time", "memory", "loss"))
+    n_defaults = len({(r["library"], name) for r in rows for name in r["changed_defaults"]})
+    sentence = (
+        f"Of {counted(steps(), 'step')} from one release to the next, {n_time} clearly changed the "
+        f"fit time, {n_memory} the memory and {n_loss} the loss; "
+        f"{n_defaults or 'no'} default{'s' * (n_defaults != 1)} changed."
     )
-    alike &= one["versions"].get(REFERENCE, "") == other["versions"].get(REFERENCE)
-    return alike and bool(list(_pairs(one, other)))
+    if timed := [row for row in rows if "time" in row["changed"]]:
+        most = max(timed, key=lambda row: abs(np.log(row["time"]["mean"])))
+        (old, new), ratio = most["versions"], most["time"]["mean"]
+        pace = f"{rough(max(ratio, 1 / ratio))} times as {'fast' if ratio < 1 else 'slowly'}"
+        label = LIBRARIES[most["library"]].label
+        sentence += f" At the most, {label} {new} fitted {pace} as {old}."
+    return {"sentence": sentence, "releases": rows}
 
 
-def paired(one: Summary, other: Summary) -> dict[str, Any]:
-    return read_pairs(list(_pairs(one, other)))
-
-
-def read_pairs(pairs: Sequence[Summary]) -> dict[str, Any]:
-    moved: dict[str, dict[str, None]] = {"faster": {}, "slower": {}}
-    for pair in pairs:
+def _changed(pair: Pair, n_pairs: int) -> list[str]:
+    less, more = sorted(mib or 0 for mib in pair["fit_memory_mib"])
+    is_changed = {
         # Bonferroni: of a dozen intervals, one often misses 1 by chance.
-        if not pair["disturbed"] and pair["p_value"] * len(pairs) < 1 - CONFIDENCE:
-            how = "faster" if pair["time"]["mean"] < 1 else "slower"
-            moved[how][LIBRARIES[pair["library"]].label] = None
-    moves = [f"{in_words(list(names))} {how}" for how, names in moved.items() if names]
-    speed = (
-        f"made {', and '.join(moves)}, in at least one case" if moves else "changed no time clearly"
-    )
-    n_changed = sum(len(pair["changed_defaults"]) for pair in pairs)
-    defaults = f"{n_changed or 'no'} default{'s' * (n_changed != 1)} changed"
-    return {"sentence": f"The newer releases {speed}; {defaults}.", "releases": pairs}
+        "time": not pair["disturbed"] and pair["p_value"] * n_pairs < 1 - CONFIDENCE,
+        "memory": more > max(less * CLEARLY_MORE_MEMORY, less + LEAST_RISE_MIB),
+        "loss": not np.isclose(*pair["loss"], rtol=1e-6, atol=0),  # beyond float32's rounding
+    }
+    return [figure for figure, has_changed in is_changed.items() if has_changed]
 
 
-def _pairs(*runs: Summary) -> Iterator[dict[str, Any]]:
-    cells = [{(c["case"], c["library"]): c for c in run["cells"] if c["times"]} for run in runs]
-    for case, library in cells[0]:
-        if library == REFERENCE or not all(
-            {(case, library), (case, REFERENCE)} <= set(c) for c in cells
-        ):
-            continue
-        versions = [run["versions"][library] for run in runs]
-        if versions[0] == versions[1]:
-            continue
-        order = sorted(range(2), key=lambda at: Version(versions[at]))
-        old, new = (cells[at][case, library] for at in order)
-        logs = [
-            np.log(
-                np.divide(cells[at][case, library]["times"], cells[at][case, REFERENCE]["times"])
-            )
-            for at in order
-        ]
-        test = stats.ttest_ind(logs[1], logs[0], equal_var=False)
-        change = test.confidence_interval(CONFIDENCE)
-        yield {
-            "case": case,
-            "library": library,
-            "versions": [versions[at] for at in order],
-            "time": asdict(Estimate(*np.exp([logs[1].mean() - logs[0].mean(), *change]).tolist())),
-            "disturbed": any(
-                c[case, name]["disturbed"] for c in cells for name in (library, REFERENCE)
-            ),
-            "p_value": float(test.pvalue),
-            "fit_memory_mib": [old["fit_memory_mib"], new["fit_memory_mib"]],
-            "loss": [old["loss"], new["loss"]],
-            "changed_defaults": {
-                name: [value, new["defaults"][name]]
-                for name, value in old["defaults"].items()
-                if new["defaults"].get(name, value) != value
-            },
-        }
+def _pair(old: Cell, new: Cell) -> dict[str, Any]:
+    logs = np.log(np.divide(new.times, old.times))
+    t = abs(logs.mean()) * np.sqrt(len(logs)) / (logs.std(ddof=1) or np.finfo(float).eps)
+    return {
+        "case": old.case,
+        "library": old.library,
+        "versions": [old.release, new.release],
+        "time": asdict(timing.ratio(new.times, old.times)),
+        "disturbed": bool(old.disturbed or new.disturbed),
+        "p_value": float(2 * special.stdtr(len(logs) - 1, -t)),
+        "fit_memory_mib": [old.fit_memory_mib, new.fit_memory_mib],
+        "loss": [old.loss, new.loss],
+        "changed_defaults": {
+            name: [value, new.defaults[name]]
+            for name, value in old.defaults.items()
+            if new.defaults.get(name, value) != value
+        },
+    }

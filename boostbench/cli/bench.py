@@ -1,6 +1,5 @@
 """boostbench bench"""
 
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -31,9 +30,6 @@ def bench(
     device: Annotated[
         str, typer.Option(metavar="cpu|cuda", help="With no GPU, cuda is a recorded skip.")
     ] = "cpu",
-    asv: Annotated[
-        bool, typer.Option(help="In a checkout, add the figures to asv's history too.")
-    ] = True,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,
@@ -43,7 +39,6 @@ def bench(
 ) -> None:
     """Measure speed, memory and loss across threads, sizes and methods, and write the pages."""
     from boostbench.report.suites import show_bench
-    from boostbench.workflows.asv_history import record_in_asv
     from boostbench.workflows.bench import Bench
 
     if quick and profile != "quick":
@@ -60,8 +55,4 @@ def bench(
         progress=True,
         **changes,
     ).run(suite or ())
-    is_usual = (libraries, device, threads, seed, scheduler) == (None, "cpu", None, 0, None)
-    if asv and is_usual:  # asv would file other settings under the usual benchmarks' names
-        names = [each["suite"] for each in summary["suites"]]
-        print(record_in_asv(out, names, profile), file=sys.stderr)
     finish(summary, show_bench, out=out, as_json=as_json, failed=not summary["passed"])

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -73,6 +73,14 @@ def choose_entrants(
     return [_entrant(name, what, natives[name]) for name, what in everyone.items()]
 
 
+def released(name: str, library: str, release: str) -> Entrant:
+    """Another release or build of a library, or the reason why it could not be installed."""
+    try:
+        return Entrant(name, library, release=install(library, release))
+    except subprocess.CalledProcessError as error:
+        return Entrant(name, library, failure=f"it could not be installed: {_cause(error)}")
+
+
 def locate(source: str) -> str:
     """`file.py:name` with the file's whole path. Raises InputError if there is no such place."""
     place, _, name = source.rpartition(":")
@@ -96,10 +104,7 @@ def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
     if not is_pinned:
         check_names(get_adapter(library), native)
         return Entrant(name, library, native)
-    try:
-        return Entrant(name, library, native, install(library, release))
-    except subprocess.CalledProcessError as error:
-        return Entrant(name, library, failure=f"it could not be installed: {_cause(error)}")
+    return replace(released(name, library, release), native=native)
 
 
 def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:

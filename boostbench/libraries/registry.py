@@ -23,6 +23,7 @@ REFERENCE, CONSTANT = "reference", "constant"
 # apart. These are others of theirs.
 _SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#663333", "#000000", "#997700")
 _MARKERS = ("circle", "square", "triangle-up", "diamond", "triangle-down")
+_entered_folders: set[Path] = set()  # of the user's files that were run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ class Library:
     groups: list[str] = field(default_factory=list)
     package: str = ""
     distribution: str = ""  # "its name for pip:its module", if another release can be entered
+    releases: list[str] = field(default_factory=list)  # those that the versions suite pins
     adapter: str = ""  # "module:Class" in its folder
     importer: str = ""  # the module that turns its models into the reference's
     model_classes: list[str] = field(default_factory=list)  # how their modules' names start
@@ -101,11 +103,25 @@ def _import_file(path: Path) -> Any:
     """As Python runs a script: it may import the files beside it."""
     spec = importlib.util.spec_from_file_location(f"entered_{zlib.crc32(bytes(path))}", path)
     assert spec is not None
-    sys.path.append(str(path.parent))
+    _prefer(path.parent)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     # Not through the loader, whose cached bytecode outlives an edit made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def _prefer(folder: Path) -> None:
+    """Two checkouts of one project have modules of the same names, and each must get its own."""
+    others = {Path.cwd(), *_entered_folders} - {folder}
+    for name, module in list(sys.modules.items()):
+        file, top = Path(getattr(module, "__file__", None) or ""), name.partition(".")[0]
+        for place in (top, f"{top}.py"):
+            if (folder / place).exists() and any(file.is_relative_to(o / place) for o in others):
+                del sys.modules[name]
+                _import_file.cache_clear()  # the files that imported it are read anew
+    ahead = (at for at, entry in enumerate(sys.path) if Path(entry).resolve() in others)
+    sys.path.insert(next(ahead, len(sys.path)), str(folder))
+    _entered_folders.add(folder)
 
 
 def modules_of(library: str) -> list[str]:

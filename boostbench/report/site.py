@@ -143,7 +143,8 @@ def _races(run: Summary) -> Iterator[list[Cell]]:
     by_case = grouped(suites.cells_of(run), "case")
     for case in run["cases"]:
         race = [cell for cell in by_case.get(case["name"], ()) if cell.is_contender]
-        if len(race) > 1 and case["spec"] and case["figure"] == "fit_seconds":
+        is_race = len(race) > 1 and not race[0].release  # releases race only their own library's
+        if is_race and case["spec"] and case["figure"] == "fit_seconds":
             yield race
 
 
@@ -263,6 +264,9 @@ def _evidence(runs: Mapping[str, Mapping[str, Summary]]) -> Iterator[Headline]:
             yield Headline(
                 run["question"], suites.read(run)["sentence"], suites.chart_of(run), links=[link]
             )
+        elif run.get("releases"):
+            link = Link("Time, memory and loss, release by release", folder)
+            yield Headline(run["question"], suites.read(run)["sentence"], links=[link])
     for folder, run in runs.get("study", {}).items():
         chart, link = gap_chart(run["claims"]), Link("Every claim, and its verdict", folder)
         caption = "Each published figure's gap. The band is its noise."

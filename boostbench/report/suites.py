@@ -1,6 +1,6 @@
 """A benchmark suite's page and chart, and the suites as the terminal shows them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -8,20 +8,27 @@ from markupsafe import Markup
 from rich.console import Console
 
 from boostbench.analysis import releases
-from boostbench.analysis.cells import Cell
+from boostbench.analysis.cells import Cell, grouped
 from boostbench.analysis.wording import figure, rough
 from boostbench.libraries import LIBRARIES
-from boostbench.report.charts import INK, WIDE, draw, library_marks, log_ticks
+from boostbench.report.charts import INK, MUTED, WIDE, draw, library_marks, log_ticks
 from boostbench.report.terminal import plain_table
 from boostbench.suites import SUITES
 
 Summary = Mapping[str, Any]
 
 _TIMES = {"fit_seconds": "Fit time", "predict_seconds": "Time to predict"}
+_PANEL_WIDTH = 272
 
 
 def page_variables(summary: Summary) -> dict[str, Any]:
-    return {"chart": chart_of(summary), "found": read(summary), "handicaps": summary["handicaps"]}
+    by_release = grouped((cell for cell in cells_of(summary) if cell.release), "case")
+    return {
+        "chart": None if by_release else chart_of(summary),
+        "panels": {case: _release_panels(own) for case, own in by_release.items()},
+        "found": read(summary),
+        "handicaps": summary["handicaps"],
+    }
 
 
 def index_variables(summary: Summary) -> dict[str, Any]:
@@ -114,6 +121,48 @@ def chart_of(summary: Summary) -> Markup:
     return draw(chart, f"{title}, for each library and case, with 95% intervals")
 
 
+def _release_panels(cells: Sequence[Cell]) -> list[Markup]:
+    """Time, memory and loss in one case, each against the library's oldest release."""
+    oldest = {library: own[0] for library, own in grouped(cells, "library").items()}
+    rows = [
+        {
+            "release": f"{LIBRARIES[cell.library].label} {cell.release}",
+            "library": LIBRARIES[cell.library].label,
+            "place": place,
+            **vars(cell.ratio),
+            "memory": (cell.fit_memory_mib or 0) - (oldest[cell.library].fit_memory_mib or 0),
+            "loss": 100 * ((cell.loss or 0) / (oldest[cell.library].loss or 1) - 1),
+        }
+        for place, cell in enumerate(cells)
+    ]
+
+    def panel(field: str, title: str) -> Markup:
+        is_time = field == "mean"
+        scale = alt.Scale(type="log" if is_time else "linear", nice=False, padding=8)
+        ticks = log_ticks(min(row["low"] for row in rows), max(row["high"] for row in rows))
+        spacing: dict[str, Any] = {"values": ticks} if is_time else {"tickCount": 3}
+        x = alt.X(f"{field}:Q", scale=scale, axis=alt.Axis(title=title, format="~r", **spacing))
+        colour, shape = (each.legend(None) for each in library_marks(list(oldest), WIDE))
+        labels = alt.Axis(labelColor=INK, labelFontSize=11, labelOverlap=False)
+        base = alt.Chart(alt.Data(values=rows)).encode(
+            x,
+            alt.Y("release:N", sort=[row["release"] for row in rows], title=None, axis=labels),
+            colour,
+        )
+        origin = alt.Chart(alt.Data(values=[{field: int(is_time)}]))
+        layers = [
+            origin.mark_rule(color=MUTED).encode(x),
+            base.mark_line(strokeWidth=1, opacity=0.5).encode(order="place:Q"),
+            *[base.mark_rule(strokeWidth=2, opacity=0.5).encode(x="low:Q", x2="high:Q")] * is_time,
+            base.mark_point(size=50, filled=True, opacity=1).encode(shape=shape),
+        ]
+        chart = alt.layer(*layers).properties(height=17 * len(rows))
+        return draw(lambda _: chart, f"{title}, for each release", wide=_PANEL_WIDTH)
+
+    titles = {"mean": "Fit time, × (log scale)", "memory": "Memory, + MiB", "loss": "Loss, + %"}
+    return [panel(field, title) for field, title in titles.items()]
+
+
 def show_bench(console: Console, summary: Summary) -> None:
     for suite in summary["suites"]:
         console.print(f"{suite['suite']}: {suite['question']}", style="dim")
@@ -121,20 +170,22 @@ def show_bench(console: Console, summary: Summary) -> None:
         table, shown = plain_table(), None
         table.add_column("Case")
         table.add_column("Library")
-        for heading in ("Time\ns", "Against\nfastest", "Memory\nMiB", "Loss", "Leaves"):
+        cells = cells_of(suite)
+        against = "oldest" if any(cell.release for cell in cells) else "fastest"
+        for heading in ("Time\ns", f"Against\n{against}", "Memory\nMiB", "Loss", "Leaves"):
             table.add_column(heading, justify="right")
-        for cell in filter(lambda cell: cell["times"], suite["cells"]):
+        for cell in filter(lambda cell: cell.times, cells):
             table.add_row(
-                "" if cell["case"] == shown else (shown := cell["case"]),
-                cell["library"],
-                rough(cell[cell["figure"]]["mean"]),
-                f"{cell['ratio']['mean']:.2f}×",
-                rough(cell["fit_memory_mib"]),
-                figure(cell["loss"]),
-                f"{cell['n_leaves'] or 0:,}",
+                "" if cell.case == shown else (shown := cell.case),
+                cell.entrant,
+                rough(cell.seconds),
+                cell.ratio and f"{cell.ratio.mean:.2f}×",
+                rough(cell.fit_memory_mib),
+                figure(cell.loss),
+                f"{cell.n_leaves or 0:,}",
             )
         console.print(table)
-        gaps = {(c["library"], c["status"], c["reason"]): c for c in suite["cells"] if c["reason"]}
+        gaps = {(c.entrant, c.status, c.reason): c for c in cells if c.reason}
         for library, status, reason in gaps:
             style = "dim" if status == "skipped" else "red"
             console.print(f"{library} {status.replace('_', ' ')}: {reason}", style=style)

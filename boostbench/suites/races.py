@@ -1,10 +1,10 @@
-"""Races: to predict, to reach a loss, to build one model, against the reference, and over time."""
+"""Races: to predict, to reach a loss, to build one model, and against the reference."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from boostbench.analysis import answers
-from boostbench.libraries import DEFAULT_LIBRARIES, Spec, in_group
+from boostbench.libraries import Spec, in_group
 from boostbench.suites import tables
 from boostbench.suites.scaling import leafwise
 from boostbench.suites.suite import Profile, Suite, SuiteCase
@@ -72,15 +72,6 @@ def _speed(profile: Profile) -> Iterator[SuiteCase]:
     )
 
 
-def _versions(profile: Profile) -> Iterator[SuiteCase]:
-    table, libraries = tables.bundled("adult"), DEFAULT_LIBRARIES
-    yield SuiteCase("Adult, matched", table, Spec(), libraries=libraries)
-    yield SuiteCase("Adult, defaults", table, None, libraries=libraries)
-    yield SuiteCase(
-        "generated", tables.numeric(2 * profile.rows), leafwise(profile), libraries=libraries
-    )
-
-
 SUITES = (
     Suite(
         name="predict",
@@ -106,11 +97,5 @@ SUITES = (
         question="How much speed do the libraries leave on the table?",
         cases=_speed,
         analysis=answers.headroom,
-    ),
-    Suite(
-        name="versions",
-        question="What changed between two releases of a library?",
-        cases=_versions,
-        analysis=answers.leaders,
     ),
 )

@@ -27,6 +27,7 @@ class Profile:
     column_axis: tuple[int, ...]
     libraries: tuple[str, ...] = DEFAULT_LIBRARIES + SLOW_LIBRARIES
     slow_limit: float  # values × trees, above which a slow library is skipped
+    release_step: int = 1  # 2 takes every second release, since each is a download
 
 
 PROFILES = {
@@ -42,6 +43,7 @@ PROFILES = {
             column_axis=(10, 50, 250),
             libraries=DEFAULT_LIBRARIES,
             slow_limit=2e7,
+            release_step=2,
         ),
         Profile(
             name="standard",
@@ -78,6 +80,8 @@ class SuiteCase:
     trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
     figure: str = "fit_seconds"  # the time that it is a race for
     rotates: bool = False  # each repeat holds out another fold, since one alone is a noisy judge
+    # By library: the versions that race each other, in place of the libraries.
+    releases: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 # From a suite's cells: the sentence that answers its question, and what else it adds to a summary.

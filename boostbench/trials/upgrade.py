@@ -56,6 +56,11 @@ def _suite(run: Stored) -> None:
         cell["row_seconds"] = []
         if "base_score" in cell["defaults"]:
             cell["defaults"]["base_score"] = _base_score(cell["defaults"]["base_score"])
+    if run.get("releases"):
+        run["handicaps"].append(
+            "The releases ran apart, so each time counts as a multiple of the reference's in its "
+            "own run"
+        )
     for pair in run.get("releases", ()):
         pair["disturbed"] = False
         if both := pair["changed_defaults"].pop("base_score", None):

@@ -1,6 +1,5 @@
 """bench: the suites' cases, fitted by every library in turn, again and again."""
 
-import json
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -8,16 +7,16 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, get_args
 
-from boostbench.analysis import releases
 from boostbench.analysis.answers import only_same_models
 from boostbench.analysis.cells import Cell, filled, with_ratios
 from boostbench.errors import InputError, unknown
-from boostbench.libraries import choose_libraries, library_version
+from boostbench.libraries import Entrant, choose_libraries, library_version
+from boostbench.libraries.entrants import released
 from boostbench.report.suites import brief
 from boostbench.suites import PROFILES, SUITES, Suite, SuiteCase
 from boostbench.suites.suite import SLOW_LIBRARIES
 from boostbench.suites.tables import fold_of
-from boostbench.trials import ResultTable, Runner, Store, Trial, strict_json
+from boostbench.trials import ResultTable, Runner, Store, Trial
 from boostbench.trials.machine import available_cores
 from boostbench.trials.store import FILE_NAME
 from boostbench.trials.trial import Device
@@ -76,10 +75,14 @@ class Bench(RunOptions):
         rotating = [
             t for case, race in zip(cases, races, strict=True) if case.rotates for t in race
         ]
-        with run.runner() as runner:
-            records = interleaved(runner, races, repeats, rotating=rotating).by("case", "entrant")
+        table, warnings = ResultTable(), []
+        for sitting in _sittings(cases, races):
+            with run.runner() as runner:
+                table += interleaved(runner, sitting, repeats, rotating=rotating)
+            warnings += runner.warnings
+        records = table.by("case", "entrant")
         cells = [
-            filled(cell, records[cell.case, cell.library]) if t else cell
+            filled(cell, records[cell.case, cell.entrant]) if t else cell
             for own in planned
             for cell, t in own
         ]
@@ -93,7 +96,7 @@ class Bench(RunOptions):
             "axis": suite.axis,
             "cases": list(map(self._described, cases)),
             "cells": cells,
-            "warnings": [*runner.warnings, *_disturbance(cells, repeats)],
+            "warnings": [*warnings, *_disturbance(cells, repeats)],
             "versions": {cell.library: library_version(cell.library) for cell in cells},
             "profile": self.profile,
             "repeats": repeats,
@@ -101,9 +104,7 @@ class Bench(RunOptions):
             "seconds": perf_counter() - started,
             **self._closing([suite.name]),
         }
-        if suite.name == "versions":
-            summary |= _against_earlier(run.out, json.loads(strict_json(summary)))
-        return run.publish("suite", summary, runner.table)
+        return run.publish("suite", summary, table)
 
     def _planned(self, case: SuiteCase) -> Iterator[tuple[Cell, Trial | None]]:
         dataset, split = case.table()
@@ -113,15 +114,24 @@ class Bench(RunOptions):
         width = sum(len(c.levels) if c.levels and is_one_hot else 1 for c in dataset.columns)
         work = len(split.train) * width * (case.spec.n_estimators if case.spec else 0)
         limit = PROFILES[self.profile].slow_limit
-        for library in self.libraries_of(case):
+        entered = [
+            (library, release)
+            for library in self.libraries_of(case)
+            for release in case.releases.get(library, [None])
+        ]
+        for library, release in entered:
             cell = Cell(
                 case=case.name,
                 library=library,
+                release=release,
                 x=case.x,
                 baseline=case.baseline,
                 figure=case.figure,
             )
-            reason = None
+            entrant = Entrant(cell.entrant, library)
+            if release and release != library_version(library):
+                entrant = released(cell.entrant, library, release)
+            reason = entrant.failure
             if (
                 library in SLOW_LIBRARIES
                 and work > limit
@@ -134,7 +144,7 @@ class Bench(RunOptions):
             elif case.trial.get("threads", 1) > available_cores():
                 reason = "this machine has fewer cores than the case has threads"
             run: dict[str, Any] = {"seed": self.seed, "device": self.device, **fields}
-            trial = Trial(dataset, split, library, case.spec, case=case.name, **run)
+            trial = Trial.of(entrant, dataset, split, spec=case.spec, case=case.name, **run)
             yield (
                 (replace(cell, status="skipped", reason=reason), None) if reason else (cell, trial)
             )
@@ -211,12 +221,14 @@ def stored_suite(out: Path, name: str) -> dict[str, Any] | None:
         return next(iter(store.runs("suite")), None)
 
 
-def _against_earlier(folder: Path, summary: dict[str, Any]) -> dict[str, Any]:
-    with Store(folder) as store:
-        for earlier in store.runs("suite"):
-            if releases.can_be_paired(earlier, summary):
-                return releases.paired(earlier, summary)
-    return {"releases": []}
+def _sittings(
+    cases: Sequence[SuiteCase], races: Sequence[Sequence[Trial]]
+) -> list[Sequence[Sequence[Trial]]]:
+    """Releases race library by library, since each keeps a process while it takes turns."""
+    if not any(case.releases for case in cases):
+        return [races]
+    libraries = dict.fromkeys(trial.library for race in races for trial in race)
+    return [[[t for t in race if t.library == name] for race in races] for name in libraries]
 
 
 def _disturbance(cells: Sequence[Cell], repeats: int) -> list[str]:

@@ -28,7 +28,7 @@ from boostbench.data import (
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type, unknown
 from boostbench.libraries import LIBRARIES, Entrant, Spec, choose_entrants, library_version
-from boostbench.libraries.entrants import releases_between
+from boostbench.libraries.entrants import released, releases_between
 from boostbench.report import check as report
 from boostbench.report.files import JUNIT_NAME, MARKDOWN_NAME, check_outputs, write_whole
 from boostbench.report.pages import framed
@@ -289,7 +289,7 @@ class _Judge:
             return Step(release, "unchanged")
 
         def test(release: str) -> Step:
-            (head,) = choose_entrants([], {"head": f"{self.base.library}@{release}"}, {})
+            head = released("head", self.base.library, release)
             if head.failure:
                 return Step(release, "skipped", head.failure)
             return step(release, self(replace(head, native=found.head.native), watched))

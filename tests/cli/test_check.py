@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import ZipFile
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import boostbench
 from boostbench.libraries.entrants import releases_between
+from boostbench.libraries.registry import resolve
 from boostbench.report import check as report
 from boostbench.trials import Store
 
@@ -143,6 +145,20 @@ def test_bad_input_names_its_cause(arguments, message):
     usual = {"data": FRAME, "target": "y", "base": "lightgbm", "head": "lightgbm"}
     with pytest.raises(ValueError, match=message):
         boostbench.check(**usual | arguments)
+
+
+def test_two_checkouts_each_import_their_own_modules(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(tmp_path / "b"), *sys.path])
+    for side, constant in ("a", 1), ("b", 2):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "checked_value.py").write_text(f"CONSTANT = {constant}")
+        (tmp_path / side / "model.py").write_text(
+            "from checked_value import CONSTANT\nfrom sklearn.dummy import DummyRegressor\n"
+            "model = DummyRegressor(constant=CONSTANT)"
+        )
+    monkeypatch.chdir(tmp_path / "b")
+    models = [resolve(f"{tmp_path / side}/model.py:model") for side in "abab"]
+    assert [model.constant for model in models] == [1, 2, 1, 2]
 
 
 def test_a_file_of_the_users_is_not_replaced(tmp_path):

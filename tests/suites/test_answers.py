@@ -1,7 +1,7 @@
 """What is read from a suite's cells, on times whose truth is known."""
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -173,7 +173,12 @@ def test_the_time_to_a_loss_has_a_leader_only_beyond_noise(slower, words):
     ],
 )
 def test_an_estimated_intercept_is_no_default(read_back, changed):
-    pair = {"p_value": 1, "changed_defaults": {"base_score": read_back}}
+    pair = {"library": "xgboost", "versions": ["1", "2"], "p_value": 1}
+    pair |= {
+        "fit_memory_mib": [9, 9],
+        "loss": [1, 1],
+        "changed_defaults": {"base_score": read_back},
+    }
     stored = upgraded("suite", {"cases": [], "cells": [], "releases": [pair]})
     found = releases.read_pairs(stored["releases"])
     assert found["releases"][0]["changed_defaults"] == changed
@@ -195,32 +200,37 @@ def test_the_round_at_which_a_fit_stopped_is_no_default(stops_early):
     assert ("max_iter" in defaults) != stops_early
 
 
-def test_unchanged_releases_seldom_read_as_changed_however_many_cases_they_have():
+def test_unchanged_releases_seldom_read_as_changed_however_many_they_are():
     rng = np.random.default_rng(0)
 
-    def run(version):
-        cells = [
-            asdict(cell(library, 1, str(case), rng.lognormal(0, 0.1, 5)))
-            for case in range(12)
-            for library in ("reference", "xgboost")
-        ]
-        return {"cells": cells, "versions": {"xgboost": version}}
+    def sentence():
+        wobbles = enumerate(rng.lognormal(0, 0.1, (13, 5)))
+        cells = [cell("xgboost", 1, wobble=own, release=str(at), loss=1) for at, own in wobbles]
+        return releases.history(cells)["sentence"]
 
-    sentences = [releases.paired(run("2"), run("3"))["sentence"] for _ in range(50)]
-    assert sum("changed no time clearly" in each for each in sentences) >= 45
+    unchanged = "Of 12 steps from one release to the next, none clearly changed the fit time"
+    assert sum(sentence().startswith(unchanged) for _ in range(50)) >= 45
 
 
-def test_two_releases_are_compared_through_the_reference():
-    def run(version, machine_speed, seconds, start):
-        own = cell("xgboost", seconds / machine_speed, defaults={"start": start, "depth": 6})
-        control = replace(cell("reference", 1 / machine_speed, wobble=WOBBLE[::-1]))
-        return {"cells": [asdict(own), asdict(control)], "versions": {"xgboost": version}}
-
-    found = releases.paired(run("10.0", 0.25, 1, "mean"), run("2.1.4", 1, 2, 0.5))
-    (pair,) = found["releases"]
-    assert (pair["versions"], pair["time"]["mean"]) == (["2.1.4", "10.0"], pytest.approx(0.5))
-    assert pair["changed_defaults"] == {"start": [0.5, "mean"]}
-    assert "XGBoost faster" in found["sentence"]
+def test_a_release_is_set_against_its_own_librarys_last_and_oldest():
+    old = {"fit_memory_mib": 100, "loss": 0.3, "defaults": {"start": 0.5, "depth": 6}}
+    new = {"fit_memory_mib": 50, "loss": 0.31, "defaults": {"start": "mean", "depth": 6}}
+    cells = [
+        cell("lightgbm", 0.1, release="4.0", **old),
+        cell("xgboost", 4, release="1.7", **old),
+        replace(cell("xgboost", 1, release="2.0"), times=[], status="skipped"),
+        cell("xgboost", 1, release="2.1", **new),
+        cell("xgboost", 1, release="10.0", **new),
+    ]
+    ratios = [each.ratio and each.ratio.mean for each in with_ratios(cells)]
+    assert ratios == pytest.approx([1, 1, None, 0.25, 0.25])
+    found = releases.history(cells)
+    assert [(pair["versions"], pair["changed"]) for pair in found["releases"]] == [
+        (["1.7", "2.1"], ["time", "memory", "loss"]),
+        (["2.1", "10.0"], []),
+    ]
+    assert found["releases"][0]["changed_defaults"] == {"start": [0.5, "mean"]}
+    assert found["sentence"].endswith("XGBoost 2.1 fitted 4.00 times as fast as 1.7.")
 
 
 @pytest.mark.parametrize("name", SUITES)
