@@ -21,7 +21,7 @@ import pandas as pd
 import boostbench
 from boostbench.data import generate
 
-CHECKS, ROWS, COLUMNS, ROUNDS = 100, 8_000, 10, 30
+CHECKS, ROWS, COLUMNS, ROUNDS = 100, 5_000, 10, 20
 # What each build adds to the package.
 BUILDS = {
     "base": "",

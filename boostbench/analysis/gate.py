@@ -17,7 +17,8 @@ from boostbench.analysis.intervals import (
     Estimate,
     Range,
     corrected_estimate,
-    sequential_estimate,
+    sequential_mean,
+    sequential_median,
 )
 
 Status = Literal["pass", "regressed", "inconclusive"]
@@ -50,7 +51,7 @@ class Measure:
         cls,
         name: str,
         case: str,
-        means: tuple[float, float],
+        figures: tuple[float, float],
         ratio: Estimate,
         allowed: float,
         pairs: int,
@@ -68,8 +69,8 @@ class Measure:
             name=name,
             case=case,
             status=status,
-            base=means[0],
-            head=means[1],
+            base=figures[0],
+            head=figures[1],
             ratio=ratio.mean,
             interval=(ratio.low, ratio.high) if np.isfinite(most) else None,
             limit=1 + sign * allowed,
@@ -94,19 +95,17 @@ class Gate:
         return 1 - (1 - CONFIDENCE) / self.n_measures
 
     def time(self, name: str, case: str, base: Sequence[float], head: Sequence[float]) -> Measure:
-        """On logarithms, pair by pair, since a busy spell multiplies both times."""
-        logs = sequential_estimate(np.log(np.divide(head, base)).tolist(), self.confidence)
-        with np.errstate(over="ignore"):
-            ratio = Estimate(*np.exp([logs.mean, logs.low, logs.high]).tolist())
-        means = statistics.geometric_mean(base), statistics.geometric_mean(head)
-        return Measure.judged(name, case, means, ratio, self.max_slower, len(base))
+        """Pair by pair, since a busy spell slows both. One that hits a single fit is outvoted."""
+        ratio = sequential_median(np.divide(head, base).tolist(), self.confidence)
+        medians = statistics.median(base), statistics.median(head)
+        return Measure.judged(name, case, medians, ratio, self.max_slower, len(base))
 
     def memory(self, case: str, base: Sequence[float], head: Sequence[float]) -> Measure:
         """A reading costs a new process. So one pair can pass, and only a suspect is read again."""
         means = statistics.fmean(base), statistics.fmean(head)
         unit = max(means[0], _LEAST_MIB)
         allowed = max(self.max_memory, LEAST_RISE_MIB / unit)
-        rise = sequential_estimate(np.subtract(head, base).tolist(), self.confidence)
+        rise = sequential_mean(np.subtract(head, base).tolist(), self.confidence)
         if len(base) == 1 and rise.mean + _READING_MIB <= allowed * unit:
             rise = Estimate(rise.mean, rise.mean - _READING_MIB, rise.mean + _READING_MIB)
         ratio = _as_ratio(rise, unit)

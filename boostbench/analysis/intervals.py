@@ -16,7 +16,7 @@ from scipy import special
 from boostbench.data.scaling import power_of_two
 
 CONFIDENCE = 0.95
-# Of a gap in standard deviations. A wide prior lets a few steady repeats decide, as long fits need.
+# Of a gap in standard deviations. A wide prior lets a few steady readings decide.
 _PRIOR_PRECISION = 0.1
 
 Range = tuple[float, float]
@@ -45,7 +45,7 @@ def corrected_estimate(
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def sequential_estimate(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
+def sequential_mean(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """The mean, and an interval that holds however often it is looked at as the values come in.
 
     A t interval, looked at after every repeat, would sooner or later show any gap that one waits
@@ -58,6 +58,19 @@ def sequential_estimate(values: Sequence[float], confidence: float = CONFIDENCE)
     room = share * total - _PRIOR_PRECISION
     margin = float(np.std(values) * np.sqrt((1 - share) * total / room)) if room > 0 else np.inf
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def sequential_median(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
+    """Likewise for the median, by the sign test. It assumes no shape, and outliers cannot widen it.
+
+    Each end leaves out so few values that a fair coin is refuted, under Jeffreys's prior.
+    """
+    n, ordered = len(values), np.sort(values)
+    beyond = np.arange(n // 2 + 1)
+    log_factors = special.betaln(beyond + 0.5, n - beyond + 0.5) + n * np.log(2) - np.log(np.pi)
+    rank = np.count_nonzero(log_factors >= -np.log(1 - confidence))
+    low, high = (ordered[rank - 1], ordered[-rank]) if rank else (-np.inf, np.inf)
+    return Estimate(float(np.median(ordered)), float(low), float(high))
 
 
 def skewed_margins(block_scores: Sequence[float], fall: float, rise: float) -> Range:

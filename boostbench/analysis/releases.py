@@ -1,5 +1,6 @@
 """What changed from each release of a library to the next. The releases took turns in one run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import pairwise
@@ -60,7 +61,7 @@ def _changed(pair: Pair, n_pairs: int) -> list[str]:
         # Bonferroni: of a dozen intervals, one often misses 1 by chance.
         "time": not pair["disturbed"] and pair["p_value"] * n_pairs < 1 - CONFIDENCE,
         "memory": more > max(less * CLEARLY_MORE_MEMORY, less + LEAST_RISE_MIB),
-        "loss": not np.isclose(*pair["loss"], rtol=1e-6, atol=0),  # beyond float32's rounding
+        "loss": not math.isclose(*pair["loss"], rel_tol=1e-6),  # beyond float32's rounding
     }
     return [figure for figure, has_changed in is_changed.items() if has_changed]
 

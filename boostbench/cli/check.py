@@ -50,11 +50,13 @@ def check(
         bool, typer.Option("--bisect", help="Find the first release that has regressed.")
     ] = False,
     budget: Annotated[
-        float,
+        float | None,
         typer.Option(
-            metavar="SECONDS", help="Stop repeating after so long; with --bisect, for each release."
+            metavar="SECONDS",
+            help="Stop repeating after so long; with --bisect, for each release.",
+            show_default="300, or 20 pairs of fits if those take longer",
         ),
-    ] = 300,
+    ] = None,
     metric: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The score, as in compare.", show_default="compare's"),

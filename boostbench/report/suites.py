@@ -179,7 +179,7 @@ def show_bench(console: Console, summary: Summary) -> None:
                 "" if cell.case == shown else (shown := cell.case),
                 cell.entrant,
                 rough(cell.seconds),
-                cell.ratio and f"{cell.ratio.mean:.2f}×",
+                f"{cell.ratio.mean:.2f}×" if cell.ratio else "",
                 rough(cell.fit_memory_mib),
                 figure(cell.loss),
                 f"{cell.n_leaves or 0:,}",

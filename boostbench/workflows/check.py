@@ -40,7 +40,6 @@ from boostbench.workflows.running import RunOptions, replay_command
 from boostbench.workflows.scheme import plan_scheme
 from boostbench.workflows.turns import MODEL, Case, Turns, settle
 
-BUDGET = 300  # seconds
 _BUILT_IN_ROUNDS = 50
 _ADULT_TRAINING_ROWS = 32_561
 
@@ -96,7 +95,7 @@ def check(
     same_model: bool = False,
     bisect: bool = False,
     strict: bool = False,
-    budget: float = BUDGET,
+    budget: float | None = None,
     metric: str | Callable[..., float] | None = None,
     folds: Any = None,
     fold_column: str | None = None,
@@ -117,8 +116,8 @@ def check(
     """
     check_type("settings", settings, Mapping | None, "a dict")
     check_type("out", out, str | PathLike | None, "a folder's path")
-    check_type("budget", budget, Real, "a number of seconds")
-    if not budget > 0:
+    check_type("budget", budget, Real | None, "a number of seconds")
+    if budget is not None and not budget > 0:
         raise InputError(f"--budget must be above 0, not {budget:g}")
     limits = {"max_slower": max_slower, "max_memory": max_memory, "max_worse": max_worse}
     shares = {name: _share(name, limit) for name, limit in limits.items()}
@@ -258,7 +257,7 @@ class _Judge:
     run: RunOptions
     runner: Runner
     gate: Gate
-    budget: float
+    budget: float | None
     base: Entrant
 
     def __call__(self, head: Entrant, watched: Sequence[tuple[Case, Collection[str]]]) -> _Findings:
@@ -381,7 +380,7 @@ def _versions(sides: Sequence[Entrant], found: _Findings) -> dict[str, str]:
     for side in sides:
         records = [record for turns in found.cases for record in getattr(turns, side.name)]
         build = f"build {side.release.identity}" if side.release and side.release.is_build else ""
-        versions[side.name] = ", ".join(filter(None, [records and records[0].version, build]))
+        versions[side.name] = ", ".join(filter(None, [*(r.version for r in records[:1]), build]))
     return versions
 
 

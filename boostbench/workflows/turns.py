@@ -17,13 +17,16 @@ from boostbench.libraries import Entrant, Spec
 from boostbench.tasks import METRICS
 from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.importing import IMPORT, imported_by
+from boostbench.trials.trial import Detail
 from boostbench.workflows.running import RunOptions
 from boostbench.workflows.scheme import table_for
 
 MODEL = "model"  # watched like a measure
 _TIMES = ("fit_seconds", "predict_seconds")
-# Once a regression is certain, the other measures get no more pairs than this.
-_PAIRS_AFTER_VERDICT = 20
+_OF_EACH_SPLIT: tuple[Detail, ...] = ("fingerprint", "predictions")
+_USUAL_SECONDS = 300
+# Without a budget, long fits get so many pairs. Once a regression is certain, no case gets more.
+_ENOUGH_PAIRS = 20
 # Rows × columns × trees. Beyond this, the audit would take minutes to look for a cause.
 _MOST_AUDITED = 5e6
 
@@ -139,7 +142,7 @@ class Turns:
         trials = [replace(each, kind=IMPORT, timed=False) for each in self._pair(self.differs_at)]
         with replace(run, out=None, progress=False).runner() as runner:
             again = runner.run(trials)
-        gaps = np.abs(np.subtract(head.predictions, base.predictions, dtype=np.float64))
+        gaps = np.abs(np.asarray(head.predictions, np.float64) - np.asarray(base.predictions))
         gaps = gaps.reshape(len(gaps), -1).max(axis=1)
         change = {
             "case": self.case.name,
@@ -159,7 +162,7 @@ class Turns:
 
     def _pair(self, repeat: int) -> list[Trial]:
         splits = self.case.splits
-        collect = ("fingerprint", "predictions") if repeat < len(splits) else ()
+        collect = _OF_EACH_SPLIT if repeat < len(splits) else ()
         return [
             replace(trial, split=splits[repeat % len(splits)], repeat=repeat, collect=collect)
             for trial in self._trials
@@ -170,14 +173,15 @@ class Turns:
         return base, head
 
 
-def settle(runner: Runner, cases: Sequence[Turns], budget: float) -> None:
-    """The cases take turns too. Each gets one pair of fits, however little time there is."""
-    deadline, total = time.monotonic() + budget, sum(len(each.watched) for each in cases)
+def settle(runner: Runner, cases: Sequence[Turns], budget: float | None) -> None:
+    """The cases take turns too. Each gets one pair of fits, however small the budget."""
+    deadline = time.monotonic() + (budget or _USUAL_SECONDS)
+    least_pairs, total = 1 if budget else _ENOUGH_PAIRS, sum(len(each.watched) for each in cases)
 
     def needs_more(turns: Turns) -> bool:
         has_verdict = any(each.has_surely_regressed for each in cases)
-        has_enough = has_verdict and len(turns.base) >= _PAIRS_AFTER_VERDICT
-        is_late = bool(turns.base) and time.monotonic() > deadline
+        has_enough = has_verdict and len(turns.base) >= _ENOUGH_PAIRS
+        is_late = len(turns.base) >= least_pairs and time.monotonic() > deadline
         return bool(turns.open) and not has_enough and not is_late
 
     while any(map(needs_more, cases)):

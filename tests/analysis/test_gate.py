@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from boostbench.analysis.gate import Gate
-from boostbench.analysis.intervals import sequential_estimate
+from boostbench.analysis.intervals import sequential_mean, sequential_median
 from boostbench.workflows.bisection import Step, bisect_releases
 
 GATE = Gate(max_slower=0.1, max_memory=0.1, max_worse=0.005)
@@ -22,11 +22,12 @@ def settled(rng, slowdown, noise, most=200):
     return measure
 
 
-def test_an_interval_holds_however_often_it_is_looked_at():
+@pytest.mark.parametrize("estimate", [sequential_mean, sequential_median])
+def test_an_interval_holds_however_often_it_is_looked_at(estimate):
     runs = np.random.default_rng(0).standard_normal((200, 40))
 
     def ever_misses(values):
-        looks = (sequential_estimate(values[:n], 0.8) for n in range(1, len(values) + 1))
+        looks = (estimate(values[:n], 0.8) for n in range(1, len(values) + 1))
         return any(not each.low <= 0 <= each.high for each in looks)
 
     assert 0.03 < np.mean(list(map(ever_misses, runs))) <= 0.2
@@ -40,8 +41,12 @@ def test_a_regression_needs_size_and_significance(slowdown, status):
     assert {settled(rng, slowdown, 0.05).status for _ in range(30)} == {status}
 
 
+def test_a_few_interrupted_fits_decide_nothing():
+    assert GATE.time("fit_seconds", "", [1] * 30, [1] * 27 + [50] * 3).status == "pass"
+
+
 def test_a_large_gap_in_much_noise_is_inconclusive():
-    measure = GATE.time("fit_seconds", "", [1] * 6, [3, 0.8, 2, 0.7, 2.5, 1])
+    measure = GATE.time("fit_seconds", "", [1] * 12, [3, 0.8, 2, 0.7, 2.5, 1] * 2)
     assert (measure.ratio > 1.4, measure.status) == (True, "inconclusive")
 
 
@@ -52,7 +57,7 @@ def test_a_gap_at_the_limit_is_judged_by_its_estimate_only_once_the_time_is_up()
 
 def test_more_measures_need_more_evidence():
     many = Gate(max_slower=0.1, max_memory=0.1, max_worse=0.005, n_measures=400)
-    times = "fit_seconds", "", [1] * 8, [1.1, 1.3] * 4
+    times = "fit_seconds", "", [1] * 30, np.linspace(1.1, 1.3, 30)
     few_low, many_low = (gate.time(*times).interval[0] for gate in (GATE, many))
     assert many_low < few_low
 

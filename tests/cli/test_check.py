@@ -27,16 +27,10 @@ HOSTILE = "``` <img src=x onerror=alert(1)> | @all [a](b) ]]> &amp; \x07"
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({HOSTILE: RNG.normal(size=600), "other": RNG.normal(size=600)})
 FRAME["y"] = 3 * FRAME[HOSTILE] + RNG.normal(size=600)
-SMALL = {"folds": 3, "settings": {"n_estimators": 5}, "progress": False}
-# Twenty times as slow, with fewer bins.
-WORSE = """
+SMALL = {"folds": 3, "settings": {"n_estimators": 5}, "max_slower": 100, "progress": False}
+FEWER_BINS = """
 def train(params, *arguments, _train=train):
-    import time
-
-    started = time.perf_counter()
-    booster = _train(params | {"max_bin": 2}, *arguments)
-    time.sleep(20 * (time.perf_counter() - started))
-    return booster
+    return _train(params | {"max_bin": 2}, *arguments)
 """
 
 
@@ -56,8 +50,9 @@ def own_cache(tmp_path, monkeypatch):
 def regressed(command, tmp_path_factory):
     folder = tmp_path_factory.mktemp("check")
     FRAME.to_parquet(table := folder / "`@team` <b>|#1.parquet")
-    sides = ("--base", "lightgbm", "--head", build(folder / "**b** <i>", WORSE))
+    sides = ("--base", "lightgbm", "--head", build(folder / "**b** <i>", FEWER_BINS))
     flags = ("--target", "y", "--folds", 4, "--set", "n_estimators=20", "--same-model", "--json")
+    flags += ("--max-slower", "10000%")
     env = {"XDG_CACHE_HOME": str(folder / "cache")}
     summary = command("check", table, *sides, *flags, status=1, cwd=folder, env=env).json()
     return summary, folder / "boostbench-results" / "check"
@@ -84,9 +79,7 @@ def test_the_sides_take_turns_on_the_same_folds(regressed):
     base, head = (
         own.column("fit_seconds") for own in map(table.by("entrant").get, ("base", "head"))
     )
-    assert summary["measures"][0]["ratio"] == pytest.approx(
-        np.exp(np.log(np.divide(head, base)).mean())
-    )
+    assert summary["measures"][0]["ratio"] == pytest.approx(np.median(np.divide(head, base)))
     assert all(len(set(pair.column("split"))) == 1 for pair in table.by("repeat").values())
 
 
@@ -195,7 +188,7 @@ matrix_only = pytest.mark.skipif("BOOSTBENCH_FETCH" not in os.environ, reason="i
 @matrix_only
 def test_bisection_steps_over_a_release_that_cannot_be_installed(index):
     package = Path(lightgbm.__file__).parent
-    for version, addition in {"9.1": "", "9.2": "", "9.4": WORSE, "9.5": WORSE}.items():
+    for version, addition in {"9.1": "", "9.2": "", "9.4": FEWER_BINS, "9.5": FEWER_BINS}.items():
         info = f"lightgbm-{version}.dist-info"
         with ZipFile(index(version), "w") as wheel:
             for path in [*package.rglob("*.so"), *package.glob("[!_]*.*")]:
