@@ -155,8 +155,8 @@ def check(
     cases = [replace(case, trial={"threads": run.n_threads, "seed": seed}) for case in cases]
     gate, started = Gate(**shares, n_measures=len(MEASURES) * len(cases)), perf_counter()
 
-    with run.runner() as runner:
-        judge = _Judge(run, runner, gate, budget, sides[0])
+    with run.runner() as runner, replace(run, out=None, progress=False).runner() as in_memory:
+        judge = _Judge(runner, in_memory, gate, budget, sides[0])
         found = judge(sides[1], [(case, {*MEASURES, *[MODEL] * same_model}) for case in cases])
         if not found.compared:
             raise InputError(f"the base could not be fitted: {found.problems[0]}")
@@ -254,8 +254,8 @@ class _Findings:
 class _Judge:
     """Sets one head after another against the base."""
 
-    run: RunOptions
     runner: Runner
+    in_memory: Runner  # for imported models, which no store is to keep
     gate: Gate
     budget: float | None
     base: Entrant
@@ -264,7 +264,7 @@ class _Judge:
         cases = [Turns(case, self.base, head, self.gate, names) for case, names in watched]
         settle(self.runner, cases, self.budget)
         changed = next((turns for turns in cases if turns.differs_at is not None), None)
-        return _Findings(head, cases, changed.model_change(self.run) if changed else None)
+        return _Findings(head, cases, changed.model_change(self.in_memory) if changed else None)
 
     def bisect(self, found: _Findings, oldest: str, newest: str) -> Bisection:
         """Only what has regressed is measured again."""

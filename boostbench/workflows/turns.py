@@ -18,7 +18,6 @@ from boostbench.tasks import METRICS
 from boostbench.trials import Record, ResultTable, Runner, Trial
 from boostbench.trials.importing import IMPORT, imported_by
 from boostbench.trials.trial import Detail
-from boostbench.workflows.running import RunOptions
 from boostbench.workflows.scheme import table_for
 
 MODEL = "model"  # watched like a measure
@@ -135,13 +134,12 @@ class Turns:
             METRICS[scheme.metric].higher_is_better,
         )
 
-    def model_change(self, run: RunOptions) -> dict[str, Any]:
+    def model_change(self, in_memory: Runner) -> dict[str, Any]:
         """How the first two models that differ do so. Each is fitted again, and imported."""
         assert self.differs_at is not None
         base, head = self.base[self.differs_at], self.head[self.differs_at]
         trials = [replace(each, kind=IMPORT, timed=False) for each in self._pair(self.differs_at)]
-        with replace(run, out=None, progress=False).runner() as runner:
-            again = runner.run(trials)
+        again = in_memory.run(trials)
         gaps = np.abs(np.asarray(head.predictions, np.float64) - np.asarray(base.predictions))
         gaps = gaps.reshape(len(gaps), -1).max(axis=1)
         change = {
@@ -184,9 +182,11 @@ def settle(runner: Runner, cases: Sequence[Turns], budget: float | None) -> None
         is_late = len(turns.base) >= least_pairs and time.monotonic() > deadline
         return bool(turns.open) and not has_enough and not is_late
 
+    n_settled = 0  # at the most so far, since a later pair can open a measure again
     while any(map(needs_more, cases)):
         for turns in filter(needs_more, cases):
-            runner.report(total - sum(len(each.open) for each in cases), total, None, "measures")
+            n_settled = max(n_settled, total - sum(len(each.open) for each in cases))
+            runner.report(n_settled, total, None, "measures")
             turns.take_turns(runner)
     for turns in cases:
         turns.score()
