@@ -33,7 +33,7 @@ def reference_for(estimator: Any) -> Any:
         imported = import_model(estimator) if is_fitted(estimator) else _probe(estimator)
         if imported.beyond_reference:
             raise UnsupportedError("; ".join(imported.beyond_reference))
-        if imported.class_weights:
+        if imported.class_weights or imported.class_weight is not None:
             raise UnsupportedError("it has no class weights; give them as sample_weight")
         if imported.fitted_rows:
             raise UnsupportedError("early stopping held out random rows; turn it off")

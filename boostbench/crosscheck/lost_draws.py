@@ -14,6 +14,7 @@ import numpy as np
 
 from boostbench.crosscheck.audit.draws import draws_of
 from boostbench.crosscheck.audit.draws.feature_groups import FeatureStorage
+from boostbench.crosscheck.audit.growth import records_best_gain
 from boostbench.crosscheck.audit.inputs import TreeInputs, leaf_of_rows
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import RECORDED, AuditResult, BrokenRuleError, Checker
@@ -152,7 +153,8 @@ class Records:
     def has_its_rows(self, index: int) -> bool:
         """Whether a tree had the bag that was drawn for it, given that the earlier trees are right.
 
-        Bags of equal size weigh the same, unless hessians vary. So then the next trees count too.
+        Bags of equal size weigh the same, unless hessians vary. So then the root's gain must tell,
+        or else the next trees count too.
         """
         replay, per_round = self.training.boosting_replay(), self.ensemble.trees_per_round
         if self.training.rules.given.subsample == 1:
@@ -165,6 +167,8 @@ class Records:
                 is_compared = index <= round_ * per_round + position <= last
                 if is_compared and not _has_rows(replay.problem(position), tree):
                     return False
+                if round_ == position == index == 0 and records_best_gain(replay.problem(0), tree):
+                    return True
             replay.accept(trees)
         return True
 

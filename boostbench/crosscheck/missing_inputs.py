@@ -15,11 +15,10 @@ import numpy as np
 from scipy import special, stats
 
 from boostbench.crosscheck.audit.binning import edges_of
-from boostbench.crosscheck.audit.growth import root_of
+from boostbench.crosscheck.audit.growth import records_best_gain
 from boostbench.crosscheck.audit.leaves import LeafValues
 from boostbench.crosscheck.audit.model import audit_training
 from boostbench.crosscheck.audit.result import RECORDED, AuditResult, BrokenRuleError, Checker
-from boostbench.crosscheck.audit.splits import search
 from boostbench.crosscheck.audit.targets import start_of
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
@@ -37,6 +36,10 @@ _OFFSET = (
 _WEIGHTS = (
     "If it was trained with weights or class_weight, give each row's with --weight COLUMN (in "
     "Python, sample_weight=)."
+)
+_OTHER_ROWS = (
+    "the model was trained on {:,} rows, and the data have {:,}. Give the training rows alone, in "
+    "their order."
 )
 _OBJECTIVE = "If it was trained with a custom objective, it cannot be audited."
 _OUT_OF_RANGE = (
@@ -70,7 +73,19 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
                 return outcome
             return None if failure.tree else first.explain(failure)
     except BrokenRuleError:
+        _ask_for_rows_of_statistics(training, failure)
         return None
+
+
+def _ask_for_rows_of_statistics(training: Training, failure: AuditResult) -> None:
+    """Target statistics are checked before any tree, but unweighted covers still count the rows."""
+    ensemble, library = training.model.ensemble, training.model.library
+    if failure.tree is not None or not ensemble.view.encodings or library != "catboost":
+        return
+    covers = ensemble.trees[0].cover[ensemble.trees[0].is_leaf]
+    is_counted = training.sample_weight is None and covers.any() and not (covers % 1).any()
+    if is_counted and covers.sum() != len(training.y):
+        raise MissingInputError(_OTHER_ROWS.format(int(covers.sum()), len(training.y)))
 
 
 def _with_cause(failure: AuditResult, cause: str) -> AuditResult:
@@ -195,8 +210,9 @@ def _other_parameters(training: Training, failure: AuditResult) -> AuditResult |
         return None
     reason = (
         f"{sign}. A model keeps only the parameters that were set last, as by set_params after "
-        "the fit or by a reset_parameter callback. If all rounds had the same, give those with "
-        "--set (in Python, settings=). If none was changed, this is a fault: "
+        "the fit or by a reset_parameter callback. If all rounds had the same, set those again or, "
+        "for XGBoost and LightGBM, give them with --set (in Python, settings=). If none was "
+        "changed, this is a fault: "
     )
     return AuditResult(status="unsupported", reason=reason + failure.reason)
 
@@ -287,7 +303,7 @@ class FirstTree:
             )
             if start_is_off or is_free:
                 return _with_cause(failure, "another base score than the model predicts with")
-        elif self._root_gain_is_right() or self._is_misrouted():
+        elif records_best_gain(self.replay.problem(0), self.tree) or self._is_misrouted():
             return None
         is_wrong = self._values().errors[self.reached] > self.training.rules.epsilon
         # Weights and objectives can spare some leaves, and an offset spares none.
@@ -314,10 +330,16 @@ class FirstTree:
         if counts is None or (counts == self.rows)[is_leaf].all():
             return True
         n_trained, n_rows = int(counts[is_leaf].sum()), len(self.training.y)
-        if 0 < n_trained < n_rows == self.rows.sum() and len(counts) > 1:
+        if len(counts) == 1 or not n_trained:
+            return False
+        n_drawn = int(self.rows.sum())
+        if n_trained != n_rows == n_drawn:
+            raise MissingInputError(_OTHER_ROWS.format(n_trained, n_rows))
+        if abs(n_trained - n_drawn) > 6 * np.sqrt(n_rows / 2):  # more than another seed could do
             raise MissingInputError(
-                f"the model was trained on {n_trained:,} rows, and the data have {n_rows:,}. Give "
-                "the training rows alone, in their order."
+                f"the model's first tree was grown on {n_trained:,} rows, and its sample of these "
+                f"data has {n_drawn:,}. Give the training rows alone, in their order, or undo any "
+                "change to the share that it samples."
             )
         return False
 
@@ -369,15 +391,6 @@ class FirstTree:
             if values.errors[self.reached].min() <= RECORDED:
                 return name
         return None
-
-    def _root_gain_is_right(self) -> bool:
-        """Whether the root records the best gain, which shows that training saw these data."""
-        if not self.tree.gain[0] or self.training.rules.given.grow_policy == "symmetric":
-            return False
-        problem = self.replay.problem(0)
-        found = search(problem, root_of(problem))
-        best = found.best(found.possible)
-        return best is not None and abs(found.gain[best] / self.tree.gain[0] - 1) <= RECORDED
 
     def _has_same_total(self) -> bool:
         """Whether the gradients that the leaves imply add up to those of these data."""

@@ -298,6 +298,8 @@ def _with_names(reason: str, imported: ImportedModel) -> str:
     names = dict(enumerate(imported.schema.names))
 
     def named(found: re.Match[str]) -> str:
+        if int(found[1]) >= imported.schema.n_features:
+            return f"{found[0]} (a target statistic)"
         return f"{found[0]} ({names[int(found[1])]!r})" if int(found[1]) in names else found[0]
 
     return re.sub(r"feature (\d+)", named, reason)

@@ -1,9 +1,16 @@
 """A model keeps the parameters that were set last. Others before them are no fault."""
 
+from functools import partial
+
 import lightgbm as lgb
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+)
 from xgboost import XGBClassifier, XGBRegressor
 
 import boostbench
@@ -42,6 +49,46 @@ def test_set_params_after_the_fit(trained, set_later, named):
     assert result.status == "unsupported"
     assert named in result.reason
     assert "set_params" in result.reason
+
+
+HIST = partial(HistGradientBoostingRegressor, max_iter=3, max_depth=3)
+CLASSIC = partial(GradientBoostingRegressor, n_estimators=3, random_state=0)
+ADABOOST = partial(AdaBoostRegressor, n_estimators=3, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "set_later", "named"),
+    [
+        (HIST, {"learning_rate": 0.3}, "learning rate"),
+        (HIST, {"max_leaf_nodes": 4}, "limit on its growth"),
+        (HIST, {"l2_regularization": 4}, "L2 penalty"),
+        (HIST, {"loss": "poisson"}, "fitted with loss=squared_error"),
+        (CLASSIC, {"max_depth": 2}, "limit on its growth"),
+        (CLASSIC, {"min_samples_leaf": 60}, "limit on its growth"),
+        (CLASSIC, {"loss": "huber"}, "fitted with loss=squared_error"),
+        (CLASSIC, {"subsample": 0.5}, "grown on 300 rows"),
+        (ADABOOST, {"learning_rate": 0.3}, "fitted with learning_rate=1.0"),
+    ],
+)
+def test_set_params_after_scikit_learns_fit(kind, set_later, named):
+    result = boostbench.audit(kind().fit(X, y).set_params(**set_later), X, y)
+    assert result.status == "unsupported"
+    assert named in result.reason
+
+
+def test_a_learning_rate_that_changes_the_predictions_fails():
+    model = CLASSIC().fit(X, y)
+    before = model.predict(X)
+    assert (model.set_params(learning_rate=0.3).predict(X) != before).all()
+    assert boostbench.audit(model, X, y).status == "fail"
+
+
+def test_set_params_hides_no_edit_to_adaboost():
+    labels = np.digitize(y, [0, 2])
+    model = AdaBoostClassifier(n_estimators=3).fit(X, labels).set_params(learning_rate=0.5)
+    assert boostbench.audit(model, X, labels).checked == ("splits", "leaves")
+    model.estimators_[1].tree_.threshold[0] += 0.3
+    assert boostbench.audit(model, X, labels).status == "fail"
 
 
 def test_stated_settings_count_as_right():

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
-from catboost import CatBoostRegressor, Pool
+from catboost import CatBoostClassifier, CatBoostRegressor, Pool
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import boostbench
 from boostbench.workflows.audit import audit_files
@@ -91,6 +92,20 @@ class TestPasses:
         model = lightgbm(lgb.Dataset(many, labels), **settings)
         edit = replacing(r"^\[data_sample_strategy.*\n", "") if forgets_strategy else str
         assert outcome(saved(model, edit), many, labels) == "pass: "
+
+    @pytest.mark.parametrize("class_weight", ["balanced", {0: 1, 1: 3.3}])
+    @pytest.mark.parametrize("weights", [None, WEIGHTS])
+    def test_an_estimators_class_weight(self, class_weight, weights):
+        labels = (y > 5).astype(int)
+        for model in (
+            lgb.LGBMClassifier(n_estimators=3, verbosity=-1, n_jobs=1),
+            HistGradientBoostingClassifier(max_iter=3, early_stopping=True, random_state=0),
+        ):
+            model.set_params(class_weight=class_weight).fit(X, labels, weights)
+            result = boostbench.audit(model, X, labels, weights)
+            assert (result.status, result.assumed) == ("pass", ())
+            with pytest.raises(ValueError, match="class weights"):
+                boostbench.reference_for(model)
 
     def test_a_file_saved_with_balanced_class_weights(self, saved):
         model = lgb.LGBMClassifier(n_estimators=3, class_weight="balanced", verbosity=-1, n_jobs=1)
@@ -327,3 +342,29 @@ class TestDamagedFiles:
         saved(lightgbm(), replacing(r"^left_child=\S+", "left_child=0"))
         run = command_here("audit", "model", "wine", cwd=tmp_path, status=2)
         assert "do not form a tree" in run.error
+
+
+def test_another_number_of_rows_is_named():
+    assert "trained on 300 rows, and the data have 200" in outcome(lightgbm(), X[:200], y[:200])
+    bagged = lightgbm(lgb.Dataset(X[:150], y[:150]), bagging_fraction=0.8, bagging_freq=1)
+    assert outcome(bagged, X, y).startswith("unsupported")
+    frame = pd.DataFrame({"x": X[:, 2], "town": (2 * X[:, 1]).astype(int).astype(str)})
+    pool = Pool(frame[:200], 1 * (y[:200] > 4), cat_features=["town"])
+    model = CatBoostClassifier(4, 0.3, 3, thread_count=1, **CATBOOST).fit(pool, silent=True)
+    assert "trained on 200 rows, and the data have 300" in outcome(model, frame, 1 * (y > 4))
+
+
+def test_a_regressions_target_is_not_taken_for_probabilities():
+    with pytest.raises(ValueError, match="the model's classes are 0, 1"):
+        boostbench.audit(lightgbm(lgb.Dataset(X, y > 5), objective="binary"), X, y)
+
+
+@pytest.mark.parametrize("node", [0, -1])
+def test_an_edit_to_a_sampled_classifiers_first_tree_fails(node, saved):
+    def edit(trees):
+        trees[0]["split_conditions"][node] *= 1.2
+
+    settings = XGBOOST | {"subsample": 0.7, "seed": 7}
+    model = xgboost(xgb.DMatrix(X, y > 4), settings | {"objective": "binary:logistic"})
+    result = boostbench.audit(saved(model, in_trees(edit)), X, y > 4, settings=settings)
+    assert (result.status, result.tree) == ("fail", 0)

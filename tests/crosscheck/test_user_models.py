@@ -71,11 +71,16 @@ def folder(tmp_path_factory, frame, models):
 
 
 @pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost", "sklearn-hist"])
-def test_a_fitted_model_passes_on_its_rows_and_fails_on_others(library, models, frame, X):
+def test_a_fitted_model_passes_on_its_rows_and_not_on_others(library, models, frame, X):
     result = boostbench.audit(models[library], X.iloc[:, ::-1], frame["repaid"])
     assert (result.status, result.reason) == ("pass", "")
     assert result.leaves_checked > 20
-    assert boostbench.audit(models[library], X[1:], frame["repaid"][1:]).status == "fail"
+    result = boostbench.audit(models[library], X[1:], frame["repaid"][1:])
+    if library in ("lightgbm", "sklearn-hist"):  # they count their rows
+        assert result.status == "unsupported"
+        assert f"the data have {len(X) - 1:,}" in result.reason
+    else:
+        assert result.status == "fail"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 from boostbench.crosscheck.audit.adaptive import AdaptiveBins
 from boostbench.crosscheck.audit.constraints import interacting
 from boostbench.crosscheck.audit.inputs import TreeInputs, describe_split
-from boostbench.crosscheck.audit.result import BrokenRuleError, Checker
+from boostbench.crosscheck.audit.result import RECORDED, BrokenRuleError, Checker
 from boostbench.crosscheck.audit.splits import (
     Node,
     SplitFinder,
@@ -200,3 +200,12 @@ def _check_pruning(problem: TreeInputs, tree: Tree, choices: dict[int, Choice]) 
         if is_last and choice.gain + epsilon * choice.scale < gamma:
             found = f"{describe_split(tree, index)} with gain {choice.gain:.12g}"
             raise BrokenRuleError(index, f"a leaf, pruned below a gain of {gamma:g}", found)
+
+
+def records_best_gain(problem: TreeInputs, tree: Tree) -> bool:
+    """Whether the root does. That shows the tree to be grown on these rows, even after an edit."""
+    if not tree.gain[0] or problem.rules.given.grow_policy == "symmetric":
+        return False
+    found = search(problem, root_of(problem))
+    best = found.best(found.possible)
+    return best is not None and abs(found.gain[best] / tree.gain[0] - 1) <= RECORDED

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
 
 from boostbench.crosscheck.audit.adaboost import AdaBoostReplay
 from boostbench.crosscheck.audit.binning import Table, table_of
@@ -54,6 +55,10 @@ class Training:
             factors = np.array(model.class_weights, dtype)[y.astype(np.intp)]
             factors *= 1 if sample_weight is None else sample_weight.astype(dtype)
             model, sample_weight = replace(model, class_weights=()), factors.astype(np.float64)
+        if model.class_weight is not None:
+            factors = compute_sample_weight(model.class_weight, y.astype(np.intp))
+            sample_weight = factors if sample_weight is None else factors * sample_weight
+            model = replace(model, class_weight=None)
         if model.fitted_rows:
             rows, model = model.fitted_rows(y), replace(model, fitted_rows=None)
             X, y = X[rows], y[rows]

@@ -89,6 +89,10 @@ class ImportedModel:
     # Which rows were fitted and in what order, given all labels, where some were held out.
     fitted_rows: Callable[[Floats], Integers] | None = None
     class_weights: tuple[float, ...] = ()  # they multiply the rows' own
+    class_weight: Any = None  # likewise, as scikit-learn takes it: "balanced", or by class index
+    # Early stopping's choice, where the trees go on past it, and whether `predict` ends there.
+    best_rounds: int = 0
+    stops_at_best: bool = False
     # Where it predicts by other rules than it says it was trained by: what is expected, and found.
     contradiction: tuple[str, str] | None = None
 
@@ -184,7 +188,8 @@ class ImportedModel:
                 raise InputError("the model is a regressor, but the target is not numeric")
             return labels.to_numpy(np.float64)
         is_fraction = labels.dtype.kind == "f" and (labels % 1 != 0).any()
-        if self.n_classes == 2 and is_fraction and labels.nunique() > 2:
+        is_probability = is_fraction and labels.between(0, 1).all()
+        if self.n_classes == 2 and is_probability and labels.nunique() > 2:
             raise UnsupportedError("a classifier that was trained on probabilities is not replayed")
         classes = self.classes or self._implied_classes(labels)
         indices = positions_of(labels, classes)

@@ -91,8 +91,10 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     parameters["categorical_features"] = list(schema.categorical) or None
     if schema.categorical and ensemble.view.zero_as_missing:
         unsupported.append("zero_as_missing together with categorical features is not replayed")
-    if getattr(fitted, "class_weight", None) is not None:
-        unsupported.append("class_weight is not replayed; train with sample_weight instead")
+    class_weight = getattr(fitted, "_class_weight", None)  # the fit's, by class index
+    if class_weight is not None and not hasattr(fitted, "classes_"):
+        unsupported.append("class_weight is replayed only for a classifier; use sample_weight")
+    of_estimator = {} if class_weight is None else {"class_weight": fitted.class_weight}
 
     may_lack: set[Input] = {"bins", "earlier_fit"}
     if not (settings or was_loaded(stored, passed)):
@@ -120,13 +122,14 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
     model = ImportedModel(
         library="lightgbm",
         release="{}.{} or later".format(*release) if stored else "",
-        parameters=stored,
+        parameters=stored | of_estimator,
         keeps_parameters=bool(stored),
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
         n_classes=n_classes,
         classes=tuple(getattr(fitted, "classes_", ())),
+        class_weight=None if unsupported else class_weight,
         unsupported=tuple(unsupported),
         missing=missing,
         details=FitDetails(

@@ -13,6 +13,7 @@ from boostbench.libraries.importing.imported import ImportedModel
 from boostbench.libraries.importing.translation import refuse_settings
 from boostbench.libraries.sklearn.importing import (
     cart_tree,
+    noting_changes,
     reader_of,
     schema_of,
     untranslated,
@@ -43,7 +44,9 @@ def ensemble_of(fitted: Any) -> Ensemble:
 
 def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
     refuse_settings(settings)
-    ensemble, given, of_tree = ensemble_of(fitted), reader_of(fitted), reader_of(fitted.estimator_)
+    ensemble, given = ensemble_of(fitted), reader_of(fitted, learning_rate=_learning_rate(fitted))
+    recorded = {name: getattr(fitted.estimators_[0], name) for name in _TREE_PARAMETERS}
+    of_tree = reader_of(fitted.estimator_, **recorded)
     classes = tuple(fitted.classes_) if is_classifier(fitted) else ()
     seed = given["random_state"]
     parameters: dict[str, Any] = {
@@ -57,7 +60,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         estimator: Any = reference_impl.AdaBoostClassifier(algorithm="SAMME", **parameters)
     else:
         estimator = reference_impl.AdaBoostRegressor(loss=given["loss"], **parameters)
-    return ImportedModel(
+    model = ImportedModel(
         library="sklearn-adaboost",
         ensemble=ensemble,
         estimator=estimator,
@@ -70,6 +73,19 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
             *untranslated(fitted.estimator_, of_tree, {"random_state"}),
         ),
     )
+    return noting_changes(noting_changes(model, fitted, given), fitted.estimator_, of_tree)
+
+
+def _learning_rate(fitted: Any) -> float:
+    """Each tree's weight is the rate times a function of its error. One alone could be an edit."""
+    errors, n_classes = fitted.estimator_errors_, getattr(fitted, "n_classes_", 2)
+    is_weighed = (errors > 0) & (errors < 1 - 1 / n_classes)
+    odds = (n_classes - 1) * (1 / errors[is_weighed] - 1)
+    rates = fitted.estimator_weights_[is_weighed] / np.log(odds)
+    is_one = len(rates) > 1 and np.allclose(rates, rates[0], 1e-9, 0)
+    if is_one and not np.isclose(rates[0], fitted.learning_rate, 1e-9, 0):
+        return float(f"{rates[0]:.12g}")
+    return fitted.learning_rate
 
 
 def _refusals(fitted: Any, parameters: Mapping[str, Any]) -> Iterator[str]:

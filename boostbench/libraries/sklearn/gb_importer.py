@@ -21,6 +21,8 @@ from boostbench.libraries.sklearn.importing import (
     LOSSES,
     cart_tree,
     link_of,
+    loss_of,
+    noting_changes,
     reader_of,
     rows_kept,
     schema_of,
@@ -54,7 +56,7 @@ def ensemble_of(fitted: Any) -> Ensemble:
 
 def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
     refuse_settings(settings)
-    ensemble, given = ensemble_of(fitted), reader_of(fitted)
+    ensemble, given = ensemble_of(fitted), reader_of(fitted, loss=loss_of(fitted))
     classes = tuple(fitted.classes_) if is_classifier(fitted) else ()
     seed = given["random_state"]
     seed = int(seed) if isinstance(seed, int | np.integer) else None
@@ -82,9 +84,11 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         schema=schema_of(fitted),
         n_classes=len(classes),
         classes=classes,
+        may_lack=frozenset(["parameters"]),
         row_counts=fitted.estimators_[0, 0].tree_.n_node_samples,
         unsupported=(*_refusals(given, parameters), *untranslated(fitted, given, _HARMLESS)),
     )
+    model = noting_changes(model, fitted, given)
     if fitted.n_iter_no_change is not None and seed is not None:
         n_fitted = fitted.estimators_[0, 0].tree_.n_node_samples[0] if fitted.subsample == 1 else 0
         model = replace(model, fitted_rows=partial(rows_kept, fitted, seed, n_fitted))

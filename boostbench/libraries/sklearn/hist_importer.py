@@ -30,6 +30,8 @@ from boostbench.libraries.importing.translation import (
 from boostbench.libraries.sklearn.importing import (
     LOSSES,
     link_of,
+    loss_of,
+    noting_changes,
     reader_of,
     rows_kept,
     schema_of,
@@ -68,7 +70,8 @@ def ensemble_of(fitted: Any) -> Ensemble:
 
 def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedModel:
     refuse_settings(settings)
-    ensemble, given, levels = ensemble_of(fitted), reader_of(fitted), _levels(fitted)
+    ensemble, levels = ensemble_of(fitted), _levels(fitted)
+    given = reader_of(fitted, loss=loss_of(fitted))
     classes = tuple(fitted.classes_) if is_classifier(fitted) else ()
     seed = given["random_state"]
     parameters = {
@@ -107,13 +110,15 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         schema=schema_of(fitted, categorical=tuple(levels), levels=by_code),
         n_classes=len(classes),
         classes=classes,
+        class_weight=given["class_weight"] if classes else None,
         unsupported=(*_refusals(given), *untranslated(fitted, given, _HARMLESS)),
-        may_lack=frozenset(["parameters"] if fitted.warm_start else []),
+        may_lack=frozenset(["parameters"]),
         row_counts=ensemble.trees[0].cover,
         cover_is_rows=True,
         library_edges=[None if i in levels else next(edges) for i in range(fitted.n_features_in_)],
         on_data=partial(_with_cuts, seed=int(fitted._random_seed)),
     )
+    model = noting_changes(model, fitted, given)
     if fitted.do_early_stopping_ and fitted.validation_fraction is not None:
         n_fitted = ensemble.trees[0].cover[0]
         model = replace(

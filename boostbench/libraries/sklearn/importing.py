@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import train_test_split
 
 from boostbench.errors import InputError
+from boostbench.libraries.importing.imported import ImportedModel
 from boostbench.libraries.importing.schema import Schema
 from boostbench.libraries.importing.translation import Reader
 from reference_impl.arrays import Floats, Integers
@@ -23,18 +24,48 @@ LOSSES = {
     "log_loss": None,  # logistic or softmax, by the number of classes
     "exponential": "exponential",
 }
+_LOSS_NAMES = {
+    "HalfSquaredError": "squared_error",
+    "AbsoluteError": "absolute_error",
+    "HuberLoss": "huber",
+    "PinballLoss": "quantile",
+    "HalfPoissonLoss": "poisson",
+    "HalfGammaLoss": "gamma",
+    "HalfBinomialLoss": "log_loss",
+    "HalfMultinomialLoss": "log_loss",
+    "ExponentialLoss": "exponential",
+}
+
+
+def loss_of(fitted: Any) -> Any:
+    """The loss that it was fitted to and predicts by, whatever has been set since."""
+    if not isinstance(fitted.loss, str):
+        return fitted.loss
+    return _LOSS_NAMES.get(type(fitted._loss).__name__, fitted.loss)
 
 
 def link_of(fitted: Any) -> Link:
     if not is_classifier(fitted):
-        return "log" if fitted.loss in ("poisson", "gamma") else "identity"
-    if fitted.loss == "exponential":
+        return "log" if loss_of(fitted) in ("poisson", "gamma") else "identity"
+    if loss_of(fitted) == "exponential":
         return "half_logit"
     return "logit" if len(fitted.classes_) == 2 else "softmax"
 
 
-def reader_of(estimator: Any) -> Reader:
-    return Reader(estimator.get_params(deep=False))
+def reader_of(estimator: Any, **recorded: Any) -> Reader:
+    """Its parameters. Those that its fit recorded come before those that it now states."""
+    return Reader(estimator.get_params(deep=False) | recorded)
+
+
+def noting_changes(model: ImportedModel, estimator: Any, given: Reader) -> ImportedModel:
+    """A model that states other parameters than it was fitted with is audited, but cannot pass."""
+    for name, stated in estimator.get_params(deep=False).items():
+        if (recorded := given.values[name]) is not stated and recorded != stated:
+            reason = (
+                f"it was fitted with {name}={recorded} and states {stated}, as after set_params"
+            )
+            model = model.proving_only(model.details.provable, reason)
+    return model
 
 
 def untranslated(estimator: Any, given: Reader, harmless: Collection[str]) -> Iterator[str]:
