@@ -4,7 +4,7 @@ A cause is named only on evidence: a fact, found in the models or their data, wh
 the trees differ at that place. Each function here looks for one, and the first that is found wins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,11 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boostbench.crosscheck.audit import audit_model
+from boostbench.crosscheck.audit.inputs import leaf_of_rows, rows_by_node
 from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.diff.difference import Difference, in_digits, told_apart
 from boostbench.crosscheck.diff.pair import ROUNDING, Pair, holds_base_score_in_leaves
-from boostbench.crosscheck.diff.parameters import differ_only_in
+from boostbench.crosscheck.diff.parameters import (
+    differ_only_in,
+    differing_parameters,
+    have_one_recipe,
+)
 from boostbench.crosscheck.divergence import children, paired_nodes, path_to, raised
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
@@ -29,6 +34,7 @@ from reference_impl.model import Tree
 ORDINALS = ("first", "second")
 _COLUMN_SHARES = ("colsample_bytree", "colsample_bylevel", "colsample_bynode")
 _BINNING = {"max_bins", "min_samples_bin"}
+_CLASS_WEIGHTS = {"scale_pos_weight", "is_unbalance", "class_weight", "class_weights"}
 _FEWEST_THRESHOLDS = 5  # fewer could lie on the edges of other rows by chance
 
 
@@ -75,8 +81,7 @@ class Evidence:
     @property
     def may_hold_base_score(self) -> bool:
         """Whether the leaves have a base score added to them."""
-        is_first = self.index < self.pair.models[0].ensemble.trees_per_round
-        return is_first and any(map(holds_base_score_in_leaves, self.pair.models))
+        return self.is_first_round and any(map(holds_base_score_in_leaves, self.pair.models))
 
     @property
     def have_one_loss(self) -> bool:
@@ -93,12 +98,62 @@ class Evidence:
         one, other = (getattr(t, figure)[at] for t, at in zip(self.trees, nodes, strict=True))
         return bool(one > 0 and abs(one - other) <= ROUNDING * one)
 
+    @property
+    def is_first_round(self) -> bool:
+        return self.index < self.pair.models[0].ensemble.trees_per_round
+
+    @property
+    def part_rows_alike(self) -> bool:
+        """Whether two thresholds on one feature did so in training, by the models' records."""
+        if self.difference.what != "threshold":
+            return False
+        lefts = [children(tree, at)[0] for tree, at in zip(self.trees, self.nodes, strict=True)]
+        return self.agree_in("cover", self.nodes) and self.agree_in("cover", lefts)
+
+    @cached_property
+    def n_rows_against_records(self) -> int:
+        """Training rows that lie between two thresholds which are recorded to part them alike."""
+        if self.X is None or not self.part_rows_alike:
+            return 0
+        tree, node, X = self.pair.models[0].ensemble.trees[self.index], self.nodes[0], self._seen(0)
+        values = X[rows_by_node(tree, X, np.arange(len(X)))[node], tree.feature[node]]
+        low, high = sorted(t.threshold[at] for t, at in zip(self.trees, self.nodes, strict=True))
+        n_between = int(np.sum((low < values) & (values <= high)))
+        # New rows may well lie there, and so may those that a sample left out.
+        if n_between and (any(map(self._counts_these_rows, (0, 1))) or self.only_pass is not None):
+            return n_between
+        return 0
+
+    def _seen(self, side: int) -> Floats:
+        assert self.X
+        return np.asarray(self.pair.models[side].ensemble.view.apply(self.X[side]), np.float64)
+
+    def _counts_these_rows(self, side: int) -> bool:
+        """Without weights or sampling, a first tree's covers are in the ratio of its rows."""
+        tree, X = self.pair.models[side].ensemble.trees[0], self._seen(side)
+        counts = np.bincount(leaf_of_rows(tree, X), minlength=len(tree.cover))[tree.is_leaf]
+        covers = tree.cover[tree.is_leaf]
+        is_in_ratio = np.allclose(counts * covers.sum(), covers * len(X), 10 * ROUNDING, 0)
+        return bool(is_in_ratio and np.count_nonzero(covers) > 2)
+
+    @cached_property
+    def own_audits(self) -> tuple[str, str]:
+        return self._audit(0, 0), self._audit(1, 1)
+
+    @property
+    def only_pass(self) -> int | None:
+        """The model whose tree the audit passes, if it fails the other's."""
+        return self.own_audits.index("pass") if {*self.own_audits} == {"pass", "fail"} else None
+
     def passes_audit(self, rules_of: int, tree_of: int, **parameters: Any) -> bool:
         """Whether one model's rules allow either's tree, after the trees that they share."""
+        return self._audit(rules_of, tree_of, **parameters) == "pass"
+
+    def _audit(self, rules_of: int, tree_of: int, **parameters: Any) -> str:
         own, source = self.pair.sides[rules_of], self.pair.sides[tree_of]
         ensemble = own.model.ensemble
         if self.X is None or self.y is None or not np.array_equal(own.columns, source.columns):
-            return False
+            return "unsupported"
         tree = source.model.ensemble.trees[self.index]
         if self.index < ensemble.trees_per_round:
             tree = raised(tree, source.moved - own.moved)
@@ -107,9 +162,8 @@ class Evidence:
         model = replace(own.model, ensemble=replace(ensemble, trees=tuple(trees)))
         with suppress(UnsupportedError):
             y = model.encode_labels(self.y)
-            outcome = audit_model(model.with_parameters(**parameters), self.X[rules_of], y)
-            return outcome.status == "pass"
-        return False
+            return audit_model(model.with_parameters(**parameters), self.X[rules_of], y).status
+        return "unsupported"
 
 
 def cause_of(evidence: Evidence) -> Cause | None:
@@ -123,6 +177,24 @@ def cause_of(evidence: Evidence) -> Cause | None:
         return Cause("number of rounds", f"{shared}, and one model goes on from there.")
     searches = _IN_TREES if difference.node is not None else (_loss, _base_score)
     return next(filter(None, (search(evidence) for search in searches)), None)
+
+
+def clues(evidence: Evidence) -> Iterator[str]:
+    """What is known where no cause is shown."""
+    if n_rows := evidence.n_rows_against_records:
+        yield (
+            f"The two splits record the same covers, yet {n_rows:,} of these training rows lie "
+            "between them: a threshold was edited, or one model saw other values of that feature."
+        )
+    elif evidence.y is None:
+        yield "The training rows, with --target, may show one."
+    elif (side := evidence.only_pass) is not None:
+        is_known = evidence.pair.models[1 - side].keeps_parameters
+        others = "other data" if is_known else "other data or parameters"
+        yield (
+            f"On these rows the audit passes the {ORDINALS[side]}'s tree, and not the "
+            f"{ORDINALS[1 - side]}'s: that was trained with {others}, or edited."
+        )
 
 
 def _loss(evidence: Evidence) -> Cause | None:
@@ -144,13 +216,14 @@ def _base_score(evidence: Evidence) -> Cause | None:
         if evidence.difference.what != "base score":
             return None
         return Cause("base score", "The trees agree, so every raw score moves by the same amount.")
-    if evidence.index >= pair.models[0].ensemble.trees_per_round:
+    if not evidence.is_first_round:
         return None
     if pair.base_scores_differ:
         starts = told_apart(lambda side, digits: in_digits(pair.sides[side].base_score, digits))
-        return Cause(
-            "base score", "The models start from {} and from {}".format(*starts) + f"{follows}."
-        )
+        shown = "The models start from {} and from {}".format(*starts) + f"{follows}."
+        if have_one_recipe(pair) and pair.stated("start_score") == (None, None):
+            shown += " Each worked that out from its rows' labels and weights, which may differ."
+        return Cause("base score", shown + _may_hold_out(pair))
     if not evidence.may_hold_base_score:
         return None
     shifts = evidence.leaves[1] - evidence.leaves[0]
@@ -168,6 +241,48 @@ def _base_score(evidence: Evidence) -> Cause | None:
         )
         return Cause("base score", f"{fixed}{follows}.")
     return None
+
+
+def _class_weights(evidence: Evidence) -> Cause | None:
+    """They move the first round's gradients, covers and base score, just as other data would."""
+    pair = evidence.pair
+    names = differing_parameters(pair).keys() & _CLASS_WEIGHTS
+    if not (names and evidence.is_first_round and all(model.n_classes for model in pair.models)):
+        return None
+    covers = [tree.cover[tree.is_leaf].sum() for tree in evidence.trees]
+    if np.isclose(covers[0], covers[1], ROUNDING, 0) and not pair.base_scores_differ:
+        return None  # they may change nothing, as when the classes are balanced already
+    return Cause("class weights", f"The models weigh the classes differently, by {min(names)}.")
+
+
+def _held_out_rows(evidence: Evidence) -> Cause | None:
+    models = evidence.pair.models
+    if evidence.y is None or not evidence.is_first_round or not any(m.fitted_rows for m in models):
+        return None
+    kept = []
+    for model in models:
+        try:
+            y = model.encode_labels(evidence.y)
+            rows = model.fitted_rows(y) if model.fitted_rows else np.arange(len(y))
+        except (InputError, UnsupportedError):
+            return None
+        leaves = model.ensemble.trees[0].is_leaf
+        if model.row_counts is None or model.row_counts[leaves].sum() != len(rows):
+            return None
+        kept.append(rows)
+    n_common = len(np.intersect1d(kept[0], kept[1]))
+    if n_common == len(kept[0]) == len(kept[1]):
+        return None
+    return Cause(
+        "held-out rows",
+        f"Early stopping holds out rows at random. The first was fitted to {len(kept[0]):,} of "
+        f"these rows and the second to {len(kept[1]):,}, with {n_common:,} in common.",
+    )
+
+
+def _may_hold_out(pair: Pair) -> str:
+    is_possible = any(model.fitted_rows for model in pair.models)
+    return " Early stopping may have held out other rows, by random_state." * is_possible
 
 
 def _rows(evidence: Evidence) -> Cause | None:
@@ -192,13 +307,17 @@ def _rows(evidence: Evidence) -> Cause | None:
         )
         and not pair.base_scores_differ
     )
-    is_sampled = any(_samples_rows(model, is_constant) for model in models)
+    # One release and one seed draw the same sample from the same table.
+    draw_alike = have_one_recipe(pair) and bool(models[0].release)
+    is_sampled = not draw_alike and any(_samples_rows(model, is_constant) for model in models)
     if (is_sampled or is_one_table) and not pair.base_scores_differ:
         return Cause(
             "sampled rows", f"Tree {index} was grown on different samples of rows. {shown}."
         )
     return Cause(
-        "training data", f"Tree {index} was grown on different rows, labels or weights. {shown}."
+        "training data",
+        f"Tree {index} was grown on different rows, labels or weights. {shown}."
+        + _may_hold_out(pair),
     )
 
 
@@ -271,6 +390,39 @@ def _scaling(evidence: Evidence) -> Cause | None:
     return Cause("learning rate", shown) if is_rate else None
 
 
+def _features(evidence: Evidence) -> Cause | None:
+    pair = evidence.pair
+    for side, (tree, node) in enumerate(zip(evidence.trees, evidence.nodes, strict=True)):
+        feature, own = tree.feature[node], pair.sides[side]
+        is_column = feature in own.columns[: own.model.schema.n_features]
+        if is_column and feature not in pair.sides[1 - side].columns:
+            lacking = f"The {ORDINALS[1 - side]} model has no feature {pair.names[feature]}."
+            return Cause("features", lacking)
+    return None
+
+
+def _units(evidence: Evidence) -> Cause | None:
+    """Trees go by a feature's order alone, so other units move nothing but its thresholds."""
+    if not evidence.part_rows_alike:
+        return None
+    pair, feature = evidence.pair, evidence.trees[0].feature[evidence.nodes[0]]
+    used = []
+    for side in pair.sides:
+        trees = map(side.tree, range(len(side.model.ensemble.trees)))
+        thresholds = np.unique(np.concatenate([t.threshold[t.feature == feature] for t in trees]))
+        used.append(thresholds[np.abs(thresholds) < np.finfo(np.float32).max])
+    if min(map(len, used)) < _FEWEST_THRESHOLDS:
+        return None
+    if max(each[0] for each in used) <= min(each[-1] for each in used):
+        return None
+    first, second = (f"from {each[0]:.6g} to {each[-1]:.6g}" for each in used)
+    return Cause(
+        "training data",
+        f"The two splits record the same covers, but the first model cuts {pair.names[feature]} "
+        f"{first}, and the second {second}: they saw it in other units.",
+    )
+
+
 def _tree_size(evidence: Evidence) -> Cause | None:
     if evidence.difference.what != "split or leaf":
         return None
@@ -288,17 +440,15 @@ def _tree_size(evidence: Evidence) -> Cause | None:
 
 
 def _bin_edges(evidence: Evidence) -> Cause | None:
-    if not evidence.are_splits:
+    if not evidence.are_splits or evidence.n_rows_against_records:
         return None
     pair, nodes = evidence.pair, evidence.nodes
-    if evidence.difference.what == "threshold":
-        lefts = [children(tree, at)[0] for tree, at in zip(evidence.trees, nodes, strict=True)]
-        if evidence.agree_in("cover", lefts) and evidence.agree_in("gain", nodes):
-            return Cause(
-                "bin edges",
-                "The two splits have the same gain and cover: "
-                "they part the training rows alike, at different edges.",
-            )
+    if evidence.part_rows_alike and evidence.agree_in("gain", nodes):
+        return Cause(
+            "bin edges",
+            "The two splits record the same gain and cover: "
+            "they parted the training rows alike, at different edges.",
+        )
     for side in (0, 1):
         if _is_off_the_edges(evidence, side):
             split = getattr(evidence.difference, ORDINALS[side])
@@ -361,7 +511,7 @@ def _is_off_the_edges(evidence: Evidence, side: int) -> bool:
 
 
 def _tie(evidence: Evidence) -> Cause | None:
-    if not evidence.are_splits:
+    if not evidence.are_splits or evidence.n_rows_against_records:
         return None
     if evidence.agree_in("gain", evidence.nodes) and evidence.agree_in("cover", evidence.nodes):
         gain = evidence.trees[0].gain[evidence.nodes[0]]
@@ -373,18 +523,21 @@ def _tie(evidence: Evidence) -> Cause | None:
 
 def _replay(evidence: Evidence) -> Cause | None:
     """On the training rows, the audit can tell which rules allow which tree."""
-    if not (evidence.passes_audit(0, 0) and evidence.passes_audit(1, 1)):
+    if evidence.own_audits != ("pass", "pass"):
         return None
+    changed = {k: v for k, v in evidence.pair.changed_parameters.items() if k != "n_estimators"}
+    if not np.array_equal(evidence.pair.sides[0].columns, evidence.pair.sides[1].columns):
+        return _other_columns(evidence.pair, bool(changed))
     if evidence.passes_audit(0, 1) or evidence.passes_audit(1, 0):
         return Cause(
             "tie", "The two trees are equally good: by one model's rules, the audit passes both."
         )
-    changed = {k: v for k, v in evidence.pair.changed_parameters.items() if k != "n_estimators"}
     for name, (_, value) in changed.items():
         if evidence.passes_audit(0, 1, **{name: value}):
+            shown = f"{value:.7g}" if isinstance(value, float) else value
             return Cause(
                 "parameters",
-                f"With {name}={value}, as the reference names it, "
+                f"With {name}={shown}, as the reference names it, "
                 "the audit passes the second's tree by the first's rules.",
             )
     proven = "The audit passes each tree on these rows, but neither by the other model's"
@@ -395,7 +548,21 @@ def _replay(evidence: Evidence) -> Cause | None:
     return Cause("library's rules", f"{proven} rules, though no parameter differs.")
 
 
+def _other_columns(pair: Pair, have_other_parameters: bool) -> Cause | None:
+    """Neither tree can be tried by the other's rules, but one thing alone may differ."""
+    one, other = (side.columns[: side.model.schema.n_features].tolist() for side in pair.sides)
+    proven = "The audit passes each tree on these rows, and only the"
+    if one == other:  # they hold other target statistics
+        is_shown = have_other_parameters and pair.models[0].library == pair.models[1].library
+        return Cause("parameters", f"{proven} parameters differ.") if is_shown else None
+    if not have_one_recipe(pair):
+        return None
+    if sorted(one) == sorted(other):
+        return Cause("order of columns", f"{proven} order differs. It decides draws and ties.")
+    return Cause("features", f"{proven} features that the models were given differ.")
+
+
 _IN_TREES: tuple[Callable[[Evidence], Cause | None], ...] = (
-    *(_loss, _rows, _base_score, _scaling, _draws, _tree_size),
-    *(_bin_edges, _tie, _replay),
+    *(_loss, _class_weights, _held_out_rows, _rows, _base_score, _scaling, _features, _draws),
+    *(_tree_size, _units, _bin_edges, _tie, _replay),
 )

@@ -11,9 +11,8 @@ from boostbench.libraries.importing.schema import label_text
 from reference_impl.conventions import convention_of
 
 # What the libraries call their seeds, and the numbers of rounds and threads.
-_INCIDENTAL = re.compile(
-    r".*seed|random_state|(num_)?iterations|n_estimators|max_iter|num_trees|n_jobs|.*thread.*"
-)
+_ROUNDS = re.compile(r"(num_)?iterations|n_estimators|max_iter|num_trees")
+_INCIDENTAL = re.compile(rf".*seed|random_state|{_ROUNDS.pattern}|n_jobs|.*thread.*")
 
 
 def differ_only_in(pair: Pair, allowed: Collection[str]) -> bool:
@@ -26,6 +25,20 @@ def differ_only_in(pair: Pair, allowed: Collection[str]) -> bool:
     return bool(changed) and changed <= set(allowed) and is_all
 
 
+def have_one_recipe(pair: Pair) -> bool:
+    """Whether the same data would have given both the same first trees."""
+    first, second = pair.models
+    # XGBoost lists the base score that it worked out.
+    changed = differing_parameters(pair).keys() - {"base_score"}
+    return (
+        (first.library, first.release) == (second.library, second.release)
+        and first.keeps_parameters
+        and second.keeps_parameters
+        and pair.changed_parameters.keys() <= {"n_estimators"}
+        and all(map(_ROUNDS.fullmatch, changed))
+    )
+
+
 def differing_parameters(pair: Pair) -> dict[str, list[Any]]:
     """By the library's own names; between libraries, by the reference's."""
     first, second = pair.models
@@ -34,7 +47,7 @@ def differing_parameters(pair: Pair) -> dict[str, list[Any]]:
     # A name that one lacks was left unset, unless its release or its file has no such name.
     are_alike = all(
         getattr(first, fact) == getattr(second, fact) for fact in ("release", "keeps_parameters")
-    )
+    ) and bool(first.classes) == bool(second.classes)
     one, other = first.parameters, second.parameters
     names = {*one, *other} if are_alike else one.keys() & other.keys()
     values = {name: [_plain(one.get(name)), _plain(other.get(name))] for name in sorted(names)}

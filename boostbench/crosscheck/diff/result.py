@@ -1,14 +1,14 @@
 """The whole answer about two models."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boostbench.crosscheck.audited_model import predictions_of
-from boostbench.crosscheck.diff.causes import ORDINALS, Evidence, cause_of
+from boostbench.crosscheck.diff.causes import ORDINALS, Evidence, cause_of, clues
 from boostbench.crosscheck.diff.difference import Difference, first_difference
 from boostbench.crosscheck.diff.excerpt import excerpt
 from boostbench.crosscheck.diff.pair import Pair
@@ -57,7 +57,7 @@ def diff_models(
     first: ImportedModel, second: ImportedModel, X: Any = None, y: Any = None, X_second: Any = None
 ) -> ModelDiff:
     """X is a user's table. Where the two read one file differently, the second has `X_second`."""
-    pair, encoded = Pair.of(first, second), None
+    pair, encoded = Pair.of(_as_it_predicts(first), _as_it_predicts(second)), None
     if X is not None:
         encoded = [first.encode(X), second.encode(X if X_second is None else X_second)]
         if not len(encoded[0]):
@@ -66,14 +66,14 @@ def diff_models(
         raise InputError("a target needs features, with a row for each of its values")
 
     difference = first_difference(pair)
-    cause = difference and cause_of(Evidence(pair, difference, encoded, y))
+    evidence = difference and Evidence(pair, difference, encoded, y)
+    cause = evidence and cause_of(evidence)
     changes = _changes(pair, encoded) if encoded else {}
     notes = list(_notes(pair))
     if encoded and not changes:
         notes.append("The models predict different kinds of answer, so no rows are compared.")
-    if difference and difference.node is not None and not cause:
-        more = "" if y is not None else " The training rows, with --target, may show one."
-        notes.append(f"No cause could be shown.{more}")
+    if evidence and evidence.difference.node is not None and not cause:
+        notes.append(" ".join(["No cause could be shown.", *clues(evidence)]))
     return ModelDiff(
         identical=difference is None,
         sentence=_sentence(pair, difference, cause.name if cause else None),
@@ -86,6 +86,12 @@ def diff_models(
         notes=notes,
         **changes,
     )
+
+
+def _as_it_predicts(model: ImportedModel) -> ImportedModel:
+    if model.best_rounds and model.stops_at_best:
+        return replace(model, ensemble=model.ensemble.first(model.best_rounds))
+    return model
 
 
 def _sentence(pair: Pair, difference: Difference | None, cause: str | None) -> str:
@@ -121,6 +127,14 @@ def _notes(pair: Pair) -> Iterator[str]:
         label = LIBRARIES[pair.models[ORDINALS.index(lacking[0])].library].label
         who = "Neither model keeps" if lacking[1:] else f"The {lacking[0]} model does not keep"
         yield f"{who} all of its parameters, since {label} leaves most out of a file."
+    for ordinal, model in zip(ORDINALS, pair.models, strict=True):
+        if model.best_rounds:
+            how = (
+                "An estimator saved it and would predict with those alone, so no more are compared"
+                if model.stops_at_best
+                else "A Booster predicts with the later ones too, so all are compared"
+            )
+            yield f"Early stopping chose {model.best_rounds:,} of the {ordinal}'s rounds. {how}."
     if len({bool(model.schema.names) for model in pair.models}) > 1:
         yield "Only one model names its features, so they are matched by position."
 

@@ -124,6 +124,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         may_lack.add("parameters")
     if _keeps_leaves_alike(learner):
         may_lack.add("rates")
+    attributes, n_trees = learner.get("attributes", {}), len(ensemble.trees)
+    best_rounds = int(attributes.get("best_iteration", -1)) + 1
     model = ImportedModel(
         library="xgboost",
         release=".".join(map(str, release)),
@@ -134,6 +136,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,
         n_classes=n_classes,
+        best_rounds=best_rounds if 0 < best_rounds * ensemble.trees_per_round < n_trees else 0,
+        stops_at_best="scikit_learn" in attributes,  # the mark of an estimator's save_model
         unsupported=tuple(unsupported),
         missing=missing,
         may_lack=frozenset(may_lack),

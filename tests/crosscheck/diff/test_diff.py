@@ -127,6 +127,67 @@ def test_other_rows_are_not_called_a_sample_nor_bins():
     assert boostbench.diff(fit("lightgbm"), fit("lightgbm", X, y[::-1]), X, y).cause is None
 
 
+def test_one_seed_on_two_tables_is_not_called_a_sample():
+    bagged = {"subsample": 0.7, "subsample_freq": 1}
+    models = fit("lightgbm", **bagged), fit("lightgbm", X[:500], y[:500], **bagged)
+    assert boostbench.diff(*models).cause == "training data"
+
+
+@pytest.mark.parametrize("weighted", [{"scale_pos_weight": 3}, {"class_weight": "balanced"}])
+def test_class_weights_are_not_called_other_data(weighted):
+    usual = MAKERS["lightgbm"][1]
+    models = [LGBMClassifier(**usual, **each).fit(X, y > 12) for each in ({}, weighted)]
+    result = boostbench.diff(*models)
+    assert (result.cause, result.parameters.keys()) == ("class weights", weighted.keys())
+
+
+def test_early_stopping_holds_out_other_rows():
+    models = [fit("hist", early_stopping=True, random_state=seed) for seed in (0, 1)]
+    assert boostbench.diff(*models, X, y).cause == "held-out rows"
+    assert "Early stopping" in boostbench.diff(*models).evidence
+
+
+def test_a_file_ends_at_the_best_round_if_an_estimator_saved_it(tmp_path):
+    model = XGBRegressor(**MAKERS["xgboost"][1], early_stopping_rounds=2)
+    model.fit(X, y, eval_set=[(X, y[::-1])], verbose=False)
+    assert boostbench.diff(model, saved(model, tmp_path / "estimator.json")).identical
+    result = boostbench.diff(model, saved(model.get_booster(), tmp_path / "booster.json"))
+    assert result.cause == "number of rounds"
+    assert any("Early stopping chose 1 of the second's" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_other_units_are_not_called_bins(library):
+    result = boostbench.diff(fit(library), fit(library, X.assign(**{"net pay": X["net pay"] + 50})))
+    assert result.cause == "training data"
+    assert "other units" in result.evidence
+
+
+def test_an_edited_threshold_is_not_called_a_bin_edge(tmp_path):
+    first = saved(fit("xgboost"), tmp_path / "first.json")
+    stored = json.loads(first.read_text())
+    stored["learner"]["gradient_booster"]["model"]["trees"][3]["split_conditions"][0] += 0.1
+    (tmp_path / "second.json").write_text(json.dumps(stored))
+    result = boostbench.diff(first, tmp_path / "second.json", X)
+    assert (place(result), result.cause) == ((3, 0, "threshold"), None)
+    assert f"{result.rows_changed} of these training rows" in result.notes[-1]
+
+
+def test_a_renamed_feature_is_not_called_a_tie():
+    renamed = X.rename(columns={"net pay": "pay"})
+    assert boostbench.diff(fit("hist"), fit("hist", renamed)).cause == "features"
+
+
+def test_catboosts_order_of_columns_is_not_called_a_parameter():
+    result = boostbench.diff(fit("catboost"), fit("catboost", X.iloc[:, ::-1]), X, y)
+    assert (result.cause, result.parameters) == ("order of columns", {})
+
+
+def test_the_tree_that_does_not_follow_from_the_rows_is_named():
+    result = boostbench.diff(fit("lightgbm"), fit("lightgbm", X, y[::-1]), X, y)
+    assert "passes the first's tree, and not the second's" in result.notes[-1]
+
+
 def test_the_training_rows_show_which_parameter_it_was():
     result = boostbench.diff(fit("lightgbm"), fit("lightgbm", lambda_l2=3, max_depth=30), X, y)
     assert result.cause == "parameters"
