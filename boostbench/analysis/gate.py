@@ -7,7 +7,7 @@ more repeats, once the whole interval lies on one side of the limit.
 
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -109,6 +109,7 @@ class Gate:
         if len(base) == 1 and rise.mean + _READING_MIB <= allowed * unit:
             rise = Estimate(rise.mean, rise.mean - _READING_MIB, rise.mean + _READING_MIB)
         ratio = _as_ratio(rise, unit)
+        ratio = replace(ratio, low=max(ratio.low, 0))
         return Measure.judged("fit_memory_mib", case, means, ratio, allowed, len(base))
 
     def score(

@@ -148,7 +148,9 @@ def install(library: str, release: str) -> Release:
         built = (
             None if is_source else next((p for p in packages if (p / "__init__.py").exists()), None)
         )
-        identity, requirement = _hash_files(built or path), str(path)
+        # A library's Python package is compiled from the sources beside it.
+        sources = path.parent if is_source and path.name == "python-package" else path
+        identity, requirement = _hash_files(built or sources), str(path)
     else:
         raise InputError(f"{library}@{release} names neither a version nor a wheel or a folder")
 

@@ -74,7 +74,7 @@ def _first_changed(bisection: Summary | None) -> str:
         return ""
     first, untested = bisection["first_changed"]["release"], bisection["untested"]
     doubt = f", unless it is {' or '.join(untested)}, which could not be tested" * bool(untested)
-    return f" The first release that has regressed is {first}{doubt}."
+    return f" The first release that fails the check is {first}{doubt}."
 
 
 def explanations(summary: Summary) -> list[str]:
@@ -112,9 +112,9 @@ def bisection_lines(summary: Summary) -> list[str]:
     if not (bisection := summary["bisection"]):
         return []
     first, last = bisection["first_changed"], bisection["last_unchanged"]
-    lines = [f"Release {last} has not regressed, and {first['release']} {first['reason']}."]
-    if first["model_change"] != summary["model_change"]:
-        lines += [f"In {first['release']}: {line}" for line in model_lines(first["model_change"])]
+    lines = [f"Release {last} shows none of that, and {first['release']} {first['reason']}."]
+    if first["model_change"] not in (None, summary["model_change"]):
+        lines += [f"With {first['release']} as the head:", *model_lines(first["model_change"])]
     return lines
 
 
@@ -271,15 +271,13 @@ def _tests(summary: Summary) -> Iterator[tuple[str, str, str, str]]:
 
 
 def page_variables(summary: Summary) -> dict[str, Any]:
-    first = summary["bisection"] and summary["bisection"]["first_changed"]
-    is_other = first and first["model_change"] != summary["model_change"]
     return {
         "sides": {side: _side(summary, side) for side in ("base", "head")},
         "chart": _chart(summary),
         "headings": HEADINGS,
         "tables": [(about(case), rows) for case, rows in tables(summary)],
         "model": model_lines(summary["model_change"]),
-        "first_model": model_lines(first["model_change"]) if is_other else [],
+        "bisection": bisection_lines(summary),
         "remarks": problems(summary),
     }
 

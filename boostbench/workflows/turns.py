@@ -115,9 +115,10 @@ class Turns:
             self.score()
 
     def score(self) -> None:
-        """On the folds that both have fitted."""
+        """On the folds that both have fitted. One of several says nothing of the others."""
         splits = self.case.splits[: len(self.base)]
-        if not splits or "score" not in self.watched or self.measures["score"].pairs:
+        is_too_few = len(splits) < min(2, len(self.case.splits))
+        if is_too_few or "score" not in self.watched or self.measures["score"].pairs:
             return
         scheme = replace(self.case.scheme, splits=splits)
         base, head = (

@@ -1,5 +1,6 @@
 """`boostbench bench`, and the front page that `boostbench report` puts over a folder of runs."""
 
+import os
 import statistics
 from pathlib import Path
 from urllib.parse import urlparse
@@ -67,3 +68,14 @@ def test_an_unknown_suite_is_refused_before_anything_is_written(command, tmp_pat
         in command("bench", "--suite", "thread", status=2, cwd=tmp_path).error
     )
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif("BOOSTBENCH_FETCH" not in os.environ, reason="it downloads releases")
+def test_a_librarys_releases_take_turns(command, tmp_path):
+    flags = ("--libraries", "lightgbm", "--repeats", 2, "--threads", 1, "--out", tmp_path)
+    (suite,) = command("bench", "--suite", "versions", *flags, "--json").json()["suites"]
+    assert suite["releases"][0]["versions"] == ["4.0.0", "4.2.0"]
+    with Store(tmp_path / "versions") as store:
+        table = store.results()
+    assert table.column("repeat") == sorted(table.column("repeat"))
+    assert all(each.entrant == f"lightgbm@{each.version}" for each in table)

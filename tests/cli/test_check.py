@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boostbench
+from boostbench.libraries import entrants
 from boostbench.libraries.entrants import releases_between
 from boostbench.libraries.registry import resolve
 from boostbench.report import check as report
@@ -115,9 +116,10 @@ def test_one_library_against_itself_is_fitted_twice_and_inconclusive_without_tim
 
 def test_a_head_that_fails_has_regressed(tmp_path):
     head = build(tmp_path, "\ndef train(*_): raise RuntimeError('broken')")
-    found = boostbench.check(FRAME, "y", base="lightgbm", head=head, **SMALL)
+    found = boostbench.check(FRAME, "y", base="lightgbm", head=head, **SMALL, out=tmp_path / "o")
     assert (found.status, found.same_model) == ("regressed", None)
     assert "the head failed: RuntimeError: broken" in repr(found)
+    assert '<failure message="RuntimeError: broken"' in (tmp_path / "o" / "junit.xml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -154,6 +156,15 @@ def test_two_checkouts_each_import_their_own_modules(tmp_path, monkeypatch):
     assert [model.constant for model in models] == [1, 2, 1, 2]
 
 
+def test_a_python_package_is_built_anew_when_the_sources_beside_it_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(entrants, "_install_with_uv", lambda _, target: target.mkdir())
+    (package := tmp_path / "checkout" / "python-package").mkdir(parents=True)
+    (package / "pyproject.toml").touch()
+    before = entrants.install("xgboost", str(package))
+    (package.parent / "tree.cc").touch()
+    assert entrants.install("xgboost", str(package)).folder != before.folder
+
+
 def test_a_file_of_the_users_is_not_replaced(tmp_path):
     (tmp_path / "junit.xml").write_text("<testsuites/>")
     with pytest.raises(ValueError, match="did not write it"):
@@ -182,7 +193,7 @@ def test_releases_are_listed_in_order_without_the_ends(index):
         releases_between("xgboost", "1", "2")
 
 
-matrix_only = pytest.mark.skipif("BOOSTBENCH_FETCH" not in os.environ, reason="it is slow")
+matrix_only = pytest.mark.skipif("BOOSTBENCH_FETCH" not in os.environ, reason="slow, or a download")
 
 
 @matrix_only
@@ -219,3 +230,10 @@ def test_a_pipelines_booster_is_compared_if_the_base_repeats_itself(seed, same_m
     found = boostbench.check(FRAME, "y", **sides, folds=3, same_model=True)
     assert found.same_model is same_model
     assert seed is None or found.model_change["cause"] == "learning rate"
+
+
+@matrix_only
+def test_lightgbm_3_can_be_the_base():
+    sides = {"base": "lightgbm@3.3.5", "head": "lightgbm@4.1.0", "loss": "quantile:0.9"}
+    found = boostbench.check("diabetes", **sides, **SMALL, same_model=True, bisect=True)
+    assert (found.first_changed, found.model_change["not_compared"]) == ("4.1.0", None)

@@ -187,9 +187,14 @@ class LightGBM(Adapter):
                 yield inverse_link(raw)
 
     def read_back(self, model: Any) -> dict[str, Any]:
-        # A booster that was loaded reports the library's settings, not just those it was given.
-        loaded = type(model)(model_str=model.model_to_string(num_iteration=1))
-        saved = loaded._get_loaded_param()  # before 4.7, `params` is empty after loading a string
+        from boostbench.libraries.lightgbm.parameters import stored_parameters
+
+        # The text has the library's settings, not just those it was given. From 4.0, it types them.
+        text = model.model_to_string(num_iteration=1)
+        is_typed = hasattr(model, "_get_loaded_param")  # `params` stays empty before 4.7
+        saved = (
+            type(model)(model_str=text)._get_loaded_param() if is_typed else stored_parameters(text)
+        )
         in_force = {_usual_names().get(name, name): value for name, value in saved.items()}
         return in_force | {"n_estimators": self.n_rounds(model)}
 
@@ -262,11 +267,12 @@ def _require_gpu(device: str) -> None:
 def _usual_names() -> dict[str, str]:
     """Every alias → the name that the estimators declare or, failing that, the main one."""
     from lightgbm import LGBMModel
-    from lightgbm.basic import _ConfigAliases  # the only list of parameters that it offers
+
+    from boostbench.libraries.lightgbm.parameters import aliases_by_name
 
     declared = inspect.signature(LGBMModel).parameters.keys() - {"kwargs"}
     names = {name: name for name in declared}
-    for main, aliases in _ConfigAliases._get_all_param_aliases().items():
+    for main, aliases in aliases_by_name().items():
         usual = next((alias for alias in aliases if alias in declared), main)
         names |= dict.fromkeys(aliases, usual)
     return names

@@ -1,7 +1,7 @@
 """LightGBM's parameters, read from a model's text and put into the reference's words."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -56,7 +56,8 @@ def read_parameters(
 
     The text rounds numbers to six digits. A Booster that was trained here knows the rest.
     """
-    values = {**_defaults(), **stored}
+    # An old release lists neither, in a model or among its own defaults.
+    values = {"seed": 0, "data_sample_strategy": "bagging", **_defaults(), **stored}
     if values["boosting"] == "goss":  # as releases before 4 name it
         values |= {"boosting": "gbdt", "data_sample_strategy": "goss"}
     is_loaded = was_loaded(stored, passed)
@@ -241,7 +242,15 @@ def _defaults() -> dict[str, Any]:
     return stored_parameters(lightgbm.Booster(quiet, rows).model_to_string())
 
 
+def aliases_by_name() -> Mapping[str, Collection[str]]:
+    """The only list of parameters that it offers. Before 4.0 that holds only some of them."""
+    table = lightgbm.basic._ConfigAliases
+    if hasattr(table, "_get_all_param_aliases"):
+        return table._get_all_param_aliases()
+    return {name: [name] for name in _defaults()} | table.aliases
+
+
 @cache
 def _main_names() -> dict[str, str]:
-    aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases()
+    aliases = aliases_by_name()
     return {alias: name for name, others in aliases.items() for alias in others}

@@ -115,9 +115,10 @@ def read_parameters(
     stated = {_ALIASES.get(name, name): value for name, value in settings.items()}
     stated.pop("missing", None)  # an argument of the data, not of the booster
     # Before 2.0 the default search was exact, and only the absolute error found its base score.
-    earlier = {"tree_method": "exact"} if version < (2, 0) else {}
-    if stated.get("tree_method") == "auto":
-        stated |= earlier
+    is_early = version < (2, 0)
+    is_auto = stated.get("tree_method", values.get("tree_method", "auto")) == "auto"
+    earlier = {"tree_method": "exact"} if is_early and is_auto else {}
+    stated |= earlier if "tree_method" in stated else {}
     if stated or earlier:
         known = {*values, *xgboost.XGBModel().get_params(), *_NEUTRAL}
         for name in stated.keys() - known:
@@ -131,7 +132,7 @@ def read_parameters(
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
     if values["objective"] == "reg:linear":  # its name before 0.90, which still works
         values["objective"] = "reg:squarederror"
-    if "base_score" in stated or (earlier and values["objective"] != "reg:absoluteerror"):
+    if "base_score" in stated or (is_early and values["objective"] != "reg:absoluteerror"):
         values["boost_from_average"] = 0
     # In training, one setting gives both.
     if was_loaded and "max_delta_step" in values.keys() - stated.keys():
