@@ -51,7 +51,7 @@ def read_pairs(pairs: Sequence[Pair]) -> dict[str, Any]:
         (old, new), ratio = most["versions"], most["time"]["mean"]
         pace = f"{rough(max(ratio, 1 / ratio))} times as {'fast' if ratio < 1 else 'slowly'}"
         label = LIBRARIES[most["library"]].label
-        sentence += f" At the most, {label} {new} fitted {pace} as {old}."
+        sentence += f" In “{most['case']}”, {label} {new} fitted {pace} as {old}."
     return {"sentence": sentence, "releases": rows}
 
 

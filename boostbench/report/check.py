@@ -312,6 +312,7 @@ def _chart(summary: Summary) -> Markup:
         x = alt.X("change:Q", scale=scale, axis=axis)
         colours, markers, _ = zip(*_LOOKS.values(), strict=True)
         looks: dict[str, Any] = {"field": "status", "type": "nominal", "title": None}
+        looks["legend"] = alt.Legend(columns=3 if width == WIDE else 2)
         base = alt.Chart(alt.Data(values=points)).encode(
             alt.Y("row:N", sort=None, title=None, axis=alt.Axis(labelColor=INK, labelLimit=240)),
             alt.Color(**looks, scale=alt.Scale(domain=list(_LOOKS), range=colours)),

@@ -138,8 +138,9 @@ def _release_panels(cells: Sequence[Cell]) -> list[Markup]:
 
     def panel(field: str, title: str) -> Markup:
         is_time = field == "mean"
-        scale = alt.Scale(type="log" if is_time else "linear", nice=False, padding=8)
         ticks = log_ticks(min(row["low"] for row in rows), max(row["high"] for row in rows))
+        ends = [ticks[0], ticks[-1]]
+        scale = alt.Scale(type="log", domain=ends, nice=False) if is_time else alt.Scale(padding=8)
         spacing: dict[str, Any] = {"values": ticks} if is_time else {"tickCount": 3}
         x = alt.X(f"{field}:Q", scale=scale, axis=alt.Axis(title=title, format="~r", **spacing))
         colour, shape = (each.legend(None) for each in library_marks(list(oldest), WIDE))
