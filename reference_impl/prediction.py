@@ -2,6 +2,8 @@
 
 One row's walk is a chain of dependent loads with an unpredictable turn at each. Many rows side by
 side keep the processor busy, and a leaf is its own child, so that early arrivals simply wait.
+A tree with few nodes for its depth is *swept* instead: each split in turn is tested on all the
+rows, and moves those that stand at it. That is more tests, but they fill vector registers.
 
 The block's values are first copied to *slots*. A numeric feature has one slot in which missing
 values compare above every threshold and one in which they compare below. A categorical feature's
@@ -30,6 +32,8 @@ MISSING_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = 0, 1, 2
 MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
 DENSE_VALUES = 2**20  # a sparse matrix is made dense this many values at a time
 STEPS_WORTH_THREADS = 50_000
+# One step of a walk takes about as long as sweeping this many bytes of values.
+BYTES_A_STEP, ROWS_WORTH_SWEEPING = 64, 32
 PADDING = 2048  # numbers between two threads' scratch, so that neither prefetches the other's
 
 
@@ -46,7 +50,7 @@ class PackedTrees(Struct):
     table_start: Integers  # 0 at a numeric node
     goes_right: Integers  # the look-up tables
     value: Floats  # (n_nodes, width), with the tree's weight
-    root: Integers
+    root: Integers  # and last, the number of nodes
     depth: Integers
     output: Integers
     has_categories: Flags
@@ -92,7 +96,7 @@ class Predictor:
             table_start=tables.start,
             goes_right=tables.goes_right,
             value=np.ascontiguousarray(joined("value") * weights, np.float64),
-            root=roots.astype(np.uint32),
+            root=np.append(roots, len(feature)).astype(np.uint32),
             depth=np.zeros(len(trees), np.int64),
             output=np.array([tree.output for tree in trees], np.int64),
             has_categories=np.array([bool(tree.categories) for tree in trees]),
@@ -121,7 +125,7 @@ class Predictor:
         if len(X) * self.n_steps < STEPS_WORTH_THREADS:
             n_threads = 1
         blocks = np.empty((n_threads, len(packed.slot_feature) * BLOCK_ROWS + PADDING), X.dtype)
-        nodes = np.empty((n_threads, BLOCK_ROWS + PADDING), np.uint32)
+        nodes = np.empty((n_threads, 2 * BLOCK_ROWS + PADDING), np.uint32)
         with threads(n_threads):
             predict(packed, self.thresholds[X.dtype.name], strided(X), scores, blocks, nodes)
 
@@ -181,7 +185,7 @@ def measure_depths(packed: PackedTrees, depths: Integers) -> None:
     """Write each tree's depth. `depths` is scratch, by node, and comes as zeros."""
     tree = 0
     for node in range(len(depths)):
-        tree += tree + 1 < len(packed.root) and node == packed.root[tree + 1]
+        tree += node == packed.root[tree + 1]
         packed.depth[tree] = max(packed.depth[tree], depths[node])
         for child in packed.children[2 * node : 2 * node + 2]:
             if child != node:
@@ -226,8 +230,6 @@ def walk(
 ) -> None:
     """Take a block's rows from a tree's root to their leaves."""
     slot_start, children = packed.slot_start, packed.children
-    for row in range(len(nodes)):
-        nodes[row] = packed.root[tree]
     for _ in range(packed.depth[tree]):
         if packed.has_categories[tree]:
             for row in range(index(len(nodes))):
@@ -241,6 +243,38 @@ def walk(
                 node = index(nodes[row])
                 right = not block[slot_start[node] + index(row)] <= thresholds[node]
                 nodes[row] = children[index(2) * node + index(right)]
+
+
+@jit.kernel
+def sweep(
+    packed: PackedTrees, tree: int, thresholds: Floats, block: Floats, nodes: Integers, n_rows: int
+) -> None:
+    """What `walk` does, for a tree without categories. A child comes after its parent.
+
+    Rows move between the two halves of `nodes`. In place, the loop would compile to masked stores,
+    which are ten times slower on AMD's processors.
+    """
+    source = 0
+    for node in range(packed.root[tree], packed.root[tree + 1]):
+        left, right = packed.children[2 * node], packed.children[2 * node + 1]
+        if left == node:
+            continue
+        values, threshold, here = block[packed.slot_start[node] :], thresholds[node], np.uint32(node)
+        before, after = nodes[source:], nodes[BLOCK_ROWS - source :]
+        for row in range(index(n_rows)):
+            child = left if values[row] <= threshold else right
+            after[row] = child if before[row] == here else before[row]
+        source = BLOCK_ROWS - source
+    for row in range(index(n_rows if source else 0)):
+        nodes[row] = nodes[index(BLOCK_ROWS) + row]
+
+
+@jit.inlined
+def is_worth_sweeping(packed: PackedTrees, tree: int, n_rows: int, value_bytes: int) -> bool:
+    """Whether `sweep` applies, and is the quicker."""
+    n_splits = (packed.root[tree + 1] - packed.root[tree]) // 2
+    is_quicker = n_splits * value_bytes <= BYTES_A_STEP * packed.depth[tree]
+    return is_quicker and n_rows >= ROWS_WORTH_SWEEPING and not packed.has_categories[tree]
 
 
 @jit.kernel
@@ -259,8 +293,14 @@ def predict_rows(
         block_scores = scores[start : min(start + BLOCK_ROWS, last)]
         leaves = nodes[: len(block_scores)]
         fill_slots(packed, X, start, len(leaves), block)
-        for tree in range(len(packed.root)):
-            walk(packed, tree, thresholds, block, leaves)
+        for tree in range(len(packed.depth)):
+            root = packed.root[tree]
+            for row in range(len(leaves)):
+                leaves[row] = root
+            if is_worth_sweeping(packed, tree, len(leaves), block.itemsize):
+                sweep(packed, tree, thresholds, block, nodes, len(leaves))
+            else:
+                walk(packed, tree, thresholds, block, leaves)
             for column in range(index(packed.value.shape[1])):
                 output = index(packed.output[tree]) + index(column)
                 for row in range(index(len(leaves))):
