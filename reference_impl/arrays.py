@@ -1,9 +1,10 @@
-"""Names for the array types that pass between the stages, and two helps for sparse matrices."""
+"""Names for the array types that pass between the stages, and a few helps with their memory."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -16,6 +17,15 @@ Record: TypeAlias = Any
 
 NONE = -1  # in place of an index
 EPSILON = float(np.finfo(np.float64).eps)
+CACHE_LINE_BYTES = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """Zeros that begin on a cache line, with a line's room after their end."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(n_bytes + 2 * CACHE_LINE_BYTES, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE_BYTES
+    return memory[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 def column_of(X: Matrix, feature: int) -> Floats:

@@ -28,6 +28,7 @@ from reference_impl.arrays import (
     Numbers,
     Records,
     ZerosMissing,
+    aligned_zeros,
     column_of,
 )
 from reference_impl.conventions import Convention, SplitMethod
@@ -54,8 +55,9 @@ COVERED_SHARE = 0.99  # rarer categories get no bin, once the commoner ones hold
 DEFAULT_BIN_SHARE = 0.7  # LightGBM's bound for a dominant bin
 _INFINITY = np.array([np.inf])
 ZERO_WIDTH = float(np.float32(1e-35))  # what lies within this of zero shares zero's bin
-BLOCK_ROWS = 256
+BLOCK_ROWS = 128
 NARROW_EDGES = 256
+ROW_PADDING = 8  # bytes. Padded to a multiple of this, fewer rows straddle two cache lines
 
 NARROW, WIDE, SPARSE = 0, 1, 2
 # Narrow features lie a fixed number of histogram bins apart, which spares the hottest loop a
@@ -87,7 +89,7 @@ class BinnedMatrix(Struct):
 
     features: Records  # of FEATURE_INFO
     edges: Floats  # each bin's upper edge; its only value if splits are exact; or its category
-    narrow_by_row: Integers  # (n_rows, n_narrow) uint8
+    narrow_by_row: Integers  # (n_rows, n_narrow and some padding) uint8
     narrow_by_column: Integers
     wide_by_column: Integers  # (n_wide, n_rows) uint32
     wide_offsets: Integers
@@ -369,9 +371,12 @@ def _default_bin(edges: Floats, counts: Integers) -> int:
 
 def midpoints(values: Floats) -> Floats:
     """A threshold between each two neighbours: halfway, or the lower where nothing lies between."""
-    below, above = values[:-1], values[1:]
-    if len(values) == 2 and below[0] == -above[0] == -math.inf:
-        return below
+    if len(values) == 2 and values[0] == -values[1] == -math.inf:
+        return values[:1]
+    return _between(values[:-1], values[1:])
+
+
+def _between(below: Floats, above: Floats) -> Floats:
     middle = below / 2 + above / 2
     return np.where(middle < above, middle, below)
 
@@ -398,8 +403,12 @@ def capped_quantiles(values: Floats, counts: Numbers, max_bins: int) -> Floats:
     n_heavy = np.argmax(heaviest[:max_bins] * bins_left <= rest)
     # In units in which a bin holds `rest`, so that whole counts need no rounding.
     sizes = np.minimum(counts * np.float64(bins_left[n_heavy]), rest[n_heavy])
-    bins = np.minimum((np.cumsum(sizes) - sizes / 2) // rest[n_heavy], max_bins - 1)
-    return midpoints(values)[bins[1:] != bins[:-1]]
+    middles, bins = np.cumsum(sizes) - sizes / 2, np.arange(1, max_bins)
+    # A value's bin is `middles // rest`. Dividing is slow, so only those near a bin's start are.
+    near = middles[:-1].searchsorted(bins * rest[n_heavy] * (1 - 1e-12))
+    firsts = np.unique(near + (middles[near] // rest[n_heavy] < bins))
+    firsts = firsts[(firsts > 0) & (firsts < len(values))]
+    return _between(values[firsts - 1], values[firsts])
 
 
 def value_cuts(values: Floats, counts: Numbers, max_bins: int) -> Floats:
@@ -612,7 +621,7 @@ def bin_matrix(
     binned = BinnedMatrix(
         features,
         np.concatenate([each.edges for each in cuts]),
-        np.empty((n_rows, len(narrow)), np.uint8),
+        aligned_zeros((n_rows, ROW_PADDING * math.ceil(len(narrow) / ROW_PADDING)), np.uint8),
         np.empty((len(narrow), n_rows), np.uint8),
         np.empty((len(wide), n_rows), np.uint32),
         features["offset"][wide].astype(np.uint32),
@@ -688,7 +697,7 @@ def _store_narrow(X: Matrix, cuts: Sequence[Cuts], binned: BinnedMatrix, narrow:
             has_missing[column] = np.any(
                 binned.narrow_by_column[column] == len(cuts[feature].edges)
             )
-        binned.narrow_by_row[:] = binned.narrow_by_column.T
+        binned.narrow_by_row[:, : len(narrow)] = binned.narrow_by_column.T
     sorts_missing = binned.features["missing_bin"] < binned.features["n_bins"]
     binned.features["has_missing"][narrow] = has_missing & ~sorts_missing[narrow]
 
@@ -734,19 +743,26 @@ def bin_values(
     values: Floats,
     step: int,
     edges: Floats,
+    n_edges: int,
     bin_of_rank: Integers,
     is_categorical: bool,
     missing_bin: int,
     out: Integers,
 ) -> bool:
     """Bin every `step`th value, and return whether any was missing."""
+    for row in range(len(out)):
+        out[row] = 0
+    # A binary search, a level at a time, so that no row waits for its own last step.
+    half = index(NARROW_EDGES // 2)
+    while half:
+        if half <= n_edges:
+            middles = edges[half - index(1) :]
+            for row in range(index(len(out))):
+                out[row] += half * index(middles[out[row]] < values[index(row) * index(step)])
+        half >>= index(1)
     any_missing = False
     for row in range(index(len(out))):
-        value, rank = values[index(row) * index(step)], index(0)
-        # A binary search of fixed length, which compiles to no branch at all.
-        for level in range(8):
-            half = index(128 >> level)
-            rank += half * index(edges[rank + half - index(1)] < value)
+        value, rank = values[index(row) * index(step)], out[row]
         is_missing = (value != value) | (is_categorical & (edges[rank] != value))
         out[row] = missing_bin if is_missing else bin_of_rank[rank]
         any_missing |= is_missing
@@ -772,6 +788,7 @@ def bin_block(
             values,
             X.row_step,
             edges[column],
+            info["n_bins"],
             bin_of_rank[column],
             info["is_categorical"],
             info["missing_bin"],

@@ -42,6 +42,9 @@ class Convention:
         "float64", "Precision of the learning rate and the penalties"
     )
     derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
+    fixed_point: bool = choice(
+        True, "Whether a tree's derivatives are rounded to a common unit, so that sums are exact"
+    )
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
     kept_score_dtype: Precision = choice("float64", "Precision in which they outlast a round")
     leaf_dtype: Precision = choice("float64", "Precision of leaf values")
@@ -223,6 +226,7 @@ class Convention:
 # float32 throughout, with sums in float64.
 XGBOOST = Convention(
     name="xgboost",
+    fixed_point=False,
     feature_dtype="float32",
     label_dtype="float32",
     parameter_dtype="float32",
@@ -261,6 +265,7 @@ XGBOOST = Convention(
 # Zero has its own bin, and leaf sizes are estimated from hessians.
 LIGHTGBM = Convention(
     name="lightgbm",
+    fixed_point=False,
     label_dtype="float32",
     rounds_before_weighting=True,
     rounds_after_weighting=True,
@@ -299,6 +304,7 @@ LIGHTGBM = Convention(
 # Splits are scored on weights, never hessians, and all classes share a tree.
 CATBOOST = Convention(
     name="catboost",
+    fixed_point=False,
     feature_dtype="float32",
     label_dtype="float32",
     parameter_dtype="float32",
@@ -323,6 +329,7 @@ CATBOOST = Convention(
 
 SKLEARN_HIST = Convention(
     name="sklearn-hist",
+    fixed_point=False,
     rounds_after_weighting=True,
     logistic_form="from_error",
     hessian_floor=0.0,
@@ -341,6 +348,7 @@ SKLEARN_HIST = Convention(
 
 SKLEARN_GB = Convention(
     name="sklearn-gb",
+    fixed_point=False,
     feature_dtype="float32",
     derivative_dtype="float64",
     logistic_form="gradient_from_error",
@@ -365,6 +373,7 @@ SKLEARN_ADABOOST = replace(SKLEARN_GB, name="sklearn-adaboost", regression_weigh
 # Friedman's algorithm in float64, with rows drawn by R's generator.
 R_GBM = Convention(
     name="r-gbm",
+    fixed_point=False,
     derivative_dtype="float64",
     hessian_floor=0.0,
     absolute_gradient_at_zero=1.0,
@@ -381,6 +390,7 @@ R_GBM = Convention(
 # Equal-width bins, laid anew over each node's range.
 H2O = Convention(
     name="h2o",
+    fixed_point=False,
     kept_score_dtype="float32",
     leaf_dtype="float32",
     rounds_after_weighting=True,

@@ -18,7 +18,7 @@ import numpy as np
 from numba import prange
 
 from reference_impl import jit
-from reference_impl.arrays import EPSILON, NONE, Floats, Integers, Record
+from reference_impl.arrays import EPSILON, NONE, Floats, Integers, Record, aligned_zeros
 from reference_impl.binning import SPARSE, BinnedMatrix
 from reference_impl.histograms import (
     COUNT,
@@ -26,7 +26,6 @@ from reference_impl.histograms import (
     HESSIAN,
     add_row,
     add_sums,
-    aligned_histograms,
     clear_sums,
     copy_into,
     subtract_sums,
@@ -63,9 +62,9 @@ class ExactBuffers(Struct):
         n_ranges = params.max_nodes if params.is_adaptive else 0
         return cls(
             derivatives=np.empty((0, 0)),
-            by_value=aligned_histograms(n_threads, n_values, n_channels),
+            by_value=aligned_zeros((n_threads, n_values, n_channels)),
             is_filled=np.zeros((n_threads, n_values // 64 + THREAD_PADDING), np.uint64),
-            histograms=aligned_histograms(n_threads, n_values, n_channels),
+            histograms=aligned_zeros((n_threads, n_values, n_channels)),
             lowest=np.zeros((n_threads, n_values)),
             highest=np.zeros((n_threads, n_values)),
             row_copies=binned.sparse_scratch(),

@@ -17,6 +17,7 @@ from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import NARROW, SPARSE, WIDE, BinnedMatrix
 from reference_impl.constraints import Constraints, clipped, keep_interacting, part_bounds
 from reference_impl.exact_splits import ExactBuffers, search_values, sum_rows
+from reference_impl.fixed_point import round_to_fixed_point
 from reference_impl.histograms import (
     COUNT,
     GRADIENT,
@@ -129,6 +130,7 @@ class Grower:
         """A tree on some rows and features. `rows` come ascending, and are left sorted by leaf.
 
         `derivatives` has shape (n_rows, 1 + n_outputs): each row's hessian, then its gradients.
+        In fixed point they are rounded in place.
         """
         self.start_tree(derivatives, rows, usable)
         draws = FeatureDraws.of(self.params, len(usable), seed)
@@ -152,7 +154,7 @@ class Grower:
         n_slots = params.max_leaves
         if params.order == parameters.DEPTH_FIRST:
             n_slots = min(n_slots, params.max_depth + 1)
-        return HistogramPool.allocate(self.binned, n_slots, n_channels, params.n_threads, True)
+        return HistogramPool.allocate(self.binned, params, n_slots, n_channels, may_evict=True)
 
 
 @jit.entry
@@ -336,6 +338,8 @@ def build_root(tree: TreeBuffers, binned: BinnedMatrix, pool: HistogramPool) -> 
     """The root's histogram and sums."""
     for slot in range(len(pool.is_taken)):
         pool.is_taken[slot] = False
+    if len(pool.packed.bins):
+        round_to_fixed_point(pool.packed, pool.derivatives32, pool.derivatives64)
     tree.nodes[0]["slot"] = slot = take_slot(pool)
     build_histogram(pool, slot, NONE, binned, rows_of(tree, 0))
     copy_into(tree.sums[0], pool.histograms[slot, TOTAL])

@@ -6,9 +6,10 @@ output. An array called `sums` holds those channels for one bin, or for any othe
 splits are scored on weights, the hessian channel holds the weights.
 
 Only the smaller child of a split is built from its rows; its sibling is the parent less it. A
-large node is built in chunks of rows whose number depends on the data alone, so that the order of
-the additions, and with it the model, is the same for any number of threads. Where there are more
-threads than chunks, they also share out the features, which changes no sum.
+large node is built in chunks of rows. In `fixed_point` their sums are exact, and a thread has one.
+Otherwise their number depends on the data alone, so that the order of the additions, and with it
+the model, is the same for any number of threads. Where there are more threads than chunks, they
+also share out the features, which changes no sum.
 """
 
 from dataclasses import dataclass
@@ -18,8 +19,15 @@ import numpy as np
 from numba import prange
 
 from reference_impl import jit
-from reference_impl.arrays import NONE, Flags, Floats, Integers, Records
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Records, aligned_zeros
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, SPARSE, BinnedMatrix
+from reference_impl.fixed_point import (
+    MAX_PACKED_ROWS,
+    PREFETCH_ROWS,
+    PackedBins,
+    add_packed_rows,
+    unpack,
+)
 from reference_impl.jit import (
     Struct,
     add_to_bin,
@@ -30,16 +38,16 @@ from reference_impl.jit import (
     signed,
     thread_span,
 )
+from reference_impl.parameters import TreeParams
 
 COUNT, HESSIAN, GRADIENT = 0, 1, 2  # the channels
 VECTOR_CHANNELS = 4  # channels are padded to a multiple of this, to fill a vector register
 TOTAL = 0  # a histogram's first bin sums all its rows
 
 KEPT_HISTOGRAM_BYTES = 256 * 2**20  # beyond this, a leaf's children are both built from their rows
-CACHE_LINE_BYTES = 64
-PREFETCH_ROWS = 16
 RUN_BINS = 256
 BINS_WORTH_THREADS = 3000
+WORK_WORTH_PACKING = 6.0  # *work* is the mean number of rows in a bin
 # Each chunk costs a histogram to clear and to merge, so chunks double only as the work grows
 # eightfold.
 WORK_FOR_TWO_CHUNKS, WORK_GROWTH, MAX_CHUNKS = 24.0, 8.0, 16
@@ -106,13 +114,19 @@ class HistogramPool(Struct):
     # serves both precisions.
     derivatives32: Floats
     derivatives64: Floats
+    packed: PackedBins
 
     @classmethod
     def allocate(
-        cls, binned: BinnedMatrix, n_slots: int, n_channels: int, n_threads: int, may_evict: bool
+        cls,
+        binned: BinnedMatrix,
+        params: TreeParams,
+        n_slots: int,
+        n_channels: int,
+        may_evict: bool,
     ) -> "HistogramPool":
         """Room for that many histograms, or for as many as are worth keeping, and two to lend."""
-        features = binned.features
+        features, n_threads = binned.features, params.n_threads
         n_bins = int((features["offset"] + features["n_bins"]).max()) + 1
         if may_evict:
             n_slots = min(n_slots, KEPT_HISTOGRAM_BYTES // (8 * n_bins * n_channels))
@@ -121,9 +135,9 @@ class HistogramPool(Struct):
         stops = starts + sparse["n_bins"] + 1
         runs = _runs_of(features, starts)
         return cls(
-            histograms=aligned_histograms(n_slots + 2, n_bins, n_channels),
+            histograms=aligned_zeros((n_slots + 2, n_bins, n_channels)),
             is_taken=np.zeros(n_slots + 2, dtype=bool),
-            chunk_histograms=aligned_histograms(MAX_CHUNKS - 1, n_bins, n_channels),
+            chunk_histograms=aligned_zeros((MAX_CHUNKS - 1, n_bins, n_channels)),
             runs=runs,
             blocks=even_blocks(runs[:, 1] - runs[:, 0], n_threads),
             sparse_features=np.column_stack([starts, stops, starts + sparse["common_bin"]]),
@@ -131,6 +145,7 @@ class HistogramPool(Struct):
             bins_per_row=len(features) - len(sparse) + len(binned.sparse_bins) / binned.n_rows,
             derivatives32=np.empty((0, 0), np.float32),
             derivatives64=np.empty((0, 0), np.float64),
+            packed=PackedBins.allocate(binned, n_bins, n_threads if params.is_fixed_point else 0),
         )
 
     def set_derivatives(self, derivatives: Floats) -> None:
@@ -148,14 +163,6 @@ def _runs_of(features: Records, sparse_offsets: Integers) -> Integers:
     breaks = (starts[1:] != stops[:-1]) | (starts[1:] // RUN_BINS != starts[:-1] // RUN_BINS)
     bounds = np.column_stack([starts[np.append(True, breaks)], stops[np.append(breaks, True)]])
     return np.hstack([bounds, sparse_offsets.searchsorted(bounds)])
-
-
-def aligned_histograms(n_histograms: int, n_bins: int, n_channels: int) -> Floats:
-    """Zeros that begin on a cache line, so that no bin of four channels straddles two."""
-    size = n_histograms * n_bins * n_channels
-    memory = np.zeros(size + CACHE_LINE_BYTES // 8)
-    start = -memory.ctypes.data % CACHE_LINE_BYTES // 8
-    return memory[start : start + size].reshape(n_histograms, n_bins, n_channels)
 
 
 @jit.kernel
@@ -187,16 +194,16 @@ def add_rows(
     rows: Integers,
     group: FeatureGroup,
 ) -> None:
-    """Add rows with one output to a histogram. Most of a fit's time is spent here."""
-    by_row, n_narrow = binned.narrow_by_row, index(binned.narrow_by_row.shape[1])
+    """Add rows with one output to a histogram."""
+    by_row, row_bytes = binned.narrow_by_row, index(binned.narrow_by_row.shape[1])
     start, stop = index(group.start), index(group.stop)
     n_wide = len(binned.wide_offsets) if group.is_last else 0
     has_sparse = group.is_last and len(binned.sparse_by_row) > 0
     sum_hessians = sum_gradients = 0.0
     for position in range(len(rows)):
         ahead = index(rows[index(min(position + PREFETCH_ROWS, len(rows) - 1))])
-        prefetch(by_row, ahead * n_narrow + start)
-        prefetch(by_row, ahead * n_narrow + stop)
+        prefetch(by_row, ahead * row_bytes + start)
+        prefetch(by_row, ahead * row_bytes + stop)
         prefetch(derivatives, ahead * index(2))
         row = index(rows[index(position)])
         hessian, gradient = np.float64(derivatives[row, 0]), np.float64(derivatives[row, 1])
@@ -244,6 +251,36 @@ def add_vector_rows(
 
 
 @jit.spliced
+def add_in_fixed_point(
+    histogram: Floats,
+    pool: HistogramPool,
+    thread: int,
+    binned: BinnedMatrix,
+    rows: Integers,
+    group: FeatureGroup,
+    runs: Integers,
+) -> None:
+    """What `add_rows` does, by way of a thread's packed bins."""
+    packed, bins, (start, stop, is_last) = pool.packed, pool.packed.bins[thread], group
+    for first in range(0, len(rows), MAX_PACKED_ROWS):
+        some = rows[first : first + MAX_PACKED_ROWS]
+        if len(pool.derivatives32):
+            add_packed_rows(packed, thread, binned, pool.derivatives32, some, start, stop, is_last)
+        else:
+            add_packed_rows(packed, thread, binned, pool.derivatives64, some, start, stop, is_last)
+        for run in runs:
+            unpack(bins[run[0] : run[1]], histogram[run[0] : run[1]], packed.units)
+        if is_last:
+            unpack(bins[: TOTAL + 1], histogram, packed.units)
+
+
+@jit.inlined
+def work_of(pool: HistogramPool, n_rows: int) -> float:
+    """How many of a node's rows a bin gets, on average."""
+    return n_rows * pool.bins_per_row / pool.n_used_bins
+
+
+@jit.spliced
 def flat_run(histogram: Floats, run: Integers) -> Floats:
     """The channels of a run's bins, as one flat array."""
     return flat(histogram[run[0] : run[1]])
@@ -261,20 +298,23 @@ def build_chunk(
 ) -> None:
     """Sum one chunk of rows for one group of features. The first chunk goes to the node's slot."""
     chunk, group_number = task % n_chunks, task // n_chunks
-    n_narrow, is_last = binned.narrow_by_row.shape[1], group_number == n_groups - 1
+    n_narrow, is_last = len(binned.narrow_by_column), group_number == n_groups - 1
     # Each narrow feature is a run of its own, and these come first.
     first_block, last_block = thread_span(len(pool.blocks) - 1, group_number, n_groups)
     start = min(pool.blocks[first_block], n_narrow)
     stop = min(pool.blocks[last_block], n_narrow)
     histogram = pool.histograms[slot] if chunk == 0 else pool.chunk_histograms[chunk - 1]
-    for run in pool.runs[start : len(pool.runs) if is_last else stop]:
+    runs = pool.runs[start : len(pool.runs) if is_last else stop]
+    for run in runs:
         clear_sums(flat_run(histogram, run))
     if is_last:
         clear_sums(histogram[TOTAL])
     group = FeatureGroup(start, stop, is_last)
     first_row, last_row = thread_span(len(rows), chunk, n_chunks)
     chunk_rows = rows[first_row:last_row]
-    if len(pool.derivatives32):
+    if pool.packed.units[0] and work_of(pool, len(chunk_rows)) >= WORK_WORTH_PACKING:
+        add_in_fixed_point(histogram, pool, task, binned, chunk_rows, group, runs)
+    elif len(pool.derivatives32):
         add_rows(histogram, binned, pool.derivatives32, chunk_rows, group)
     elif pool.derivatives64.shape[1] == 2:
         add_rows(histogram, binned, pool.derivatives64, chunk_rows, group)
@@ -351,12 +391,11 @@ def build_in_parallel(
 @jit.kernel
 def count_chunks(pool: HistogramPool, n_rows: int) -> int:
     """How many chunks a node's rows are built in."""
-    work = n_rows * pool.bins_per_row / pool.n_used_bins
-    n_chunks = 1
+    work, n_chunks = work_of(pool, n_rows), 1
     while work >= WORK_FOR_TWO_CHUNKS and 2 * n_chunks <= MAX_CHUNKS:
         work /= WORK_GROWTH
         n_chunks *= 2
-    return n_chunks
+    return min(n_chunks, len(pool.blocks) - 1) if pool.packed.units[0] else n_chunks
 
 
 @jit.kernel

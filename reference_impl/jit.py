@@ -2,7 +2,7 @@
 
 A *kernel* is a numba function that allocates nothing: Python allocates its arrays. Kernels are
 compiled once, into a disk cache. This module has their decorators, the structures that they pass to
-one another, five operations that numba lacks, and the care of their threads.
+one another, the few operations that numba lacks, and the care of their threads.
 """
 
 import ctypes
@@ -86,7 +86,7 @@ def parallel_entry(function: Function) -> Function:
     return entry(function, parallel=True)
 
 
-def kernel(function: Function, **options: bool) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """A kernel that only kernels call. Called from Python, it runs as Python."""
     if not numba.config.DISABLE_JIT:
         compiled = numba.njit(no_cpython_wrapper=True, **OPTIONS, **options)(function)
@@ -102,6 +102,11 @@ def kernel(function: Function, **options: bool) -> Function:
 def parallel_kernel(function: Function) -> Function:
     """A kernel whose `prange` loops run on threads."""
     return kernel(function, parallel=True)
+
+
+def reordered(function: Function) -> Function:
+    """A kernel whose additions may be reordered, which lets a sum be vectorised."""
+    return kernel(function, fastmath={"reassoc"})
 
 
 def inlined(function: Function) -> Function:
@@ -299,6 +304,33 @@ def _add_to_bin(context: Any, builder: Any, signature: Any, arguments: Any) -> N
     builder.store(builder.fadd(builder.load(address, align=8), row), address, align=8)
 
 
+def add_to_packed_bin(bins: Integers, bin_: Any, first: int, second: int) -> None:
+    """Add to a bin of two integers, with a single vector addition."""
+    bins[bin_] += (first, second)
+
+
+@compiles(add_to_packed_bin, lambda bins, bin_, first, second: types.void)
+def _add_to_packed_bin(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    vector = ir.VectorType(INT64, 2)
+    row = ir.Constant(vector, None)
+    for lane in (0, 1):
+        term = context.cast(builder, arguments[2 + lane], signature.args[2 + lane], types.int64)
+        row = builder.insert_element(row, term, INT32(lane))
+    address = _address(context, builder, signature, arguments, vector)
+    builder.store(builder.add(builder.load(address, align=16), row), address, align=16)
+
+
+def load_word(array: Integers, flat_index: Any) -> np.uint64:
+    """Eight bytes of a contiguous array, the first lowest. Its memory must reach that far."""
+    return np.uint64(int.from_bytes(array.reshape(-1)[flat_index:][:8].tobytes(), "little"))
+
+
+@compiles(load_word, lambda array, flat_index: types.uint64)
+def _load_word(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature, arguments, ir.IntType(8))
+    return builder.load(builder.bitcast(address, INT64.as_pointer()), align=1)
+
+
 def prefetch(array: Any, flat_index: Any) -> None:
     """Start fetching an element of a contiguous array into the cache."""
 
@@ -354,9 +386,14 @@ def _fast_exp(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     k, r = builder.fsub(shifted, shifter), x
     for part_of_ln2 in (0.6931471803691238, 1.9082149292705877e-10):
         r = builder.fsub(r, builder.fmul(k, DOUBLE(part_of_ln2)))
-    series = DOUBLE(1 / math.factorial(13))
-    for power in range(12, -1, -1):
-        series = builder.fadd(builder.fmul(series, r), DOUBLE(1 / math.factorial(power)))
+    # Estrin's scheme for all terms but the two largest: its short chains run side by side.
+    terms, power = [DOUBLE(1 / math.factorial(order)) for order in range(2, 14)], r
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        sums = [builder.fadd(low, builder.fmul(high, power)) for low, high in pairs]
+        terms, power = sums + terms[2 * len(sums) :], builder.fmul(power, power)
+    rest = builder.fadd(r, builder.fmul(builder.fmul(r, r), terms[0]))
+    series = builder.fadd(DOUBLE(1.0), rest)
     exponent = builder.shl(builder.add(builder.bitcast(shifted, INT64), INT64(1023)), INT64(52))
     return builder.fmul(series, builder.bitcast(exponent, DOUBLE))
 

@@ -536,6 +536,15 @@ class Settings:
         is_softmax = isinstance(self.loss, losses.Softmax)
         return self.leaf_width > 1 and is_softmax and self.leaf_method == "newton"
 
+    @property
+    def is_fixed_point(self) -> bool:
+        """Whether derivatives are rounded for exact sums. Only histograms may read them then."""
+        params, convention = self.params, self.convention
+        is_plain = self.split_method == "histogram" and self.split_score == "newton"
+        rereads = params.leaf_steps > 1 or self.leaf_method in ("gradient", "tree_line_search")
+        rereads |= params.ordered_boosting or convention.leaves_use_all_rows
+        return convention.fixed_point and is_plain and self.leaf_width == 1 and not rereads
+
     def _conflicts(self) -> Iterator[str]:
         params = self.params
         symmetric, searches = params.grow_policy == "symmetric", "search" in self.leaf_method
@@ -669,6 +678,7 @@ class TreeParams(Struct):
 
     n_outputs: int
     n_threads: int
+    is_fixed_point: bool
     order: int  # in which leaves are split
     max_depth: int
     max_leaves: int
@@ -755,6 +765,7 @@ class TreeParams(Struct):
         return cls(
             n_outputs=n_outputs,
             n_threads=settings.n_threads,
+            is_fixed_point=settings.is_fixed_point,
             order=order,
             max_depth=settings.max_depth,
             max_leaves=max_leaves,

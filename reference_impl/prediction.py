@@ -259,7 +259,11 @@ def sweep(
         left, right = packed.children[2 * node], packed.children[2 * node + 1]
         if left == node:
             continue
-        values, threshold, here = block[packed.slot_start[node] :], thresholds[node], np.uint32(node)
+        values, threshold, here = (
+            block[packed.slot_start[node] :],
+            thresholds[node],
+            np.uint32(node),
+        )
         before, after = nodes[source:], nodes[BLOCK_ROWS - source :]
         for row in range(index(n_rows)):
             child = left if values[row] <= threshold else right

@@ -103,8 +103,8 @@ class SymmetricGrower(Grower):
         self.leaves: Integers = np.zeros(1, np.int64)
 
     def _new_pool(self, n_channels: int) -> HistogramPool:
-        n_slots, n_threads = self.params.max_leaves // 2, self.params.n_threads
-        return HistogramPool.allocate(self.binned, n_slots, n_channels, n_threads, may_evict=False)
+        params, n_slots = self.params, self.params.max_leaves // 2
+        return HistogramPool.allocate(self.binned, params, n_slots, n_channels, may_evict=False)
 
     def _best_split(self, factors: Floats | float) -> Record | None:
         """The level's split, with each feature's score multiplied by its factor, if one gains."""
