@@ -260,7 +260,14 @@ def add_packed_rows(
                 if n_copied < n_next:
                     next_rows = coming[index(n_copied) :]
                     copy_rows(
-                        by_row, derivatives, next_rows, columns, scales, next_words, next_terms, n_copied
+                        by_row,
+                        derivatives,
+                        next_rows,
+                        columns,
+                        scales,
+                        next_words,
+                        next_terms,
+                        n_copied,
                     )
                     n_copied += COPIED_ROWS
                 some = own_words[done : done + COPIED_ROWS * n_passes]

@@ -445,15 +445,15 @@ def separate_by_feature(
 def separate(column: Integers, goes_left: Integers, rows: Integers, spare: Integers) -> int:
     """Fill `spare` with left rows from its front and right rows from its back; count the left.
 
-    Each row is written to both ends and only one end advances, so there is no branch to mispredict.
+    The side only chooses an address, so there is no branch to mispredict.
     """
-    n_left, last = index(0), index(max(len(rows), 1) - 1)
-    for position in range(index(len(rows))):
-        row = rows[position]
-        spare[n_left] = row
-        spare[last - (index(position) - n_left)] = row
-        n_left += index(goes_left[column[row]])
-    return int(n_left)
+    n_left, last = 0, len(rows) - 1
+    for row in rows:
+        is_left = signed(goes_left[column[row]])
+        spare[index(n_left if is_left else last)] = row
+        n_left += is_left
+        last += is_left - 1
+    return n_left
 
 
 @jit.kernel

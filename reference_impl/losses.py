@@ -31,6 +31,7 @@ Objective = Callable[[Floats, Floats], tuple[Floats, Floats]]
 LONGEST_LOG_STEP = 16.0
 LONGEST_STEP = 1e30
 MAX_BASE_SCORE_SEARCHES = 50
+LEAST_CURVATURE = float(np.float32(1e-6))  # that a Newton step from zero divides by
 # A mean gradient this small, as a share of the gradients' size, is rounding. A user's objective
 # may compute in float32.
 GRADIENT_TOLERANCE, CUSTOM_GRADIENT_TOLERANCE = 1e-13, 1e-7
@@ -563,7 +564,8 @@ def newton_step_from_zero(loss: Loss, labels: Labels) -> Floats:
     """What some libraries take for a base score, in place of the best constant."""
     zeros = np.zeros((len(labels.y), loss.n_outputs), loss.convention.score_dtype)
     gradients, hessians = weighted_derivatives(loss, labels, zeros)
-    return -gradients.sum(axis=0, dtype=np.float64) / hessians.sum(axis=0, dtype=np.float64)
+    curvature = np.maximum(hessians.sum(axis=0, dtype=np.float64), LEAST_CURVATURE)
+    return -gradients.sum(axis=0, dtype=np.float64) / curvature
 
 
 def _weights_come_last(convention: Convention, labels: Labels) -> bool:

@@ -45,7 +45,7 @@ GAIN_TOLERANCE = 1e-14
 # A score under this share of an earlier feature's can neither win nor tie. Passing such candidates
 # over spares a scan its mispredicted branches.
 SKIP_BELOW = 1 - 1e-6
-FEW_CATEGORIES = 48  # up to here, ranking them all is quicker than ranking each end
+FEW_CATEGORIES = 128  # up to here, ranking them all is quicker than ranking each end
 
 SPLIT = np.dtype(
     [
@@ -74,6 +74,7 @@ class SplitBuffers(Struct):
     candidate_sums: Floats  # (n_threads, n_candidates, n_channels): one side of each candidate
     candidate_cuts: Integers  # (n_threads, n_candidates): where each candidate cuts
     keys: Floats  # what categories are ranked by
+    keyed_bins: Integers
     ranking: Integers
 
     @classmethod
@@ -96,6 +97,7 @@ class SplitBuffers(Struct):
             candidate_sums=np.zeros((*by_candidate, n_channels)),
             candidate_cuts=np.zeros(by_candidate, np.int64),
             keys=np.zeros(by_candidate),
+            keyed_bins=np.zeros(by_candidate, np.int64),
             ranking=np.zeros(by_candidate, np.int64),
         )
 
@@ -445,23 +447,32 @@ def split_one_hot(
 
 
 @jit.inlined
-def ranking_key(sums: Floats, total: Floats, params: TreeParams) -> float:
-    """What a category is ranked by; NaN leaves it out of the ranking, and so on the right."""
+def list_ranked(histogram: Floats, total: Floats, params: TreeParams, bins: Integers) -> int:
+    """List the categories that have rows enough to be ranked. The others stay on the right."""
+    order, rows_per_hessian, n_listed = params.category_order, total[COUNT] / total[HESSIAN], 0
+    least_count = 0 if order == parameters.LEAF_VALUE else 1
+    is_smoothed = order != parameters.LEAF_VALUE and order != parameters.MEAN
+    least_support = params.category_smoothing if is_smoothed else -math.inf
+    for bin_ in range(index(len(histogram) - 1 + params.ranks_missing)):
+        support = histogram[bin_, HESSIAN] * rows_per_hessian
+        if order == parameters.SMOOTHED:
+            support = estimated_count(histogram[bin_], total)
+        # Written in any case, so that there is no branch to mispredict.
+        bins[index(n_listed)] = bin_
+        n_listed += (histogram[bin_, COUNT] >= least_count) & (not support < least_support)
+    return n_listed
+
+
+@jit.inlined
+def ranking_key(sums: Floats, params: TreeParams) -> float:
+    """What a category is ranked by. NaN leaves it out after all."""
     if params.category_order == parameters.LEAF_VALUE:
         is_light = sums[HESSIAN] < params.min_child_weight
         if sums[COUNT] == 0 or (is_light and not params.ranks_light_categories):
             return 0.0
         return leaf_weight(sums[GRADIENT], sums[HESSIAN] + params.l2, params)
-    if sums[COUNT] == 0:
-        return math.nan
     if params.category_order == parameters.MEAN:
         return -sums[GRADIENT] / sums[HESSIAN]
-    if params.category_order == parameters.SMOOTHED:
-        support = estimated_count(sums, total)
-    else:
-        support = sums[HESSIAN] * (total[COUNT] / total[HESSIAN])
-    if support < params.category_smoothing:
-        return math.nan
     return sums[GRADIENT] / (sums[HESSIAN] + params.category_smoothing)
 
 
@@ -482,33 +493,36 @@ def largest_set(n_ranked: int, from_low_end: bool, params: TreeParams) -> int:
 
 
 @jit.inlined
-def rank_all(keys: Floats, ranking: Integers) -> None:
-    """Fill `ranking` with the keys' stable order. Counting leaves no branch to mispredict."""
-    for bin_ in range(index(len(keys))):
-        key, rank = keys[bin_], index(0)
+def rank_all(keys: Floats, bins: Integers, ranking: Integers) -> None:
+    """Fill `ranking` with the bins in their keys' stable order. Counting needs no branch."""
+    for position in range(index(len(keys))):
+        key, rank = keys[position], index(0)
         for other in range(index(len(keys))):
-            rank += index((keys[other] < key) | ((keys[other] == key) & (other < bin_)))
-        ranking[index(len(keys)) if math.isnan(key) else rank] = bin_
+            rank += index((keys[other] < key) | ((keys[other] == key) & (other < position)))
+        ranking[rank] = bins[position]
 
 
 @jit.kernel
-def rank_end(keys: Floats, from_low_end: bool, ranking: Integers) -> None:
-    """Fill `ranking` from one end of the keys' stable order, without sorting the middle."""
+def rank_end(keys: Floats, bins: Integers, from_low_end: bool, ranking: Integers) -> None:
+    """Fill `ranking` from one end of that order, without sorting the middle."""
     if len(ranking) == 0:
         return
     sign = 1.0 if from_low_end else -1.0
-    n_ranked = 0
-    for position in range(len(keys)):
-        bin_ = position if from_low_end else len(keys) - 1 - position
-        key = sign * keys[bin_]
-        if math.isnan(key) or (n_ranked == len(ranking) and key >= sign * keys[ranking[-1]]):
+    n_ranked, last_key = 0, math.inf
+    for step in range(len(keys)):
+        position = step if from_low_end else len(keys) - 1 - step
+        key = sign * keys[index(position)]
+        if key >= last_key and n_ranked == len(ranking):
             continue
         n_ranked = min(n_ranked + 1, len(ranking))
-        rank = n_ranked - 1
-        while rank > 0 and key < sign * keys[ranking[rank - 1]]:
-            ranking[rank] = ranking[rank - 1]
-            rank -= 1
-        ranking[rank] = bin_
+        rank = index(n_ranked - 1)
+        while rank > 0 and key < sign * keys[index(ranking[rank - index(1)])]:
+            ranking[rank] = ranking[rank - index(1)]
+            rank -= index(1)
+        ranking[rank] = position
+        last_key = sign * keys[index(ranking[n_ranked - 1])]
+    for place in range(len(ranking)):
+        ranking[place] = bins[ranking[place]]
 
 
 @jit.inlined
@@ -562,19 +576,20 @@ def split_sorted(
     sides, cuts = buffers.candidate_sums[thread], buffers.candidate_cuts[thread]
     split, left_bins = buffers.splits[feature], buffers.left_bins[info["first_edge"] :]
     missing_bin, ranking = len(histogram) - 1, buffers.ranking[thread]
-    keys = buffers.keys[thread, : missing_bin + params.ranks_missing]
-    n_ranked = 0
-    for bin_ in range(len(keys)):
-        keys[bin_] = ranking_key(histogram[bin_], total, params)
-        n_ranked += not math.isnan(keys[bin_])
+    keys, bins, n_ranked = buffers.keys[thread], buffers.keyed_bins[thread], 0
+    for bin_ in bins[: list_ranked(histogram, total, params, bins)]:
+        key = ranking_key(histogram[index(bin_)], params)
+        keys[index(n_ranked)], bins[index(n_ranked)] = key, bin_
+        n_ranked += not math.isnan(key)
+    keys = keys[:n_ranked]
     best_score, l2 = -math.inf, params.l2 + params.category_l2
     for end in range(2):
         from_low_end = end == 0
         taken = ranking[: max(0, largest_set(n_ranked, from_low_end, params))]
         if len(keys) > FEW_CATEGORIES:
-            rank_end(keys, from_low_end, taken)
+            rank_end(keys, bins, from_low_end, taken)
         elif from_low_end:
-            rank_all(keys, ranking)
+            rank_all(keys, bins, ranking)
         else:
             reverse(ranking[:n_ranked])
         n_candidates = scan_ranking(histogram, taken, total, params, sides, cuts)

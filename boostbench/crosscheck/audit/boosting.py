@@ -203,13 +203,9 @@ class BoostingReplay:
     def _drawn(
         self, draws: Draws, whole: list[TreeInputs], trees: Sequence[Tree]
     ) -> list[TreeInputs]:
+        held = self.rules.as_summed
         return [
-            replace(
-                each,
-                table=self._binned(each),
-                gradients=each.gradients.astype(np.float64),
-                hessians=each.hessians.astype(np.float64),
-            )
+            replace(each, table=self._binned(each), **held(each.gradients, each.hessians))
             for each in draws.sampled(whole, trees, self.n_rounds)
         ]
 

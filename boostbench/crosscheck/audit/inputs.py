@@ -50,7 +50,8 @@ class TreeInputs:
         ones = np.ones(len(self.weights))
         size = self.weights if self.rules.convention.leaf_counts == "weights" else ones
         mass = self.hessians.mean(axis=1) if self.rules.split_score == "newton" else self.weights
-        mass = mass.astype(self.rules.convention.derivative_dtype)
+        if not self.rules.is_fixed_point:
+            mass = mass.astype(self.rules.convention.derivative_dtype)
         return np.vstack([size, 0 * ones, mass, self.table.tags, self.gradients.T])
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -127,6 +128,28 @@ class AuditParams:
         """The loss that the parameters name."""
         return Loss.of(self.given, self.convention, self.n_classes)
 
+    @cached_property
+    def is_fixed_point(self) -> bool:
+        """Whether derivatives are rounded to a common unit: where only histograms read them."""
+        given, convention = self.given, self.convention
+        return (
+            convention.fixed_point
+            and (self.split_method, self.split_score) == ("histogram", "newton")
+            and self.leaf_method in ("newton", "line_search")
+            and given.leaf_steps == self.outputs_by_tree[0].stop == 1
+            and not (given.ordered_boosting or convention.leaves_use_all_rows)
+        )
+
+    def as_summed(self, gradients: Floats, hessians: Floats) -> dict[str, Any]:
+        """One tree's `gradients` and `hessians`, of every row, as its sums take them."""
+        gradients, hessians = gradients.astype(np.float64), hessians.astype(np.float64)
+        if self.is_fixed_point:
+            gradients, hessians = (
+                _in_units(gradients, 52, np.rint),
+                _in_units(hessians, 47, np.ceil),
+            )
+        return {"gradients": gradients, "hessians": hessians}
+
     def step(self, gradient: Floats, mass: Floats, extra_l2: Floats | float = 0.0) -> Floats:
         """The best value of a leaf with these sums: -T(G) / (H + λ), within max_delta_step."""
         step = -divide(self._thresholded(gradient), mass + self.l2 + extra_l2)
@@ -151,3 +174,9 @@ class AuditParams:
 def divide(numerator: Floats, denominator: Floats) -> Floats:
     """The quotient, or 0 where the denominator is not positive: an empty leaf takes no step."""
     return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def _in_units(values: Floats, bits: int, rounded: np.ufunc) -> Floats:
+    """Whole multiples of the least power of two of which 2**bits exceed √2 times the total size."""
+    exponent = np.frexp(np.sqrt(2) * np.abs(values).sum())[1] - bits
+    return np.ldexp(rounded(np.ldexp(values, -exponent)), exponent)
