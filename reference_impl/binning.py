@@ -32,7 +32,7 @@ from reference_impl.arrays import (
     column_of,
 )
 from reference_impl.conventions import Convention, SplitMethod
-from reference_impl.jit import StridedMatrix, Struct, index, signed, strided
+from reference_impl.jit import StridedMatrix, Struct, even_blocks, index, signed, strided
 from reference_impl.losses import Labels
 from reference_impl.model import Ensemble, FeatureView
 from reference_impl.parameters import Settings
@@ -103,6 +103,18 @@ class BinnedMatrix(Struct):
     def n_rows(self) -> int:
         """The number of rows."""
         return len(self.narrow_by_row)
+
+    def shares(self, n_threads: int) -> tuple[Integers, Integers]:
+        """The features in a histogram's order, and where to cut that list among the threads.
+
+        A thread keeps its features through every step, so that their bins stay in its cache.
+        """
+        order = np.argsort(self.features["offset"])
+        features = self.features[order]
+        n_bins = features["n_bins"]
+        searching = np.where(features["is_categorical"], 4 * n_bins + 40, np.minimum(n_bins, 256))
+        summing = np.where(features["storage"] == SPARSE, 10, 100)
+        return order, even_blocks(searching + summing, n_threads)
 
     def sparse_scratch(self) -> Integers:
         """A zero for every row, or none if no feature is stored sparse."""
@@ -752,14 +764,24 @@ def bin_values(
     """Bin every `step`th value, and return whether any was missing."""
     for row in range(len(out)):
         out[row] = 0
-    # A binary search, a level at a time, so that no row waits for its own last step.
-    half = index(NARROW_EDGES // 2)
-    while half:
-        if half <= n_edges:
-            middles = edges[half - index(1) :]
+    # A search of two bits a pass, so that no row waits for its own last step.
+    quarter = index(NARROW_EDGES // 4)
+    while quarter:
+        if quarter <= n_edges:
+            low, middle, high = (
+                edges[quarter - index(1) :],
+                edges[index(2) * quarter - index(1) :],
+                edges[index(3) * quarter - index(1) :],
+            )
             for row in range(index(len(out))):
-                out[row] += half * index(middles[out[row]] < values[index(row) * index(step)])
-        half >>= index(1)
+                value, rank = values[index(row) * index(step)], out[row]
+                n_below = (
+                    index(low[rank] < value)
+                    + index(middle[rank] < value)
+                    + index(high[rank] < value)
+                )
+                out[row] = rank + quarter * n_below
+        quarter >>= index(2)
     any_missing = False
     for row in range(index(len(out))):
         value, rank = values[index(row) * index(step)], out[row]

@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numba import prange
 
 from reference_impl import jit
 from reference_impl.arrays import EPSILON, NONE, Floats, Integers, Record, aligned_zeros
@@ -30,14 +29,15 @@ from reference_impl.histograms import (
     copy_into,
     subtract_sums,
 )
-from reference_impl.jit import THREAD_PADDING, Struct, add_to_bin, count_at_most, lowest_bit, signed
+from reference_impl.jit import THREAD_PADDING, Struct, add_to_bin, count_at_most, lowest_bit
 from reference_impl.parameters import PURITY, RELATIVE_GAIN, TreeParams
-from reference_impl.splitting import SplitBuffers, node_score, split_feature
+from reference_impl.splitting import SplitBuffers, features_of, node_score, split_feature
+from reference_impl.team import SEARCH, falls_to_leader, post
 
 if TYPE_CHECKING:
     from reference_impl.growing import TreeBuffers
 
-VALUES_WORTH_THREADS = 5000
+VALUES_WORTH_THREADS = 2000
 LEAST, GREATEST, N_BINS = 0, 1, 2  # the columns of `ExactBuffers.ranges`
 
 
@@ -52,6 +52,7 @@ class ExactBuffers(Struct):
     lowest: Floats  # the least and greatest value in each of those
     highest: Floats
     row_copies: Integers  # how often each row is in the node, while sparse features are searched
+    node_error: Floats  # one number: the squared error of the node being searched
     ranges: Floats  # (n_nodes, n_features, 3); adaptive splits only
 
     @classmethod
@@ -68,6 +69,7 @@ class ExactBuffers(Struct):
             lowest=np.zeros((n_threads, n_values)),
             highest=np.zeros((n_threads, n_values)),
             row_copies=binned.sparse_scratch(),
+            node_error=np.zeros(1),
             ranges=np.zeros((n_ranges, len(binned.features), 3)),
         )
 
@@ -283,11 +285,10 @@ def required_score(
 
 
 @jit.kernel
-def search_block(
+def search_block_by_value(
     tree: "TreeBuffers",
     node: int,
     binned: BinnedMatrix,
-    error: float,
     params: TreeParams,
     buffers: SplitBuffers,
     exact: ExactBuffers,
@@ -296,7 +297,7 @@ def search_block(
     """Find the best split of each of one thread's features."""
     rows = tree.rows[tree.nodes[node]["start"] : tree.nodes[node]["stop"]]
     total, by_value, derivatives = tree.sums[node], exact.by_value[thread], exact.derivatives
-    for feature in range(buffers.blocks[thread], buffers.blocks[thread + 1]):
+    for feature in features_of(buffers, thread):
         # Adaptive bins need the range of a feature that this node does not try, for its children.
         if not (buffers.is_tried[feature] or (params.is_adaptive and tree.usable[node, feature])):
             continue
@@ -321,7 +322,7 @@ def search_block(
         histogram = exact.histograms[thread, : n_bins + 1]
         split["gain"] = split_feature(histogram, info, feature, total, params, buffers, thread)
         if params.stopping == RELATIVE_GAIN:
-            missing = histogram[-1]
+            missing, error = histogram[-1], exact.node_error[0]
             needed = required_score(binned, info, missing, derivatives, rows, total, error, params)
             if split["gain"] <= needed:
                 split["gain"] = -math.inf
@@ -333,21 +334,6 @@ def search_block(
             above = exact.lowest[thread, split["bin"] + 1]
             split["threshold"] = threshold_between(below, above, params)
         split["bin"] = count_at_most(values, split["threshold"]) - 1
-
-
-@jit.parallel_kernel
-def search_in_parallel(
-    tree: "TreeBuffers",
-    node: int,
-    binned: BinnedMatrix,
-    error: float,
-    params: TreeParams,
-    buffers: SplitBuffers,
-    exact: ExactBuffers,
-) -> None:
-    """Each thread takes its block of features."""
-    for thread in prange(params.n_threads):
-        search_block(tree, node, binned, error, params, buffers, exact, signed(thread))
 
 
 @jit.spliced
@@ -369,11 +355,12 @@ def search_values(
     marked_rows = rows if len(exact.row_copies) else rows[:0]
     for row in marked_rows:
         exact.row_copies[row] += 1
-    if params.n_threads > 1 and len(rows) * len(binned.features) >= VALUES_WORTH_THREADS:
-        search_in_parallel(tree, node, binned, error, params, buffers, exact)
-    else:
-        for thread in range(params.n_threads):
-            search_block(tree, node, binned, error, params, buffers, exact, thread)
+    exact.node_error[0] = error
+    if len(rows) * len(binned.features) >= VALUES_WORTH_THREADS:
+        post(tree.team, SEARCH, (node,))
+    for thread in range(params.n_threads):
+        if falls_to_leader(tree.team, thread):
+            search_block_by_value(tree, node, binned, params, buffers, exact, thread)
     for row in marked_rows:
         exact.row_copies[row] = 0
     return True

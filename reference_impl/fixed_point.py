@@ -15,12 +15,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import prange
 
 from reference_impl import jit
 from reference_impl.arrays import CACHE_LINE_BYTES, Floats, Integers, aligned_zeros
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, BinnedMatrix
-from reference_impl.jit import Struct, add_to_packed_bin, flat, index, load_word, prefetch, signed
+from reference_impl.jit import (
+    Struct,
+    add_to_packed_bin,
+    flat,
+    index,
+    load_word,
+    prefetch,
+    thread_span,
+)
+from reference_impl.team import MEASURE, ROUND, falls_to_leader, post
 
 # Magnitudes add up to at most 2**(bits - 0.5) units, and rounding adds at most a unit a row. Row
 # numbers have 32 bits, so no sum reaches 2**bits.
@@ -28,7 +36,7 @@ COUNT_BITS = 16
 HESSIAN_BITS, GRADIENT_BITS = 63 - COUNT_BITS, 52
 MAX_PACKED_ROWS = 2**COUNT_BITS - 1  # then the bins are unpacked, before a count overflows
 SMALLEST_EXPONENT = -1000  # of a unit whose inverse is still finite
-SUMMED_ROWS = 16384  # magnitudes are added in blocks, so that no thread count changes the total
+SUMMED_ROWS = 4096  # magnitudes are added in blocks, so that no thread count changes the total
 
 BLOCK_ROWS = 1024
 WORD_COLUMNS = 8  # bin numbers that are copied as one word. Their packed bins take 32 KiB
@@ -107,39 +115,35 @@ def round_rows(derivatives: Floats, units: Floats) -> None:
 
 
 @jit.kernel
-def visit_block(
-    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, block: int, rounds: bool
-) -> None:
-    """Sum one block's magnitudes, or round it. One of the two arrays is empty."""
-    start, stop = block * SUMMED_ROWS, (block + 1) * SUMMED_ROWS
-    if rounds:
-        round_rows(derivatives32[start:stop], packed.units)
-        round_rows(derivatives64[start:stop], packed.units)
-    elif len(derivatives32):
-        add_magnitudes(derivatives32[start:stop], packed.magnitudes[block])
-    else:
-        add_magnitudes(derivatives64[start:stop], packed.magnitudes[block])
-
-
-@jit.parallel_kernel
 def visit_blocks(
-    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, rounds: bool
+    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, step: int, thread: int
 ) -> None:
-    """Threads share out the blocks."""
-    for block in prange(len(packed.magnitudes)):
-        visit_block(packed, derivatives32, derivatives64, signed(block), rounds)
+    """Sum the magnitudes of a thread's blocks, or round them. One of the two arrays is empty."""
+    first, last = thread_span(len(packed.magnitudes), thread, len(packed.bins))
+    for block in range(first, last):
+        start, stop = block * SUMMED_ROWS, (block + 1) * SUMMED_ROWS
+        if step == ROUND:
+            round_rows(derivatives32[start:stop], packed.units)
+            round_rows(derivatives64[start:stop], packed.units)
+        elif len(derivatives32):
+            add_magnitudes(derivatives32[start:stop], packed.magnitudes[block])
+        else:
+            add_magnitudes(derivatives64[start:stop], packed.magnitudes[block])
 
 
 @jit.spliced
-def round_to_fixed_point(packed: PackedBins, derivatives32: Floats, derivatives64: Floats) -> None:
+def round_to_fixed_point(
+    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, team: Integers
+) -> None:
     """Choose a tree's units, and round its derivatives to them in place."""
-    for rounds in range(2):
-        if rounds and not choose_units(packed):
+    for step in (MEASURE, ROUND):
+        if step == ROUND and not choose_units(packed):
             break
         if len(packed.magnitudes) > 1:
-            visit_blocks(packed, derivatives32, derivatives64, rounds == 1)
-        else:
-            visit_block(packed, derivatives32, derivatives64, 0, rounds == 1)
+            post(team, step, (0,))
+        for thread in range(len(team)):
+            if falls_to_leader(team, thread):
+                visit_blocks(packed, derivatives32, derivatives64, step, thread)
 
 
 # Summing in packed bins.

@@ -16,17 +16,20 @@ from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import NARROW, SPARSE, WIDE, BinnedMatrix
 from reference_impl.constraints import Constraints, clipped, keep_interacting, part_bounds
-from reference_impl.exact_splits import ExactBuffers, search_values, sum_rows
-from reference_impl.fixed_point import round_to_fixed_point
+from reference_impl.exact_splits import ExactBuffers, search_block_by_value, search_values, sum_rows
+from reference_impl.fixed_point import round_to_fixed_point, visit_blocks
 from reference_impl.histograms import (
+    BINS_WORTH_THREADS,
     COUNT,
     GRADIENT,
     HESSIAN,
     TOTAL,
     VECTOR_CHANNELS,
     HistogramPool,
+    build_chunks,
     build_histogram,
     copy_into,
+    finish_runs,
     subtract_sums,
     take_slot,
 )
@@ -41,10 +44,26 @@ from reference_impl.splitting import (
     choose_feature,
     leaf_weight,
     node_score,
-    search_histogram,
+    search_block,
+)
+from reference_impl.team import (
+    BUILD,
+    COPY_BACK,
+    FINISH,
+    MEASURE,
+    ROUND,
+    SEARCH,
+    SEPARATE,
+    convene,
+    dismiss,
+    falls_to_leader,
+    hand_in,
+    new_team,
+    post,
+    take_share,
 )
 
-ROWS_WORTH_THREADS = 4000
+ROWS_WORTH_THREADS = 8000
 
 NODE = np.dtype(
     [
@@ -74,6 +93,8 @@ class TreeBuffers(Struct):
 
     splittable: Integers  # leaves with a split to take, oldest first
     rows: Integers
+    n_nodes: Integers  # one number
+    team: Integers
 
     # Scratch for partitions.
     spare_rows: Integers
@@ -96,6 +117,8 @@ class TreeBuffers(Struct):
             bounds=np.zeros((n_nodes, 2)),
             splittable=np.zeros(params.max_leaves, np.int64),
             rows=np.empty(0, np.uint32),
+            n_nodes=np.zeros(1, np.int64),
+            team=new_team(params.n_threads),
             spare_rows=np.empty(binned.n_rows, np.uint32),
             goes_left=np.zeros(features["n_bins"].max() + 1, np.uint8),
             dense_column=binned.sparse_scratch(),
@@ -136,8 +159,8 @@ class Grower:
         draws = FeatureDraws.of(self.params, len(usable), seed)
         tree, binned, params = self.tree, self.binned, self.params
         groups = self.constraints.groups
-        n_nodes = grow(tree, binned, params, groups, draws, self.buffers, self.pool, self.exact)
-        return GrownTree(tree, n_nodes, binned, params)
+        grow(tree, binned, params, groups, draws, self.buffers, self.pool, self.exact)
+        return GrownTree(tree, int(tree.n_nodes[0]), binned, params)
 
     def start_tree(self, derivatives: Floats, rows: Integers, usable: Flags) -> None:
         """Make the tree a root that holds these rows."""
@@ -157,7 +180,7 @@ class Grower:
         return HistogramPool.allocate(self.binned, params, n_slots, n_channels, may_evict=True)
 
 
-@jit.entry
+@jit.parallel_entry
 def grow(
     tree: TreeBuffers,
     binned: BinnedMatrix,
@@ -167,11 +190,65 @@ def grow(
     buffers: SplitBuffers,
     pool: HistogramPool | None,
     exact: ExactBuffers | None,
-) -> int:
-    """Grow a tree from its root, and return the number of nodes.
+) -> None:
+    """Grow a tree from its root, with a team of threads.
 
     One of `pool` and `exact` is None, and numba compiles only the other's branches.
     """
+    convene(tree.team)
+    for thread in prange(len(tree.team)):
+        if thread:
+            assist(tree, tree.rows, binned, params, buffers, pool, exact, signed(thread))
+        else:
+            tree.n_nodes[0] = lead(tree, binned, params, groups, draws, buffers, pool, exact)
+            dismiss(tree.team)
+
+
+@jit.kernel
+def assist(
+    tree: TreeBuffers,
+    rows: Integers,
+    binned: BinnedMatrix,
+    params: TreeParams,
+    buffers: SplitBuffers | None,
+    pool: HistogramPool | None,
+    exact: ExactBuffers | None,
+    thread: int,
+) -> None:
+    """Do a thread's share of each step that the leader posts, until the team is dismissed."""
+    while take_share(tree.team, thread):
+        step, first, second, third, fourth, fifth = tree.team[thread, 1:7]  # as `post` lays them
+        if step == SEPARATE:
+            separate_share(tree, binned, first, rows[second:third], len(tree.team), thread)
+        elif step == COPY_BACK:
+            copy_back(rows[first:second], tree.spare_rows, tree.n_left, thread)
+        if pool is not None:
+            if step in (MEASURE, ROUND):
+                visit_blocks(pool.packed, pool.derivatives32, pool.derivatives64, step, thread)
+            elif step == BUILD:
+                build_chunks(pool, first, binned, rows[second:third], fourth, fifth, thread)
+            elif step == FINISH:
+                finish_runs(pool, first, second, third, thread)
+            if buffers is not None and step == SEARCH:
+                histogram = pool.histograms[tree.nodes[first]["slot"]]
+                search_block(histogram, binned, tree.sums[first], params, buffers, thread)
+        if exact is not None and buffers is not None and step == SEARCH:
+            search_block_by_value(tree, first, binned, params, buffers, exact, thread)
+        hand_in(tree.team, thread)
+
+
+@jit.kernel
+def lead(
+    tree: TreeBuffers,
+    binned: BinnedMatrix,
+    params: TreeParams,
+    groups: Flags,
+    draws: FeatureDraws,
+    buffers: SplitBuffers,
+    pool: HistogramPool | None,
+    exact: ExactBuffers | None,
+) -> int:
+    """Take the tree's splits one by one, and return the number of nodes."""
     if pool is not None:
         build_root(tree, binned, pool)
     first_new, n_nodes, n_splittable = 0, 1, 0
@@ -247,7 +324,11 @@ def find_split(
         copy_into(buffers.bounds, tree.bounds[node])
         if pool is not None:
             histogram = pool.histograms[tree.nodes[node]["slot"]]
-            search_histogram(histogram, binned, tree.sums[node], params, buffers)
+            if pool.n_used_bins >= BINS_WORTH_THREADS:
+                post(tree.team, SEARCH, (node,))
+            for thread in range(params.n_threads):
+                if falls_to_leader(tree.team, thread):
+                    search_block(histogram, binned, tree.sums[node], params, buffers, thread)
         if exact is not None:
             found = search_values(tree, node, binned, params, buffers, exact)
         found = found and keep_best_split(tree, node, binned, params, buffers)
@@ -291,7 +372,7 @@ def keep_best_split(
 def split_node(tree: TreeBuffers, node: int, left: int, binned: BinnedMatrix) -> None:
     """Take a node's split. Its children become the nodes `left` and `left + 1`."""
     parent, right = tree.nodes[node], left + 1
-    middle = parent["start"] + partition(tree, node, binned, rows_of(tree, node))
+    middle = partition(tree, node, binned, tree.rows, parent["start"], parent["stop"])
     parent["left"] = left
     tree.nodes[left]["start"], tree.nodes[left]["stop"] = parent["start"], middle
     tree.nodes[right]["start"], tree.nodes[right]["stop"] = middle, parent["stop"]
@@ -333,31 +414,31 @@ def constrain_children(
 # The nodes' histograms.
 
 
-@jit.entry
+@jit.spliced
 def build_root(tree: TreeBuffers, binned: BinnedMatrix, pool: HistogramPool) -> None:
     """The root's histogram and sums."""
     for slot in range(len(pool.is_taken)):
         pool.is_taken[slot] = False
     if len(pool.packed.bins):
-        round_to_fixed_point(pool.packed, pool.derivatives32, pool.derivatives64)
+        round_to_fixed_point(pool.packed, pool.derivatives32, pool.derivatives64, tree.team)
     tree.nodes[0]["slot"] = slot = take_slot(pool)
-    build_histogram(pool, slot, NONE, binned, rows_of(tree, 0))
+    build_histogram(pool, tree.nodes[0], NONE, binned, tree.rows, tree.team)
     copy_into(tree.sums[0], pool.histograms[slot, TOTAL])
 
 
-@jit.kernel
+@jit.spliced
 def build_children(tree: TreeBuffers, node: int, binned: BinnedMatrix, pool: HistogramPool) -> None:
     """The smaller child's histogram from its rows, and the larger's by subtraction if possible."""
     smaller, parent_slot = tree.nodes[node]["left"], tree.nodes[node]["slot"]
     larger = smaller + 1
     if tree.sums[smaller, COUNT] > tree.sums[larger, COUNT]:
         smaller, larger = larger, smaller
-    tree.nodes[smaller]["slot"] = slot = take_slot(pool)
-    build_histogram(pool, slot, parent_slot, binned, rows_of(tree, smaller))
+    tree.nodes[smaller]["slot"] = take_slot(pool)
+    build_histogram(pool, tree.nodes[smaller], parent_slot, binned, tree.rows, tree.team)
     tree.nodes[larger]["slot"], tree.nodes[node]["slot"] = parent_slot, NONE
     if parent_slot == NONE:
-        tree.nodes[larger]["slot"] = slot = take_slot(pool)
-        build_histogram(pool, slot, parent_slot, binned, rows_of(tree, larger))
+        tree.nodes[larger]["slot"] = take_slot(pool)
+        build_histogram(pool, tree.nodes[larger], parent_slot, binned, tree.rows, tree.team)
 
 
 @jit.inlined
@@ -372,23 +453,29 @@ def free_slot(tree: TreeBuffers, node: int, pool: HistogramPool) -> None:
 
 
 @jit.kernel
-def partition(tree: TreeBuffers, node: int, binned: BinnedMatrix, rows: Integers) -> int:
-    """Reorder `rows` by a node's split, and return how many go left."""
-    feature = tree.splits[node]["feature"]
-    info, n_left = binned.features[feature], tree.n_left
+def partition(
+    tree: TreeBuffers, node: int, binned: BinnedMatrix, all_rows: Integers, start: int, stop: int
+) -> int:
+    """Reorder a range of the rows by a node's split, and return where the right ones begin.
+
+    Each thread separates its share of them, and then copies it back.
+    """
+    feature, rows, team = tree.splits[node]["feature"], all_rows[start:stop], tree.team
+    info, n_threads = binned.features[feature], len(team) if len(rows) >= ROWS_WORTH_THREADS else 1
     mark_left_bins(tree, node, info)
     if info["storage"] == SPARSE:
         make_dense(binned, info, rows, tree.dense_column)
-    if len(n_left) > 1 and len(rows) >= ROWS_WORTH_THREADS:
-        partition_in_parallel(tree, binned, feature, rows)
-    else:
-        n_left = n_left[:1]
-        n_left[0] = separate_by_feature(tree, binned, info, rows, tree.spare_rows[: len(rows)])
-        copy_back(rows, tree.spare_rows, n_left, 0)
-    total_left = 0
-    for count in n_left:
-        total_left += count
-    return total_left
+    post(team[:n_threads], SEPARATE, (feature, start, stop))
+    for thread in range(n_threads):
+        if falls_to_leader(team, thread):
+            separate_share(tree, binned, feature, rows, n_threads, thread)
+    post(team[:n_threads], COPY_BACK, (start, stop))
+    middle = start
+    for thread in range(n_threads):
+        middle += tree.n_left[thread]
+        if falls_to_leader(team, thread):
+            copy_back(rows, tree.spare_rows, tree.n_left[:n_threads], thread)
+    return middle
 
 
 @jit.kernel
@@ -414,31 +501,25 @@ def make_dense(binned: BinnedMatrix, info: Record, rows: Integers, column: Integ
         column[binned.sparse_rows[stored]] = binned.sparse_bins[stored]
 
 
-@jit.parallel_kernel
-def partition_in_parallel(
-    tree: TreeBuffers, binned: BinnedMatrix, feature: int, rows: Integers
-) -> None:
-    """Each thread separates its share of the rows, and then copies it back."""
-    n_threads = len(tree.n_left)
-    for thread in prange(n_threads):
-        start, stop = thread_span(len(rows), signed(thread), n_threads)
-        tree.n_left[thread] = separate_by_feature(
-            tree, binned, binned.features[feature], rows[start:stop], tree.spare_rows[start:stop]
-        )
-    for thread in prange(n_threads):
-        copy_back(rows, tree.spare_rows, tree.n_left, signed(thread))
-
-
 @jit.kernel
-def separate_by_feature(
-    tree: TreeBuffers, binned: BinnedMatrix, info: Record, rows: Integers, spare: Integers
-) -> int:
-    """`separate` on the feature's own column, wherever that is stored."""
+def separate_share(
+    tree: TreeBuffers,
+    binned: BinnedMatrix,
+    feature: int,
+    rows: Integers,
+    n_threads: int,
+    thread: int,
+) -> None:
+    """`separate` a thread's share of the rows, on the feature's column wherever that is stored."""
+    start, stop = thread_span(len(rows), thread, n_threads)
+    info, share, spare = binned.features[feature], rows[start:stop], tree.spare_rows[start:stop]
     if info["storage"] == NARROW:
-        return separate(binned.narrow_by_column[info["column"]], tree.goes_left, rows, spare)
-    if info["storage"] == WIDE:
-        return separate(binned.wide_by_column[info["column"]], tree.goes_left, rows, spare)
-    return separate(tree.dense_column, tree.goes_left, rows, spare)
+        n_left = separate(binned.narrow_by_column[info["column"]], tree.goes_left, share, spare)
+    elif info["storage"] == WIDE:
+        n_left = separate(binned.wide_by_column[info["column"]], tree.goes_left, share, spare)
+    else:
+        n_left = separate(tree.dense_column, tree.goes_left, share, spare)
+    tree.n_left[thread] = n_left
 
 
 @jit.kernel
@@ -506,7 +587,7 @@ class GrownTree:
     def route(self, rows: Integers) -> NodeRows:
         """Send other rows down the tree, which sorts them by leaf in place."""
         spans = np.empty((self.n_nodes, 2), np.int64)
-        route(self.buffers, self.binned, rows, spans)
+        route(self.buffers, self.binned, self.params, rows, spans)
         return NodeRows(rows, spans)
 
     def leaves_of(self, node_rows: NodeRows) -> Integers:
@@ -560,14 +641,28 @@ class GrownTree:
         )
 
 
-@jit.entry
-def route(tree: TreeBuffers, binned: BinnedMatrix, rows: Integers, spans: Integers) -> None:
-    """Partition rows at every split of a grown tree, and write each node's span of them."""
+@jit.parallel_entry
+def route(
+    tree: TreeBuffers, binned: BinnedMatrix, params: TreeParams, rows: Integers, spans: Integers
+) -> None:
+    """Partition rows at every split of a grown tree, with a team of threads."""
+    convene(tree.team)
+    for thread in prange(len(tree.team)):
+        if thread:
+            assist(tree, rows, binned, params, None, None, None, signed(thread))
+        else:
+            lead_route(tree, binned, rows, spans)
+            dismiss(tree.team)
+
+
+@jit.kernel
+def lead_route(tree: TreeBuffers, binned: BinnedMatrix, rows: Integers, spans: Integers) -> None:
+    """Take the splits in order, and write each node's span of the rows."""
     spans[0, 0], spans[0, 1] = 0, len(rows)
     for node in range(len(spans)):
         left, start, stop = tree.nodes[node]["left"], spans[node, 0], spans[node, 1]
         if left != NONE:
-            middle = start + partition(tree, node, binned, rows[start:stop])
+            middle = partition(tree, node, binned, rows, start, stop)
             spans[left, 0], spans[left, 1] = start, middle
             spans[left + 1, 0], spans[left + 1, 1] = middle, stop
 

@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from reference_impl import jit
-from reference_impl.arrays import NONE, Flags, Floats, Integers, Records, aligned_zeros
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records, aligned_zeros
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, SPARSE, BinnedMatrix
 from reference_impl.fixed_point import (
     MAX_PACKED_ROWS,
@@ -31,14 +30,13 @@ from reference_impl.fixed_point import (
 from reference_impl.jit import (
     Struct,
     add_to_bin,
-    even_blocks,
     flat,
     index,
     prefetch,
-    signed,
     thread_span,
 )
 from reference_impl.parameters import TreeParams
+from reference_impl.team import BUILD, FINISH, falls_to_leader, post
 
 COUNT, HESSIAN, GRADIENT = 0, 1, 2  # the channels
 VECTOR_CHANNELS = 4  # channels are padded to a multiple of this, to fill a vector register
@@ -46,7 +44,8 @@ TOTAL = 0  # a histogram's first bin sums all its rows
 
 KEPT_HISTOGRAM_BYTES = 256 * 2**20  # beyond this, a leaf's children are both built from their rows
 RUN_BINS = 256
-BINS_WORTH_THREADS = 3000
+BINS_WORTH_THREADS = 600
+ADDITIONS_WORTH_THREADS = 6000
 WORK_WORTH_PACKING = 6.0  # *work* is the mean number of rows in a bin
 # Each chunk costs a histogram to clear and to merge, so chunks double only as the work grows
 # eightfold.
@@ -133,13 +132,14 @@ class HistogramPool(Struct):
         sparse = features[features["storage"] == SPARSE]
         starts = sparse["offset"]
         stops = starts + sparse["n_bins"] + 1
-        runs = _runs_of(features, starts)
+        order, blocks = binned.shares(n_threads)
+        runs, blocks = _runs_of(features[order], blocks, starts)
         return cls(
             histograms=aligned_zeros((n_slots + 2, n_bins, n_channels)),
             is_taken=np.zeros(n_slots + 2, dtype=bool),
             chunk_histograms=aligned_zeros((MAX_CHUNKS - 1, n_bins, n_channels)),
             runs=runs,
-            blocks=even_blocks(runs[:, 1] - runs[:, 0], n_threads),
+            blocks=blocks,
             sparse_features=np.column_stack([starts, stops, starts + sparse["common_bin"]]),
             n_used_bins=int(features["n_bins"].sum()) + len(features),
             bins_per_row=len(features) - len(sparse) + len(binned.sparse_bins) / binned.n_rows,
@@ -156,13 +156,17 @@ class HistogramPool(Struct):
             self.derivatives64 = derivatives.astype(np.float64, copy=False)
 
 
-def _runs_of(features: Records, sparse_offsets: Integers) -> Integers:
-    features = features[np.argsort(features["offset"])]
+def _runs_of(
+    features: Records, blocks: Integers, sparse_offsets: Integers
+) -> tuple[Integers, Integers]:
+    """The runs of features that come in a histogram's order, and the threads' blocks of those."""
     starts = features["offset"]
     stops = starts + features["n_bins"] + 1
-    breaks = (starts[1:] != stops[:-1]) | (starts[1:] // RUN_BINS != starts[:-1] // RUN_BINS)
-    bounds = np.column_stack([starts[np.append(True, breaks)], stops[np.append(breaks, True)]])
-    return np.hstack([bounds, sparse_offsets.searchsorted(bounds)])
+    begins = np.append(True, starts[1:] != stops[:-1]) | np.isin(np.arange(len(starts)), blocks)
+    begins[1:] |= starts[1:] // RUN_BINS != starts[:-1] // RUN_BINS
+    bounds = np.column_stack([starts[begins], stops[np.append(begins[1:], True)]])
+    runs = np.hstack([bounds, sparse_offsets.searchsorted(bounds)])
+    return runs, np.flatnonzero(begins).searchsorted(blocks)
 
 
 @jit.kernel
@@ -348,9 +352,10 @@ def add_run(target: Floats, source: Floats, sign: float) -> None:
 
 @jit.kernel
 def finish_runs(
-    pool: HistogramPool, slot: int, parent_slot: int, runs: Integers, n_chunks: int
+    pool: HistogramPool, slot: int, parent_slot: int, n_chunks: int, thread: int
 ) -> None:
     """Merge the chunks, fill in what sparse storage left out, and subtract from the parent."""
+    runs = pool.runs[pool.blocks[thread] : pool.blocks[thread + 1]]
     histogram = pool.histograms[slot]
     for run in runs:
         channels = flat_run(histogram, run)
@@ -361,31 +366,20 @@ def finish_runs(
             add_run(flat_run(pool.histograms[parent_slot], run), channels, -1.0)
 
 
-@jit.kernel
-def finish_total(pool: HistogramPool, slot: int, n_chunks: int) -> None:
-    """Merge the chunks' totals."""
-    for chunk in range(n_chunks - 1):
-        add_sums(pool.histograms[slot, TOTAL], pool.chunk_histograms[chunk, TOTAL])
-
-
-@jit.parallel_kernel
-def build_in_parallel(
+@jit.spliced
+def build_chunks(
     pool: HistogramPool,
     slot: int,
-    parent_slot: int,
     binned: BinnedMatrix,
     rows: Integers,
     n_chunks: int,
+    n_groups: int,
+    thread: int,
 ) -> None:
-    """Threads share out first the chunks and groups of features, then the runs."""
-    n_threads = len(pool.blocks) - 1
-    n_groups = max(1, n_threads // n_chunks)
-    for task in prange(n_chunks * n_groups):
-        build_chunk(pool, slot, binned, rows, signed(task), n_chunks, n_groups)
-    finish_total(pool, slot, n_chunks)
-    for thread in prange(n_threads):
-        runs = pool.runs[pool.blocks[thread] : pool.blocks[thread + 1]]
-        finish_runs(pool, slot, parent_slot, runs, n_chunks)
+    """One thread's share of the chunks and groups."""
+    first, last = thread_span(n_chunks * n_groups, thread, len(pool.blocks) - 1)
+    for task in range(first, last):
+        build_chunk(pool, slot, binned, rows, task, n_chunks, n_groups)
 
 
 @jit.kernel
@@ -400,15 +394,26 @@ def count_chunks(pool: HistogramPool, n_rows: int) -> int:
 
 @jit.kernel
 def build_histogram(
-    pool: HistogramPool, slot: int, parent_slot: int, binned: BinnedMatrix, rows: Integers
+    pool: HistogramPool,
+    node: Record,
+    parent_slot: int,
+    binned: BinnedMatrix,
+    rows: Integers,
+    team: Integers,
 ) -> None:
-    """Build these rows' histogram in `slot`. The parent's, unless NONE, becomes the sibling's."""
-    n_chunks = count_chunks(pool, len(rows))
-    is_large = n_chunks > 1 or pool.n_used_bins >= BINS_WORTH_THREADS
-    if is_large and len(pool.blocks) > 2:
-        build_in_parallel(pool, slot, parent_slot, binned, rows, n_chunks)
-        return
-    for chunk in range(n_chunks):
-        build_chunk(pool, slot, binned, rows, chunk, n_chunks, 1)
-    finish_total(pool, slot, n_chunks)
-    finish_runs(pool, slot, parent_slot, pool.runs, n_chunks)
+    """Build a node's histogram in its slot. The parent's, unless NONE, becomes the sibling's."""
+    slot, start, stop = node["slot"], node["start"], node["stop"]
+    n_chunks, n_groups = count_chunks(pool, stop - start), 1
+    if n_chunks > 1 or (stop - start) * len(binned.narrow_by_column) >= ADDITIONS_WORTH_THREADS:
+        n_groups = max(1, len(team) // n_chunks)
+        post(team, BUILD, (slot, start, stop, n_chunks, n_groups))
+    for thread in range(len(team)):
+        if falls_to_leader(team, thread):
+            build_chunks(pool, slot, binned, rows[start:stop], n_chunks, n_groups, thread)
+    for chunk in range(n_chunks - 1):
+        add_sums(pool.histograms[slot, TOTAL], pool.chunk_histograms[chunk, TOTAL])
+    if pool.n_used_bins >= BINS_WORTH_THREADS:
+        post(team, FINISH, (slot, parent_slot, n_chunks))
+    for thread in range(len(team)):
+        if falls_to_leader(team, thread):
+            finish_runs(pool, slot, parent_slot, n_chunks, thread)

@@ -99,11 +99,6 @@ def kernel(function: Function, **options: Any) -> Function:
     return function
 
 
-def parallel_kernel(function: Function) -> Function:
-    """A kernel whose `prange` loops run on threads."""
-    return kernel(function, parallel=True)
-
-
 def reordered(function: Function) -> Function:
     """A kernel whose additions may be reordered, which lets a sum be vectorised."""
     return kernel(function, fastmath={"reassoc"})
@@ -343,6 +338,52 @@ def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     read, every_level, data = INT32(0), INT32(3), INT32(1)
     builder.call(function, [builder.bitcast(address, kind.args[0]), read, every_level, data])
+
+
+def atomic_load(array: Integers, flat_index: int) -> int:
+    """An int64 that another thread stores. What that thread wrote before is then seen too."""
+    return int(array.flat[flat_index])
+
+
+@compiles(atomic_load, lambda array, flat_index: types.int64)
+def _atomic_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature, arguments, INT64)
+    return builder.load_atomic(address, "acquire", align=8)
+
+
+def atomic_store(array: Integers, flat_index: int, value: int) -> None:
+    """Store an int64 for another thread to load."""
+    array.flat[flat_index] = value
+
+
+@compiles(atomic_store, lambda array, flat_index, value: types.void)
+def _atomic_store(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    address = _address(context, builder, signature, arguments, INT64)
+    builder.store_atomic(arguments[2], address, "release", align=8)
+
+
+def compare_and_swap(array: Integers, flat_index: int, expected: int, value: int) -> bool:
+    """In one step: if an int64 is as expected, replace it. Return whether it was."""
+    if is_expected := bool(array.flat[flat_index] == expected):
+        array.flat[flat_index] = value
+    return is_expected
+
+
+@compiles(compare_and_swap, lambda array, flat_index, expected, value: types.boolean)
+def _compare_and_swap(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature, arguments, INT64)
+    return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "seq_cst"), 1)
+
+
+def yield_core() -> None:
+    """Let any other thread that is ready run first."""
+    os.sched_yield()
+
+
+@compiles(yield_core, lambda: types.void)
+def _yield_core(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    kind = ir.FunctionType(INT32, [])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
 
 
 def flat(array: Floats) -> Floats:

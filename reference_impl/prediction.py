@@ -252,7 +252,7 @@ def sweep(
     """What `walk` does, for a tree without categories. A child comes after its parent.
 
     Rows move between the two halves of `nodes`. In place, the loop would compile to masked stores,
-    which are ten times slower on AMD's processors.
+    which are slow on AMD's processors.
     """
     source = 0
     for node in range(packed.root[tree], packed.root[tree + 1]):
@@ -293,6 +293,7 @@ def predict_rows(
     nodes: Integers,
 ) -> None:
     """Add every tree, in order, to the scores of the rows from `first` up to `last`."""
+    value = packed.value
     for start in range(first, last, BLOCK_ROWS):
         block_scores = scores[start : min(start + BLOCK_ROWS, last)]
         leaves = nodes[: len(block_scores)]
@@ -305,10 +306,10 @@ def predict_rows(
                 sweep(packed, tree, thresholds, block, nodes, len(leaves))
             else:
                 walk(packed, tree, thresholds, block, leaves)
-            for column in range(index(packed.value.shape[1])):
+            for column in range(index(value.shape[1])):
                 output = index(packed.output[tree]) + index(column)
                 for row in range(index(len(leaves))):
-                    block_scores[row, output] += packed.value[leaves[row], column]
+                    block_scores[row, output] += value[leaves[row], column]
 
 
 @jit.parallel_entry

@@ -19,14 +19,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import prange
 
 from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import BinnedMatrix
 from reference_impl.constraints import Constraints, clipped
 from reference_impl.histograms import (
-    BINS_WORTH_THREADS,
     COUNT,
     GRADIENT,
     HESSIAN,
@@ -35,7 +33,7 @@ from reference_impl.histograms import (
     copy_into,
     subtract_sums,
 )
-from reference_impl.jit import THREAD_PADDING, Struct, even_blocks, index, signed
+from reference_impl.jit import THREAD_PADDING, Struct, index, signed
 from reference_impl.parameters import FROM_HESSIANS, ROWS, WEIGHTS, TreeParams
 
 # Scores this close differ by the order of their additions alone, so the first of them wins.
@@ -70,7 +68,8 @@ class SplitBuffers(Struct):
     splits: Records
     left_sums: Floats
     left_bins: Integers  # of a categorical split, from the feature's `first_edge` on
-    blocks: Integers  # thread t takes the features from blocks[t] up to blocks[t + 1]
+    order: Integers
+    blocks: Integers  # thread t takes the features order[blocks[t]:blocks[t + 1]]
     candidate_sums: Floats  # (n_threads, n_candidates, n_channels): one side of each candidate
     candidate_cuts: Integers  # (n_threads, n_candidates): where each candidate cuts
     keys: Floats  # what categories are ranked by
@@ -81,11 +80,10 @@ class SplitBuffers(Struct):
     def allocate(
         cls, binned: BinnedMatrix, params: TreeParams, n_channels: int, constraints: Constraints
     ) -> "SplitBuffers":
-        """The features are shared out among the threads by the work that their bins make."""
+        """Room for the feature with the most bins."""
         n_features, n_bins = len(binned.features), binned.features["n_bins"]
         by_candidate = (params.n_threads, 2 * int(n_bins.max()) + THREAD_PADDING)
-        ranking_work, scanning_work = 10 * n_bins + 40, np.minimum(n_bins, 256) + 8
-        work = np.where(binned.features["is_categorical"], ranking_work, scanning_work)
+        order, blocks = binned.shares(params.n_threads)
         return cls(
             is_tried=np.zeros(n_features, dtype=bool),
             directions=constraints.directions,
@@ -93,13 +91,20 @@ class SplitBuffers(Struct):
             splits=np.zeros(n_features, SPLIT),
             left_sums=np.zeros((n_features, n_channels)),
             left_bins=np.zeros(len(binned.edges) + 1, np.uint32),
-            blocks=even_blocks(work + 60 * params.is_exact, params.n_threads),
+            order=order.astype(np.uint32),
+            blocks=blocks,
             candidate_sums=np.zeros((*by_candidate, n_channels)),
             candidate_cuts=np.zeros(by_candidate, np.int64),
             keys=np.zeros(by_candidate),
             keyed_bins=np.zeros(by_candidate, np.int64),
             ranking=np.zeros(by_candidate, np.int64),
         )
+
+
+@jit.spliced
+def features_of(buffers: SplitBuffers, thread: int) -> Integers:
+    """Those that a thread searches."""
+    return buffers.order[buffers.blocks[thread] : buffers.blocks[thread + 1]]
 
 
 # Scoring a split. A `denominator` is H + λ.
@@ -640,7 +645,7 @@ def search_block(
 ) -> None:
     """Find the best split of each of one thread's features."""
     has_fast_scan, floor = params.has_fast_scan, -math.inf
-    for feature in range(index(buffers.blocks[thread]), index(buffers.blocks[thread + 1])):
+    for feature in features_of(buffers, thread):
         if not buffers.is_tried[feature]:
             continue
         info, split = binned.features[feature], buffers.splits[feature]
@@ -652,35 +657,6 @@ def search_block(
             score = split_feature(histogram, info, signed(feature), total, params, buffers, thread)
         split["gain"] = score
         floor = max(floor, SKIP_BELOW * score)
-
-
-@jit.parallel_kernel
-def search_in_parallel(
-    node_histogram: Floats,
-    binned: BinnedMatrix,
-    total: Floats,
-    params: TreeParams,
-    buffers: SplitBuffers,
-) -> None:
-    """Each thread takes its block of features."""
-    for thread in prange(params.n_threads):
-        search_block(node_histogram, binned, total, params, buffers, signed(thread))
-
-
-@jit.spliced
-def search_histogram(
-    node_histogram: Floats,
-    binned: BinnedMatrix,
-    total: Floats,
-    params: TreeParams,
-    buffers: SplitBuffers,
-) -> None:
-    """Find each tried feature's best split in a node's histogram."""
-    if params.n_threads > 1 and len(binned.edges) >= BINS_WORTH_THREADS:
-        search_in_parallel(node_histogram, binned, total, params, buffers)
-    else:
-        for thread in range(params.n_threads):
-            search_block(node_histogram, binned, total, params, buffers, thread)
 
 
 @jit.kernel

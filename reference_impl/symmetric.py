@@ -35,6 +35,7 @@ from reference_impl.splitting import (
     TIE_TOLERANCE,
     SplitBuffers,
     cosine,
+    features_of,
     is_allowed,
     leaf_score,
     leaf_weight,
@@ -42,6 +43,7 @@ from reference_impl.splitting import (
     plain_score,
     split_score,
 )
+from reference_impl.team import convene, dismiss
 
 EMPTY_SHARE = 1e-13  # a side with this share of a fold's hessians is a subtraction's rounding
 
@@ -69,6 +71,7 @@ class SymmetricGrower(Grower):
         group_size, n_groups = 1 + params.n_outputs, 1 + 2 * len(fold_l2)
         super().__init__(features.binned, params, HESSIAN + group_size * n_groups)
         self.size_penalty = features.size_penalty
+        self.leaves: Integers = np.zeros(0, np.int64)
         groups = np.arange(1, n_groups) if fold_l2 else np.zeros(2, np.int64)
         self.folds = HESSIAN + group_size * groups.reshape(-1, 2)
         self.fold_l2 = np.array(fold_l2 or [params.l2])
@@ -98,9 +101,8 @@ class SymmetricGrower(Grower):
 
     def start_tree(self, derivatives: Floats, rows: Integers, usable: Flags) -> None:
         super().start_tree(derivatives, rows, usable)
-        growing.build_root(self.tree, self.binned, self.pool)
-        self.n_nodes = 1
-        self.leaves: Integers = np.zeros(1, np.int64)
+        self.tree.n_nodes[0] = 0
+        self._split_level(self.buffers.splits[0], -1)
 
     def _new_pool(self, n_channels: int) -> HistogramPool:
         params, n_slots = self.params, self.params.max_leaves // 2
@@ -125,9 +127,8 @@ class SymmetricGrower(Grower):
     def _split_level(self, split: Record, depth: int) -> None:
         tree, params = self.tree, self.params
         is_last = depth + 1 == params.max_depth
-        self.n_nodes = split_level(
-            tree, self.leaves, self.n_nodes, split, is_last, self.binned, params, self.pool
-        )
+        grow_level(tree, self.leaves, split, is_last, self.binned, params, self.pool)
+        self.n_nodes = int(tree.n_nodes[0])
         self.leaves = np.flatnonzero(tree.nodes["left"][: self.n_nodes] == NONE)
 
     def _redundant_level(self) -> int | None:
@@ -219,7 +220,7 @@ def score_block(
 ) -> None:
     """The best cut of each of one thread's features, with the level's score for a gain."""
     scores, left = buffers.candidate_sums[thread], buffers.candidate_sums[thread, -1]
-    for feature in range(buffers.blocks[thread], buffers.blocks[thread + 1]):
+    for feature in features_of(buffers, thread):
         info, split = binned.features[feature], buffers.splits[feature]
         split["gain"] = -math.inf
         if not buffers.is_tried[feature]:
@@ -272,19 +273,44 @@ def unsplit_score(tree: TreeBuffers, level: Level, params: TreeParams) -> float:
     return cosine(score, squared_norm) if params.cosine else score
 
 
-@jit.entry
+@jit.parallel_entry
+def grow_level(
+    tree: TreeBuffers,
+    leaves: Integers,
+    chosen: Record,
+    is_last: bool,
+    binned: BinnedMatrix,
+    params: TreeParams,
+    pool: HistogramPool,
+) -> None:
+    """Add a level to the tree, with a team of threads."""
+    convene(tree.team)
+    for thread in prange(len(tree.team)):
+        if thread:
+            growing.assist(tree, tree.rows, binned, params, None, pool, None, signed(thread))
+        else:
+            tree.n_nodes[0] = split_level(tree, leaves, chosen, is_last, binned, params, pool)
+            dismiss(tree.team)
+
+
+@jit.kernel
 def split_level(
     tree: TreeBuffers,
     leaves: Integers,
-    n_nodes: int,
     chosen: Record,
     is_last: bool,
     binned: BinnedMatrix,
     params: TreeParams,
     pool: HistogramPool,
 ) -> int:
-    """Apply one split to every leaf that takes it, and return the new number of nodes."""
-    info = binned.features[chosen["feature"]]
+    """Apply one split to every leaf that takes it, and return the new number of nodes.
+
+    A tree without nodes gets its root.
+    """
+    info, n_nodes = binned.features[chosen["feature"]], tree.n_nodes[0]
+    if n_nodes == 0:
+        growing.build_root(tree, binned, pool)
+        return 1
     for leaf in leaves:
         tree.splits[leaf] = chosen
         split, left, total = tree.splits[leaf], tree.left_sums[leaf], tree.sums[leaf]

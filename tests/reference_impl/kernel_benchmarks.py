@@ -7,7 +7,6 @@ from boostbench.data import generate
 from reference_impl import BoostingClassifier
 from reference_impl.binning import BinFinder, bin_matrix
 from reference_impl.conventions import Convention
-from reference_impl.growing import build_root
 from reference_impl.jit import threads
 
 TABLE = generate(200_000, 28)
@@ -39,9 +38,8 @@ def test_derivatives(benchmark):
 
 
 def test_histogram(benchmark):
-    state, derivatives = state_of()
-    state.grower.start_tree(derivatives, ROWS, EVERY_FEATURE)
-    benchmark(build_root, state.grower.tree, state.grower.binned, state.grower.pool)
+    state, derivatives = state_of(max_depth=1, min_samples_leaf=TABLE.n_rows)
+    benchmark(state.grower.grow, derivatives, ROWS, EVERY_FEATURE, 0)
     assert state.grower.tree.sums[0, 0] == TABLE.n_rows
 
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reference_impl import BoostingClassifier, BoostingRegressor, jit, losses
+from reference_impl import BoostingClassifier, BoostingRegressor, fixed_point, jit, losses
 from reference_impl.binning import NARROW, SPARSE, WIDE, BinFinder, bin_matrix, capped_quantiles
 from reference_impl.conventions import Convention
-from reference_impl.growing import Grower, build_root
+from reference_impl.growing import Grower
 from reference_impl.losses import Derivatives, Labels, weighted_derivatives
 from reference_impl.parameters import Settings, TreeParams
 from reference_impl.sampling import select
@@ -47,7 +47,18 @@ def test_binning(seed):
     np.testing.assert_array_equal(
         bins.narrow_by_column, expected[bins.features["storage"] == NARROW]
     )
-    np.testing.assert_array_equal(bins.narrow_by_row.T, bins.narrow_by_column)
+    np.testing.assert_array_equal(
+        bins.narrow_by_row.T[: len(bins.narrow_by_column)], bins.narrow_by_column
+    )
+
+
+def root_histogram(bins, derivatives, rows, convention=None, n_threads=1):
+    """Each feature's counts, hessians and gradients."""
+    fit = Settings(BoostingRegressor(max_depth=1, convention=convention), n_threads=n_threads)
+    grower = Grower(bins, TreeParams.of(fit, len(derivatives)))
+    grower.grow(derivatives, rows.copy(), np.ones(len(bins.features), bool), 0)
+    histogram = grower.pool.histograms[0]
+    return [histogram[each["offset"] :][: each["n_bins"] + 1, :3].T for each in bins.features]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -57,14 +68,62 @@ def test_histogram(dtype, seed):
     rng, bins, bin_of = binned(seed)
     derivatives = rng.normal(size=(bin_of.shape[1], 2)).astype(dtype)
     rows = np.flatnonzero(rng.random(len(derivatives)) < 0.7).astype(np.uint32)
-    grower = Grower(bins, TreeParams.of(Settings(BoostingRegressor()), len(derivatives)))
-    grower.start_tree(derivatives, rows, np.ones(len(bin_of), bool))
-    build_root(grower.tree, bins, grower.pool)
-    for feature, own in zip(bins.features, bin_of[:, rows], strict=True):
-        n_bins = feature["n_bins"] + 1
-        sums = [np.bincount(own, terms, n_bins) for terms in (None, *derivatives[rows].T)]
-        found = grower.pool.histograms[0, feature["offset"] :][:n_bins, :3]
-        np.testing.assert_allclose(found.T, sums, atol=1e-11)
+    histograms = root_histogram(bins, derivatives, rows, "sklearn-hist")
+    for found, own in zip(histograms, bin_of[:, rows], strict=True):
+        sums = [np.bincount(own, terms, found.shape[1]) for terms in (None, *derivatives[rows].T)]
+        np.testing.assert_allclose(found, sums, atol=1e-11)
+
+
+def check_exact_sums(bins, bin_of, derivatives, rows, n_threads):
+    """The derivatives come back rounded, and `math.fsum` makes no error in adding them."""
+    histograms = root_histogram(bins, derivatives, rows, n_threads=n_threads)
+    for found, own in zip(histograms, bin_of[:, rows], strict=True):
+        np.testing.assert_array_equal(found[0], np.bincount(own, minlength=found.shape[1]))
+        for bin_ in np.unique(own)[:5]:
+            sums = [math.fsum(terms) for terms in derivatives[rows[own == bin_]].T.tolist()]
+            assert found[1:, bin_].tolist() == sums
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [300, 1100, 4500])
+def test_fixed_point_sums_are_exact_and_near_the_true_ones(dtype, n_rows):
+    rng, bins, bin_of = binned(n_rows, n_rows)
+    given = (rng.lognormal(0, 4, (n_rows, 2)) * [1, -1] + [0, 1]).astype(dtype)
+    rows, rounded = np.flatnonzero(rng.random(n_rows) < 0.9).astype(np.uint32), given.copy()
+    check_exact_sums(bins, bin_of, rounded, rows, n_threads=1 + n_rows % 7)
+    assert (rounded[:, 0] >= given[:, 0]).all()
+    assert (np.abs(rounded - given) <= np.abs(given).sum(axis=0) * [2.0**-45, 2.0**-51]).all()
+
+
+@pytest.mark.parametrize("n_columns", [1, 3, 4, 5, 6, 7, 8, 9, 17, 70])
+def test_packed_bins_of_any_number_of_columns(n_columns):
+    rng = np.random.default_rng(n_columns)
+    bin_of = rng.integers(4, size=(n_columns, 60 if numba.config.DISABLE_JIT else 2100))
+    bins, _ = bin_matrix(bin_of.T * 1.0, BinFinder(convention=Convention(), method="histogram"))
+    rows = np.arange(bin_of.shape[1], dtype=np.uint32)
+    check_exact_sums(bins, bin_of, rng.random((len(rows), 2)), rows, 1 + n_columns % 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("heavy_rows", [1, 2**16 - 1, 2**17])
+@pytest.mark.parametrize("total", [1e-300, 2**0.5 * (1 - 1e-9), 1e300])
+def test_no_packed_bin_overflows_where_one_takes_every_row_and_all_the_weight(heavy_rows, total):
+    bin_of = np.zeros((1, 2**17 + 1), np.int64)
+    bin_of[0, -1] = 1
+    bins, _ = bin_matrix(bin_of.T * 1.0, BinFinder(convention=Convention(), method="histogram"))
+    derivatives = np.zeros((bins.n_rows, 2))
+    derivatives[:heavy_rows] = np.array([total, -total]) / heavy_rows
+    check_exact_sums(bins, bin_of, derivatives, np.arange(bins.n_rows, dtype=np.uint32), 1)
+
+
+@given(st.floats(1e-250, 1e300))
+def test_the_sums_of_any_number_of_rows_fit_their_bits(magnitude):
+    most_rows = np.iinfo(np.uint32).max  # each of which may be rounded up by a unit
+    bounds = {fixed_point.HESSIAN_BITS: 2**63 >> fixed_point.COUNT_BITS}
+    for bits, bound in (bounds | {fixed_point.GRADIENT_BITS: 2**53}).items():
+        assert (
+            2 ** (bits - 2) < magnitude / fixed_point.unit_of(magnitude, bits) < bound - most_rows
+        )
 
 
 @few

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from reference_impl import AdaBoostClassifier, AdaBoostRegressor, load
+from reference_impl.conventions import Convention
 from reference_impl.parameters import BoostingParameters
 from reference_impl.target_statistics import statistics_of
 
@@ -111,6 +112,27 @@ def test_the_model_is_the_same_to_the_bit_for_any_number_of_threads(make, raw, k
     X = np.hstack([X, np.random.default_rng(0).normal(size=(len(y), 10))])
     one, *more = (raw(model.set_params(n_jobs=n).fit(X, y), X) for n in (1, 2, 3))
     np.testing.assert_array_equal(more, [one, one])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["huge values", "heavy weights", "nearly separated"])
+def test_fixed_point_loses_no_accuracy_over_many_orders_of_magnitude(booster, table, kind):
+    X, y = table(n_rows=12_000)
+    rng, weights = np.random.default_rng(0), np.ones(len(y))
+    if kind == "huge values":
+        y[:3] = 1e9
+    elif kind == "heavy weights":
+        weights = rng.lognormal(0, 6, len(y))
+    else:
+        y = X[:, 0] + rng.normal(0, 0.01, len(y)) > 2
+    task = "binary" if kind == "nearly separated" else "regression"
+    losses = []
+    for fixed_point in True, False:
+        model = booster(task, convention=Convention(fixed_point=fixed_point), n_estimators=120)
+        model.set_params(max_bins=255, learning_rate=0.3)
+        model.fit(X[:8000], y[:8000], weights[:8000], eval_set=(X[8000:], y[8000:]))
+        losses.append(model.validation_loss_[-1])
+    assert losses[0] == pytest.approx(losses[1], rel=0.01)
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30))
