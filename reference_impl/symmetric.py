@@ -15,7 +15,7 @@ import numpy as np
 from numba import prange
 
 from reference_impl import growing, jit
-from reference_impl.arrays import NONE, Flags, Floats, Integers, Record
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
 from reference_impl.binning import BinnedMatrix, TrainingFeatures
 from reference_impl.growing import Grower, GrownTree, TreeBuffers
 from reference_impl.histograms import (
@@ -127,7 +127,7 @@ class SymmetricGrower(Grower):
     def _split_level(self, split: Record, depth: int) -> None:
         tree, params = self.tree, self.params
         is_last = depth + 1 == params.max_depth
-        grow_level(tree, self.leaves, split, is_last, self.binned, params, self.pool)
+        grow_level(tree, self.leaves, np.array([split]), is_last, self.binned, params, self.pool)
         self.n_nodes = int(tree.n_nodes[0])
         self.leaves = np.flatnonzero(tree.nodes["left"][: self.n_nodes] == NONE)
 
@@ -277,19 +277,19 @@ def unsplit_score(tree: TreeBuffers, level: Level, params: TreeParams) -> float:
 def grow_level(
     tree: TreeBuffers,
     leaves: Integers,
-    chosen: Record,
+    chosen: Records,
     is_last: bool,
     binned: BinnedMatrix,
     params: TreeParams,
     pool: HistogramPool,
 ) -> None:
-    """Add a level to the tree, with a team of threads."""
+    """Add a level with a team of threads, to which a split can only be passed in an array."""
     convene(tree.team)
     for thread in prange(len(tree.team)):
         if thread:
             growing.assist(tree, tree.rows, binned, params, None, pool, None, signed(thread))
         else:
-            tree.n_nodes[0] = split_level(tree, leaves, chosen, is_last, binned, params, pool)
+            tree.n_nodes[0] = split_level(tree, leaves, chosen[0], is_last, binned, params, pool)
             dismiss(tree.team)
 
 
