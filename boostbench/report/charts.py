@@ -1,6 +1,7 @@
 """Charts as inline SVG, in one style. Each is drawn twice, since a shrunk chart is unreadable."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,10 @@ _STYLE = {
     "aria": False,  # a chart is one image with a description; its table has the figures
 }
 
+# Vega places marks to 15 decimals of a pixel, which is a tenth of a page's size.
+_POSITION = re.compile(r' transform="translate\([^)]*\)(?=[^<>]*>)')
+_FINE_DIGITS = re.compile(r"(?<=\.\d\d)\d+(?=[,)])")
+
 _FARTHEST = 4  # half-widths; a larger gap is drawn at the edge
 
 
@@ -61,6 +66,7 @@ def draw(chart_for_width: Callable[[int], Any], description: str, wide: int = WI
         fit = alt.AutoSizeParams(type="fit-x", contains="padding")
         spec = chart_for_width(width).properties(width=width, autosize=fit).to_dict()
         svg = vl_convert.vegalite_to_svg(spec | {"config": _STYLE})
+        svg = _POSITION.sub(lambda found: _FINE_DIGITS.sub("", found[0]), svg)
         drawing = Markup('<div class="{}" aria-hidden="true">{}</div>')
         drawings.append(drawing.format(name, Markup(svg)))
     frame = Markup('<div class="chart" role="img" aria-label="{}">{}</div>')
