@@ -46,6 +46,15 @@ def test_xgboost_takes_a_weight_a_query():
     assert "--weight" in boostbench.audit(model, X, GRADES, query=QUERIES).reason
 
 
+def test_a_ranker_of_few_relevant_rows_passes():
+    """XGBoost's base score is then the rounding of a zero, and large beside the mean label."""
+    rows, queries = np.random.default_rng(0).normal(size=(3000, 2)), np.arange(3000) // 1000
+    relevant = np.arange(3000) % 1000 == 500
+    model = XGBRanker(**SMALL).fit(rows, relevant, qid=queries)
+    assert abs(model.intercept_[0]) > 1e-6 * relevant.mean()
+    assert boostbench.audit(model, rows, relevant, query=queries).status == "pass"
+
+
 def test_pairs_drawn_at_random_never_pass():
     model = XGBRanker(**SMALL, lambdarank_pair_method="mean").fit(X, GRADES, qid=QUERIES)
     result = boostbench.audit(model, X, GRADES, query=QUERIES)

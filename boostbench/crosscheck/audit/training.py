@@ -105,6 +105,7 @@ class Training:
     def start_scale(self) -> float:
         """What errors in the base scores are shares of."""
         is_in_label_units = not self.model.n_classes and self.rules.loss.link == "identity"
+        is_in_label_units &= self.rules.details.queries is None  # a ranker's scores are log-odds
         return float(np.abs(self.y).mean()) if is_in_label_units else 1.0
 
     @property
