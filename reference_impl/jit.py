@@ -386,7 +386,7 @@ def _yield_core(context: Any, builder: Any, signature: Any, arguments: Any) -> N
     builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
 
 
-def flat(array: Floats) -> Floats:
+def flat(array: Any) -> Any:
     """A contiguous array as one run of numbers. numba's own `ravel` needs its runtime."""
     return array.reshape(-1)
 

@@ -208,7 +208,8 @@ def _read_estimator(content: dict[str, Any]) -> Any:
 
 
 def _read_rules(stored: dict[str, Any]) -> Convention:
-    rules = Convention(**{"fixed_point": False} | stored)  # version 1 lacks the rule
+    stored = {"fixed_point": False, **stored}  # version 1 lacks the rule
+    rules = Convention(**stored)
     for rule in fields(rules):
         value, choices = getattr(rules, rule.name), get_args(rule.type)
         kind: Any = int | float if rule.type is float else rule.type
