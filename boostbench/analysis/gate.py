@@ -125,6 +125,12 @@ class Gate:
         differences = np.subtract(head, base).tolist()
         change = corrected_estimate(differences, test_to_train, confidence=self.confidence)
         ratio = _as_ratio(change, abs(means[0]) or abs(means[1]) or 1)
+        if not higher_is_better and min(*base, *head) > 0:
+            # A loss that explodes varies so much that its interval would take in no change.
+            logs = np.log(np.divide(head, base)).tolist()
+            least = corrected_estimate(logs, test_to_train, confidence=self.confidence).low
+            if ratio.low <= 1 and least > np.log1p(self.max_worse):
+                ratio = replace(ratio, low=min(float(np.exp(least)), ratio.mean))
         return Measure.judged(
             "score", case, means, ratio, self.max_worse, len(base), higher_is_better
         )

@@ -95,11 +95,15 @@ def locate(source: str) -> str:
 
 def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
     if isinstance(what, str) and what.endswith(".py") and "@" not in what:
-        raise InputError(f"name what to take from the file, as in {name}={what}:make")
+        raise InputError(f"name what to take from the file, as in {what}:make")
     is_code = not isinstance(what, str) or (":" in what and "@" not in what.partition(":")[0])
     if is_code:
         return _of_user(name, locate(what) if isinstance(what, str) else what, native)
     library, is_pinned, release = what.partition("@")
+    if is_pinned and not release:  # as from an unset variable; it would name the working folder
+        raise InputError(f"{what} needs a version, a wheel or a folder after the @")
+    if not is_pinned and ("==" in what or what.endswith(".whl")):
+        raise InputError(f"cannot enter {what!r}: write LIBRARY@VERSION or LIBRARY@FILE.whl")
     (library,) = choose_libraries([library])
     if not is_pinned:
         check_names(get_adapter(library), native)
@@ -126,7 +130,9 @@ def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
         estimator = clone(estimator, safe=False)
         if native:
             estimator.set_params(**native)
-        return Entrant(name, ESTIMATOR, {"estimator": Pickled(estimator)})
+        place = what.rpartition(":")[0] if isinstance(what, str) else ""
+        pickled = Pickled(estimator, place if place.endswith(".py") else None)
+        return Entrant(name, ESTIMATOR, {"estimator": pickled})
     except InputError:
         raise
     except (Exception, SystemExit) as error:  # a user's code may raise anything

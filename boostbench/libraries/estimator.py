@@ -42,7 +42,8 @@ ESTIMATOR = f"{__name__}:UserEstimator"
 class Pickled:
     """An estimator on its way to a worker. Its `repr` changes whenever its fits could."""
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Any, file_name: str | None = None) -> None:
+        """`file_name` is that of the file that made it, if one did."""
         recorder = _Recorder(file := io.BytesIO())
         recorder.dump(estimator)
         own = [module for module in recorder.modules if _is_users(module)]
@@ -62,12 +63,20 @@ class Pickled:
                 cloudpickle.unregister_pickle_by_value(module)
         self._content, self.expects_text = file.getvalue(), recorder.expects_text
         self._paths = [str(Path(each).resolve()) for each in sys.path]
+        self.folder = file_name and str(Path(file_name).parent)
+        self.own_files = {str(each.__file__) for each in own}
 
     def __repr__(self) -> str:
         return self._name
 
     def load(self) -> Any:
         sys.path += [each for each in self._paths if each not in sys.path]
+        if self.folder and self.folder in self._paths:
+            # It keeps its lead over another checkout, which PYTHONPATH or an install may name.
+            later = self._paths[self._paths.index(self.folder) :]
+            at = next(at for at, each in enumerate(sys.path) if str(Path(each).resolve()) in later)
+            if sys.path[at] != self.folder:
+                sys.path.insert(at, self.folder)
         return pickle.loads(self._content)
 
 

@@ -92,7 +92,8 @@ def model_lines(change: Summary | None) -> list[str]:
         ]
     rows = counted(change["rows"], "held-out row")
     effect = f"the prediction changes in {change['rows_changed']:,} of {rows}"
-    effect += f", by {figure(change['largest_change'])} at most"
+    largest = change["largest_change"]
+    effect += f", by {figure(largest)} at most" if largest else ", from the same probabilities"
     effect = effect if change["rows_changed"] else f"no prediction changes, in {rows}"
     lines = [change["sentence"] or f"The trees are not compared: {change['not_compared']}."]
     if change["identical"] and change["rows_changed"]:
@@ -167,8 +168,10 @@ def _cells(measure: Summary) -> list[str]:
         return figure(amount) if is_score or amount is None else rough(amount) + words.unit
 
     def change(ratio: float | None) -> str:
-        if ratio is None or ratio > 1e4:
-            return MISSING if ratio is None else "∞"
+        if ratio is None:
+            return MISSING
+        if abs(ratio) > 1e4:
+            return "∞" if ratio > 0 else "−∞"
         text = f"{ratio - 1:+z,.{2 if is_score else 0}%}".replace("-", "−")
         return text if text.strip("+0.%") else "0%"
 

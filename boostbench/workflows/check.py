@@ -15,7 +15,7 @@ from packaging.version import Version
 
 from boostbench.analysis.gate import MEASURES, Gate, Measure, Status, overall
 from boostbench.analysis.results import Scheme
-from boostbench.analysis.wording import printable
+from boostbench.analysis.wording import in_words, printable
 from boostbench.data import (
     DataWarning,
     Source,
@@ -181,7 +181,7 @@ def check(
         head=_label(head),
         versions=_versions(sides, found),
         cases=list(map(_described, found.cases)),
-        warnings=[*warnings, *_remarks(found, bisect)],
+        warnings=[*warnings, *_shared_code(*sides), *_remarks(found, bisect)],
         confidence=gate.confidence,
         needs_same_model=same_model,
         strict=strict,
@@ -222,7 +222,7 @@ class _Findings:
         if change := self.model_change:
             is_same = change["identical"] and not change["rows_changed"]
             return bool(is_same) if change["is_repeatable"] else None
-        return None if any(turns.unfinished for turns in self.compared) else True
+        return None if any(t.unfinished or t.has_splits_left for t in self.compared) else True
 
     @property
     def head_fails(self) -> bool:
@@ -302,14 +302,18 @@ def _is_rounding(change: Mapping[str, Any] | None) -> bool:
 
 
 def _share(name: str, limit: Any) -> float:
-    """Text needs its percent sign: 0.5 would be a hundred times what was meant."""
-    share = math.nan
+    """Text needs its percent sign: 0.5 would be a hundred times what was meant. So would 10."""
+    share, flag = math.nan, name.replace("_", "-")
     if isinstance(limit, str) and (found := re.fullmatch(r"(\d*\.?\d+) ?%|0", limit.strip())):
         share = float(found[1] or 0) / 100
     elif isinstance(limit, Real) and not isinstance(limit, bool):
         share = float(limit)
+        if 1 <= share < math.inf:
+            raise InputError(
+                f"{name}={limit} would allow {_percent(share)}; "
+                "write a percentage, such as '10%', or a fraction below 1, such as 0.1"
+            )
     if not 0 <= share < math.inf:
-        flag = name.replace("_", "-")
         raise InputError(f"--{flag} takes a percentage of 0 or more, such as 10%, not {limit!r}")
     return share
 
@@ -397,6 +401,19 @@ def _described(turns: Turns) -> dict[str, Any]:
         "unfinished": unfinished
         and {"side": unfinished.entrant, "status": unfinished.status, "reason": unfinished.reason},
     }
+
+
+def _shared_code(base: Entrant, head: Entrant) -> Iterator[DataWarning]:
+    """Two checkouts may import one copy of a module, and so hide a change in it."""
+    if not (base.is_estimator and head.is_estimator):
+        return
+    first, second = base.native["estimator"], head.native["estimator"]
+    if first.folder != second.folder and (shared := sorted(first.own_files & second.own_files)):
+        message = (
+            f"The base and the head both import {in_words(shared)}, so a change there is not "
+            "checked. To give each its own, put the file that you enter beside the package."
+        )
+        yield DataWarning("run", None, message)
 
 
 def _remarks(found: _Findings, bisect: bool) -> Iterator[DataWarning]:

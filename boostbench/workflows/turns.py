@@ -77,13 +77,17 @@ class Turns:
         ]
 
     @property
+    def has_splits_left(self) -> bool:
+        return len(self.base) < len(self.case.splits)
+
+    @property
     def open(self) -> set[str]:
         """What it watches, and more fits could still settle."""
         if self.unfinished:
             return set()
-        has_splits_left = len(self.base) < len(self.case.splits)
         is_open = {name: not measure.is_settled for name, measure in self.measures.items()}
-        is_open |= {"score": has_splits_left, MODEL: has_splits_left and self.differs_at is None}
+        is_open |= dict.fromkeys(("score", MODEL), self.has_splits_left)
+        is_open[MODEL] &= self.differs_at is None
         return {name for name in self.watched if is_open[name]}
 
     @property
@@ -115,7 +119,7 @@ class Turns:
             self.score()
 
     def score(self) -> None:
-        """On the folds that both have fitted. One of several says nothing of the others."""
+        """On the folds that both have fitted. Some of them can show a regression, but no pass."""
         splits = self.case.splits[: len(self.base)]
         is_too_few = len(splits) < min(2, len(self.case.splits))
         if is_too_few or "score" not in self.watched or self.measures["score"].pairs:
@@ -124,16 +128,22 @@ class Turns:
         base, head = (
             summarise(ResultTable(side[: len(splits)]), scheme) for side in (self.base, self.head)
         )
-        if reason := base.reason or head.reason:
-            self.no_score = reason
+        if base.reason:
+            self.no_score = base.reason
             return
-        self.measures["score"] = self._gate.score(
+        if head.reason:
+            self.unfinished = replace(self.head[0], status="failed", reason=head.reason)
+            return
+        score = self._gate.score(
             self.case.name,
             base.paired_scores,
             head.paired_scores,
             scheme.test_to_train,
             METRICS[scheme.metric].higher_is_better,
         )
+        if self.has_splits_left and score.status == "pass":
+            score = replace(score, status="inconclusive", interval=None, is_settled=False)
+        self.measures["score"] = score
 
     def model_change(self, in_memory: Runner) -> dict[str, Any]:
         """How the first two models that differ do so. Each is fitted again, and imported."""
@@ -143,12 +153,13 @@ class Turns:
         again = in_memory.run(trials)
         gaps = np.abs(np.asarray(head.predictions, np.float64) - np.asarray(base.predictions))
         gaps = gaps.reshape(len(gaps), -1).max(axis=1)
+        is_changed = (gaps > 0) | (_classes(base) != _classes(head))
         change = {
             "case": self.case.name,
             "split": base.split,
             "is_repeatable": again[0].status != "ok" or _digests(again[0]) == _digests(base),
             "rows": len(gaps),
-            "rows_changed": int(np.count_nonzero(gaps)),
+            "rows_changed": int(np.count_nonzero(is_changed)),
             "largest_change": float(gaps.max()),
             "not_compared": next(
                 filter(None, (each.reason or each.details.get("not_imported") for each in again)),
@@ -175,11 +186,12 @@ class Turns:
 def settle(runner: Runner, cases: Sequence[Turns], budget: float | None) -> None:
     """The cases take turns too. Each gets one pair of fits, however small the budget."""
     deadline = time.monotonic() + (budget or _USUAL_SECONDS)
-    least_pairs, total = 1 if budget else _ENOUGH_PAIRS, sum(len(each.watched) for each in cases)
+    total = sum(len(each.watched) for each in cases)
 
     def needs_more(turns: Turns) -> bool:
         has_verdict = any(each.has_surely_regressed for each in cases)
         has_enough = has_verdict and len(turns.base) >= _ENOUGH_PAIRS
+        least_pairs = 1 if budget else max(_ENOUGH_PAIRS, len(turns.case.splits))
         is_late = len(turns.base) >= least_pairs and time.monotonic() > deadline
         return bool(turns.open) and not has_enough and not is_late
 
@@ -193,8 +205,16 @@ def settle(runner: Runner, cases: Sequence[Turns], budget: float | None) -> None
         turns.score()
 
 
-def _digests(record: Record) -> dict[str, Any] | None:
-    return record.details.get("fingerprint")
+def _digests(record: Record) -> tuple[dict[str, Any] | None, list[int]]:
+    """A classifier with a threshold of its own chooses other classes from equal probabilities."""
+    return record.details.get("fingerprint"), list(record.details.get("classes", ()))
+
+
+def _classes(record: Record) -> np.ndarray:
+    """Those that a classifier chose. A regression's are all 0."""
+    predictions = np.asarray(record.predictions)
+    likeliest = predictions.reshape(len(predictions), -1).argmax(axis=1)
+    return np.asarray(record.details.get("classes", likeliest))
 
 
 def _diff(*outcomes: Record) -> ModelDiff:

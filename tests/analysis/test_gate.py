@@ -96,6 +96,12 @@ def test_a_score_is_worse_in_its_own_direction(score, change, higher_is_better, 
     assert GATE.score("", [score] * 10, head, 1 / 9, higher_is_better).status == status
 
 
+def test_a_loss_that_explodes_has_regressed_however_much_it_varies():
+    measure = GATE.score("", [1] * 10, np.geomspace(1e3, 1e8, 10), 1 / 9, False)
+    assert measure.status == "regressed"
+    assert 1 < measure.interval[0] < measure.ratio
+
+
 def test_bisection_brackets_the_change_whatever_is_skipped():
     releases = list("abcdefgh")
     for first, mask in product(range(1, 8), product([False, True], repeat=6)):

@@ -14,6 +14,8 @@ import pytest
 from markdown_it import MarkdownIt
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -28,7 +30,7 @@ HOSTILE = "``` <img src=x onerror=alert(1)> | @all [a](b) ]]> &amp; \x07"
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({HOSTILE: RNG.normal(size=600), "other": RNG.normal(size=600)})
 FRAME["y"] = 3 * FRAME[HOSTILE] + RNG.normal(size=600)
-SMALL = {"folds": 3, "settings": {"n_estimators": 5}, "max_slower": 100, "progress": False}
+SMALL = {"folds": 3, "settings": {"n_estimators": 5}, "max_slower": "9999%", "progress": False}
 FEWER_BINS = """
 def train(params, *arguments, _train=train):
     return _train(params | {"max_bin": 2}, *arguments)
@@ -107,7 +109,7 @@ def test_a_users_text_stays_text(regressed, browser):
 def test_one_library_against_itself_is_fitted_twice_and_inconclusive_without_time(tmp_path):
     sides = {"base": "lightgbm", "head": "lightgbm", "budget": 1e-9, "out": tmp_path}
     found = boostbench.check(FRAME, "y", **sides, **SMALL, same_model=True, bisect=True)
-    assert (found.status, found.passed, found.same_model) == ("inconclusive", True, True)
+    assert (found.status, found.passed, found.same_model) == ("inconclusive", True, None)
     assert (found.first_changed, found.trials_run, found.trials_reused) == (None, 2, 0)
     assert "larger --budget" in repr(found)
     assert "<failure" not in (tmp_path / "junit.xml").read_text()
@@ -127,6 +129,9 @@ def test_a_head_that_fails_has_regressed(tmp_path):
     [
         ({"max_worse": "0.5"}, "--max-worse takes a percentage"),
         ({"max_slower": -0.1}, "--max-slower takes a percentage"),
+        ({"max_slower": 10}, "max_slower=10 would allow 1000%"),
+        ({"base": "lightgbm@"}, "needs a version, a wheel or a folder"),
+        ({"base": "lightgbm==4.6.0"}, "write LIBRARY@VERSION"),
         ({"budget": 0}, "--budget must be above 0"),
         ({"head": "lightgmb"}, "did you mean 'lightgbm'"),
         ({"head": "xgboost", "bisect": True}, "two releases of one library"),
@@ -154,6 +159,21 @@ def test_two_checkouts_each_import_their_own_modules(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "b")
     models = [resolve(f"{tmp_path / side}/model.py:model") for side in "abab"]
     assert [model.constant for model in models] == [1, 2, 1, 2]
+
+
+def test_a_worker_prefers_the_package_of_its_own_checkout(tmp_path, monkeypatch):
+    for side, constant in ("a", 1), ("b", 2):
+        (package := tmp_path / side / "checked_package").mkdir(parents=True)
+        (package / "__init__.py").write_text(f"class Model:\n    fit = {constant}")
+        (tmp_path / side / "model.py").write_text("from checked_package import Model")
+    as_installed = [str(tmp_path / "b"), *sys.path]
+    monkeypatch.setattr(sys, "path", list(as_installed))
+    monkeypatch.chdir(tmp_path / "b")
+    (base,) = entrants.choose_entrants([], {"base": "../a/model.py:Model"}, {})
+    sys.path[:] = as_installed
+    del sys.modules["checked_package"]
+    assert base.native["estimator"].load().fit == 1
+    del sys.modules["checked_package"]
 
 
 def test_a_python_package_is_built_anew_when_the_sources_beside_it_change(tmp_path, monkeypatch):
@@ -230,6 +250,22 @@ def test_a_pipelines_booster_is_compared_if_the_base_repeats_itself(seed, same_m
     found = boostbench.check(FRAME, "y", **sides, folds=3, same_model=True)
     assert found.same_model is same_model
     assert seed is None or found.model_change["cause"] == "learning rate"
+
+
+@matrix_only
+def test_another_threshold_is_another_model():
+    base, head = (FixedThresholdClassifier(LogisticRegression(), threshold=t) for t in (0.5, 0.9))
+    frame = FRAME.assign(y=FRAME["y"] > 0)
+    found = boostbench.check(frame, "y", base=base, head=head, budget=1e-9, same_model=True)
+    assert (found.status, found.model_change["largest_change"]) == ("regressed", 0)
+
+
+@matrix_only
+def test_a_head_that_cannot_be_scored_has_regressed():
+    sides = {"base": LogisticRegression(), "head": RidgeClassifier(), "metric": "log_loss"}
+    found = boostbench.check(FRAME.assign(y=FRAME["y"] > 0), "y", **sides, folds=2)
+    assert "the head failed: it has no predict_proba" in repr(found)
+    assert not found.passed
 
 
 @matrix_only
