@@ -144,6 +144,7 @@ def check(
     if progress:
         announce(warnings)
     sides = _sides({"base": base, "head": head}, own)
+    warnings += _shared_code(*sides)
     if any(side.is_estimator for side in sides):
         if original is None:
             raise InputError("an estimator of yours needs a table of yours; give DATA")
@@ -181,7 +182,7 @@ def check(
         head=_label(head),
         versions=_versions(sides, found),
         cases=list(map(_described, found.cases)),
-        warnings=[*warnings, *_shared_code(*sides), *_remarks(found, bisect)],
+        warnings=[*warnings, *_remarks(found, bisect)],
         confidence=gate.confidence,
         needs_same_model=same_model,
         strict=strict,
@@ -408,12 +409,26 @@ def _shared_code(base: Entrant, head: Entrant) -> Iterator[DataWarning]:
     if not (base.is_estimator and head.is_estimator):
         return
     first, second = base.native["estimator"], head.native["estimator"]
-    if first.folder != second.folder and (shared := sorted(first.own_files & second.own_files)):
-        message = (
-            f"The base and the head both import {in_words(shared)}, so a change there is not "
-            "checked. To give each its own, put the file that you enter beside the package."
-        )
-        yield DataWarning("run", None, message)
+    if first.folder == second.folder or not (shared := sorted(first.own_files & second.own_files)):
+        return
+    for file in shared if first.folder and second.folder else ():
+        if copy := _other_copy(Path(file).resolve(), Path(first.folder), Path(second.folder)):
+            raise InputError(
+                f"the base and the head both import {file}, so it would not be compared with "
+                f"{copy}; in each checkout, enter a file that lies beside the package"
+            )
+    message = f"The base and the head both import {in_words(shared)}, so a change there is unseen."
+    yield DataWarning("run", None, message)
+
+
+def _other_copy(file: Path, first: Path, second: Path) -> Path | None:
+    """The same file in the other checkout, given a folder at the same place in each."""
+    while first.name == second.name != "":
+        first, second = first.parent, second.parent
+    for own, other in (first, second), (second, first):
+        if file.is_relative_to(own) and (copy := other / file.relative_to(own)).exists():
+            return copy
+    return None
 
 
 def _remarks(found: _Findings, bisect: bool) -> Iterator[DataWarning]:

@@ -161,6 +161,18 @@ def test_two_checkouts_each_import_their_own_modules(tmp_path, monkeypatch):
     assert [model.constant for model in models] == [1, 2, 1, 2]
 
 
+def test_two_checkouts_that_import_one_copy_of_their_package_are_refused(tmp_path, monkeypatch):
+    for side in "ab":
+        (package := tmp_path / side / "shared_package").mkdir(parents=True)
+        (package / "__init__.py").write_text("class Model:\n    fit = predict = print")
+        (package / "entry.py").write_text("from shared_package import Model")
+    monkeypatch.syspath_prepend(tmp_path / "b")
+    base, head = (f"{tmp_path}/{side}/shared_package/entry.py:Model" for side in "ab")
+    with pytest.raises(ValueError, match=r"both import .*/b/shared_.* compared with .*/a/shared_"):
+        boostbench.check(FRAME, "y", base=base, head=head)
+    del sys.modules["shared_package"]
+
+
 def test_a_worker_prefers_the_package_of_its_own_checkout(tmp_path, monkeypatch):
     for side, constant in ("a", 1), ("b", 2):
         (package := tmp_path / side / "checked_package").mkdir(parents=True)
