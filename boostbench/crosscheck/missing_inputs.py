@@ -79,8 +79,9 @@ def explain(training: Training, failure: AuditResult) -> AuditResult | None:
 
 def _ask_for_rows_of_statistics(training: Training, failure: AuditResult) -> None:
     """Target statistics are checked before any tree, but unweighted covers still count the rows."""
-    ensemble, library = training.model.ensemble, training.model.library
-    if failure.tree is not None or not ensemble.view.encodings or library != "catboost":
+    ensemble = training.model.ensemble
+    counts_all_rows = training.rules.convention.leaves_use_all_rows
+    if failure.tree is not None or not (ensemble.view.encodings and counts_all_rows):
         return
     covers = ensemble.trees[0].cover[ensemble.trees[0].is_leaf]
     is_counted = training.sample_weight is None and covers.any() and not (covers % 1).any()

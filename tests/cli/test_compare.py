@@ -66,8 +66,8 @@ def test_the_summary_has_every_library_and_its_audit(finished):
 
 
 def test_an_audit_under_other_settings_than_the_race_says_so(command, tmp_path):
-    arguments = ("credit", "--quick", "--libraries", "catboost", "--set", "max_depth=2")
-    arguments += ("--set", "n_estimators=200")  # with fewer, CatBoost combines no categories
+    arguments = ("credit", "--quick", "--libraries", "catboost", "--set", "n_estimators=5")
+    arguments += ("--set", "catboost.max_ctr_complexity=2")  # matched, it combines no categories
     (result,) = command("compare", *arguments, "--out", tmp_path, "--json").json()["results"]
     assert (result["audit"]["status"], result["audit"]["checked"]) == ("unsupported", ["leaves"])
     assert "one_hot_max_size=255, passes" in result["audit"]["reason"]

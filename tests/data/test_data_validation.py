@@ -115,7 +115,7 @@ def test_no_split_lets_a_model_see_what_it_is_scored_on(frame, role):
         ({"weight": "x"}, "--weight needs numbers of 0 or more"),
         ({"time": "level"}, "--time needs dates or numbers"),
         ({"group": "y"}, "already has another role"),
-        ({"task": "regression"}, "regression"),
+        ({"task": "regression"}, "this task needs numbers"),
     ],
 )
 def test_a_flag_that_cannot_hold_is_refused(frame, options, message):
