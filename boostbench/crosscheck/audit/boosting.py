@@ -203,11 +203,12 @@ class BoostingReplay:
     def _drawn(
         self, draws: Draws, whole: list[TreeInputs], trees: Sequence[Tree]
     ) -> list[TreeInputs]:
-        held = self.rules.as_summed
-        return [
-            replace(each, table=self._binned(each), **held(each.gradients, each.hessians))
-            for each in draws.sampled(whole, trees, self.n_rounds)
-        ]
+        problems = []
+        for each in draws.sampled(whole, trees, self.n_rounds):
+            gradients, hessians = self.rules.as_summed(each.gradients, each.hessians)
+            table = self._binned(each)
+            problems.append(replace(each, table=table, gradients=gradients, hessians=hessians))
+        return problems
 
     def _pass_discarded_rounds(self, whole: list[TreeInputs]) -> None:
         """A round after the first that allows no split leaves no trees, yet it took its draws."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -140,15 +139,12 @@ class AuditParams:
             and not (given.ordered_boosting or convention.leaves_use_all_rows)
         )
 
-    def as_summed(self, gradients: Floats, hessians: Floats) -> dict[str, Any]:
-        """One tree's `gradients` and `hessians`, of every row, as its sums take them."""
+    def as_summed(self, gradients: Floats, hessians: Floats) -> tuple[Floats, Floats]:
+        """One tree's derivatives, of every row, as its sums take them."""
         gradients, hessians = gradients.astype(np.float64), hessians.astype(np.float64)
-        if self.is_fixed_point:
-            gradients, hessians = (
-                _in_units(gradients, 52, np.rint),
-                _in_units(hessians, 47, np.ceil),
-            )
-        return {"gradients": gradients, "hessians": hessians}
+        if not self.is_fixed_point:
+            return gradients, hessians
+        return _in_units(gradients, 52, np.rint), _in_units(hessians, 47, np.ceil)
 
     def step(self, gradient: Floats, mass: Floats, extra_l2: Floats | float = 0.0) -> Floats:
         """The best value of a leaf with these sums: -T(G) / (H + λ), within max_delta_step."""
