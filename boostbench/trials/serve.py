@@ -43,7 +43,8 @@ class _MappedRows(np.memmap):
             return whole[index]
         rows = np.empty((len(index), *self.shape[1:]), self.dtype)
         in_file_order = np.argsort(index, kind="stable")
-        for places in np.array_split(in_file_order, rows.nbytes // _CHUNK_BYTES + 1):
+        # By the file's size: the pages between the rows that are wanted are mapped too.
+        for places in np.array_split(in_file_order, self.nbytes // _CHUNK_BYTES + 1):
             rows[places] = whole[index[places]]
             if hasattr(mmap, "MADV_DONTNEED"):
                 self.base.madvise(mmap.MADV_DONTNEED)

@@ -138,7 +138,7 @@ def test_it_resumes_after_kill_9_with_the_same_scores(finished, command, tmp_pat
 
     def stored():
         with Store(tmp_path) as store:
-            return [record.key for record in store.records()]
+            return list(store.records())
 
     with psutil.Popen(
         [sys.executable, "-m", "boostbench", *arguments], stderr=subprocess.PIPE
@@ -155,7 +155,8 @@ def test_it_resumes_after_kill_9_with_the_same_scores(finished, command, tmp_pat
     scores = [[result["fold_scores"] for result in run["results"]] for run in (resumed, summary)]
     assert scores[0] == scores[1]
     assert resumed["trials_reused"] >= 3
-    assert set(Counter(stored()).values()) == {1}
+    # Only a fit that a busy machine disturbed is run a second time.
+    assert set(Counter(each.key for each in stored() if not each.disturbed).values()) == {1}
 
 
 def test_report_draws_the_same_page_from_the_store(finished, command):
