@@ -1,13 +1,14 @@
-"""Where tables come from: the bundled files, scikit-learn's small sets, and the user's own."""
+"""Where tables come from: the bundled files, scikit-learn's, fetched ones, and the user's own."""
 
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import pandas as pd
 
 from boostbench.data.dataset import Dataset
+from boostbench.data.fetched import FETCHED, Fetched, fetched_frame
 from boostbench.data.options import TableOptions, check_options
 from boostbench.data.reading import Raw, Table, open_file, open_frame, open_openml, read_raw
 from boostbench.data.reading.formats import READ_ERRORS, unreadable
@@ -39,6 +40,7 @@ BUILT_IN = {name: BuiltIn(**entry) for name, entry in _CATALOGUE.items()} | {
     "digits": BuiltIn("Which digit an 8 × 8 image shows"),
     "wine": BuiltIn("Which of three cultivars a wine came from"),
 }
+BOARD = sorted([*_CATALOGUE, *FETCHED])  # the tables of the built-in board
 
 
 def load_table(source: Source, **options: Unpack[TableOptions]) -> pd.DataFrame:
@@ -58,16 +60,17 @@ def load_dataset(
 def validate_source(
     source: Source, target: str | None, options: TableOptions, *, needs_target: bool = False
 ) -> ValidatedTable:
-    raw = _open(source, options)
+    raw, entry = _open(source, options), _entry(source)
     target = raw.target if target is None else target
+    if isinstance(entry, Fetched) and target == entry.target:
+        options = _with_defaults(options, entry.options)
     if target is None and needs_target:
         names = listed(filter(None, raw.names)) or f"a number from 1 to {len(raw.names)}, or last"
         raise InputError(f"name the column to predict with --target: {names}")
     validated = validate_table(_read(source, raw, options, target), target, options)
     if validated.dataset is None:
         return validated
-    is_usual = _is_built_in(source) and validated.dataset.target == raw.target
-    about = BUILT_IN[str(source)].about if is_usual else ""
+    about = entry.about if entry and validated.dataset.target == raw.target else ""
     dataset = replace(validated.dataset, name=source_name(source), about=about, credit=raw.credit)
     return replace(validated, dataset=dataset)
 
@@ -82,8 +85,7 @@ def _open(source: Source, options: TableOptions) -> Raw:
         return open_frame(source)
     if not isinstance(source, str | Path):
         raise InputError(f"give a pandas DataFrame, a path or a name, not {type(source).__name__}")
-    if _is_built_in(source):
-        entry = BUILT_IN[str(source)]
+    if entry := _entry(source):
         credit = "; ".join(filter(None, [entry.credit, entry.licence]))
         return replace(open_frame(_built_in_frame(str(source))), target=entry.target, credit=credit)
     if isinstance(source, str) and source.lower().startswith(_OPENML):
@@ -92,7 +94,7 @@ def _open(source: Source, options: TableOptions) -> Raw:
     if not path.is_file():
         raise InputError(
             f"{'not a file' if path.exists() else 'no such file'}: {str(source)!r}; "
-            f"give a table's path, openml:ID, or one of {listed(BUILT_IN)}"
+            f"give a table's path, openml:ID, a table of the board, or one of {listed(BUILT_IN)}"
         )
     return open_file(path, options)
 
@@ -107,6 +109,8 @@ def _read(source: Source, raw: Raw, options: TableOptions, target: str | None = 
 
 
 def _built_in_frame(name: str) -> pd.DataFrame:
+    if name in FETCHED:
+        return fetched_frame(name)
     if BUILT_IN[name].sha256:
         return pd.read_parquet(BUNDLED_FOLDER / f"{name}.parquet")
 
@@ -115,5 +119,12 @@ def _built_in_frame(name: str) -> pd.DataFrame:
     return getattr(datasets, f"load_{name}")(as_frame=True).frame
 
 
-def _is_built_in(source: object) -> bool:
-    return isinstance(source, str) and source in BUILT_IN
+def _entry(source: object) -> BuiltIn | Fetched | None:
+    """A user's file keeps its name, though a fetched table has it too."""
+    if not isinstance(source, str):
+        return None
+    return BUILT_IN.get(source) or (None if Path(source).is_file() else FETCHED.get(source))
+
+
+def _with_defaults(options: TableOptions, defaults: Any) -> TableOptions:
+    return defaults | {name: value for name, value in options.items() if value is not None}

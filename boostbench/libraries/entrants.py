@@ -16,6 +16,7 @@ from typing import Any
 
 from packaging.version import VERSION_PATTERN, Version
 
+from boostbench.data.packages import cache_folder, cause_of, uv_pip
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.adapter import PINNED_VARIABLE, Adapter, check_names
 from boostbench.libraries.estimator import ESTIMATOR, Pickled
@@ -78,7 +79,7 @@ def released(name: str, library: str, release: str) -> Entrant:
     try:
         return Entrant(name, library, release=install(library, release))
     except subprocess.CalledProcessError as error:
-        return Entrant(name, library, failure=f"it could not be installed: {_cause(error)}")
+        return Entrant(name, library, failure=f"it could not be installed: {cause_of(error)}")
 
 
 def locate(source: str) -> str:
@@ -160,10 +161,7 @@ def install(library: str, release: str) -> Release:
     else:
         raise InputError(f"{library}@{release} names neither a version nor a wheel or a folder")
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = (
-        cache / "boostbench" / "releases" / sys.implementation.cache_tag / f"{project}-{identity}"
-    )
+    folder = cache_folder() / "releases" / sys.implementation.cache_tag / f"{project}-{identity}"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent) as scratch:  # so that a folder is always whole
@@ -187,7 +185,7 @@ def releases_between(library: str, oldest: str, newest: str) -> list[str]:
 
     def lowest(bound: str) -> str:
         options = ("--universal", "--resolution=lowest", "--no-header", "--no-annotate")
-        pinned = _uv("compile", *options, "-", requirements=project + bound)
+        pinned = uv_pip("compile", *options, "-", requirements=project + bound)
         return pinned.partition("==")[2].split()[0]
 
     found = []
@@ -198,27 +196,14 @@ def releases_between(library: str, oldest: str, newest: str) -> list[str]:
             version = lowest(f">{version}")
     except subprocess.CalledProcessError as error:
         if not found or error.returncode != _NO_SOLUTION:  # else `newest` is yet to be published
-            raise InputError(f"cannot list the releases of {project}: {_cause(error)}") from error
+            raise InputError(f"cannot list the releases of {project}: {cause_of(error)}") from error
     return [version for version in found if Version(version) > Version(oldest)]
 
 
 def _install_with_uv(requirement: str, target: Path) -> None:
     # uv would know a build by its name. A release with no wheel could take an hour to compile.
     how = "--no-cache" if Path(requirement).is_absolute() else "--no-build"
-    _uv("install", "--compile-bytecode", how, "--target", str(target), requirement)
-
-
-def _uv(*arguments: str, requirements: str = "") -> str:
-    """Without dependencies: the worker has them, and must keep its own numpy."""
-    from uv import find_uv_bin
-
-    command = [find_uv_bin(), "pip", *arguments, "--quiet", "--no-deps", "--python", sys.executable]
-    run = subprocess.run(command, input=requirements, capture_output=True, text=True, check=True)
-    return run.stdout
-
-
-def _cause(error: subprocess.CalledProcessError) -> str:
-    return " ".join(re.sub(r"[×│╰─▶]", "", error.stderr).split())[-400:]
+    uv_pip("install", "--compile-bytecode", how, "--target", str(target), requirement)
 
 
 def _hash_files(path: Path) -> str:
