@@ -24,6 +24,7 @@ from boostbench.analysis.intervals import (
 Status = Literal["pass", "regressed", "inconclusive"]
 
 MEASURES = ("fit_seconds", "predict_seconds", "fit_memory_mib", "score")
+GPU_MEMORY = "fit_gpu_memory_mib"  # one more, where both sides train on a GPU
 # An allocator takes memory by the MiB, so on a small table a share of it says nothing.
 LEAST_RISE_MIB = 2
 _READING_MIB = 1  # two readings of one fit's memory are closer than this
@@ -100,7 +101,9 @@ class Gate:
         medians = statistics.median(base), statistics.median(head)
         return Measure.judged(name, case, medians, ratio, self.max_slower, len(base))
 
-    def memory(self, case: str, base: Sequence[float], head: Sequence[float]) -> Measure:
+    def memory(
+        self, case: str, base: Sequence[float], head: Sequence[float], name: str = "fit_memory_mib"
+    ) -> Measure:
         """A reading costs a new process. So one pair can pass, and only a suspect is read again."""
         means = statistics.fmean(base), statistics.fmean(head)
         unit = max(means[0], _LEAST_MIB)
@@ -110,7 +113,7 @@ class Gate:
             rise = Estimate(rise.mean, rise.mean - _READING_MIB, rise.mean + _READING_MIB)
         ratio = _as_ratio(rise, unit)
         ratio = replace(ratio, low=max(ratio.low, 0))
-        return Measure.judged("fit_memory_mib", case, means, ratio, allowed, len(base))
+        return Measure.judged(name, case, means, ratio, allowed, len(base))
 
     def score(
         self,

@@ -45,7 +45,9 @@ class Result:
     search: dict[str, Any] = field(default_factory=dict)  # in the tuned contest
     audit: dict[str, Any] = field(default_factory=dict)
     # The rest describe the model of one split: the Scheme's `shown`.
+    device: str = "cpu"  # as the fitted model reports it
     fit_memory_mib: float | None = None
+    fit_gpu_memory_mib: float | None = None
     latency_microseconds: float | None = None  # the median, for one row at a time
     model_bytes: int | None = None
     model_format: str | None = None
@@ -192,7 +194,9 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         predict_microseconds_range=per_row_range,
         errors=pool_errors(rows, dataset.classes) if shown.case else {},
         importances=pool_importances(records, dataset),
+        device=shown.device,
         fit_memory_mib=shown.fit_memory_mib,
+        fit_gpu_memory_mib=shown.fit_gpu_memory_mib,
         latency_microseconds=shown.details.get("latency", {}).get("median_microseconds"),
         model_bytes=shown.model_bytes,
         model_format=shown.model_format,

@@ -27,9 +27,7 @@ def bench(
     repeats: Annotated[
         int | None, typer.Option(help="Times that each fit is timed.", show_default="the profile's")
     ] = None,
-    device: Annotated[
-        str, typer.Option(metavar="cpu|cuda", help="With no GPU, cuda is a recorded skip.")
-    ] = "cpu",
+    device: options.Device = "cpu",
     threads: options.Threads = None,
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,

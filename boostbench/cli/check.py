@@ -77,6 +77,7 @@ def check(
     threads: Annotated[
         int, typer.Option(help="Threads for each fit.", rich_help_panel="Running")
     ] = 1,
+    device: options.Device = "cpu",
     seed: options.Seed = 0,
     timeout: options.Timeout = 3600,
     out: options.Out = None,
@@ -108,6 +109,7 @@ def check(
         fold_column=fold_column,
         settings=options.parse_settings(settings),
         threads=threads,
+        device=device,
         seed=seed,
         timeout=timeout,
         out=out,

@@ -37,6 +37,14 @@ Threads = Annotated[
     int | None,
     typer.Option(help="Threads for each fit.", show_default="all cores", rich_help_panel=_RUNNING),
 ]
+Device = Annotated[
+    str,
+    typer.Option(
+        metavar="cpu|cuda",
+        help="Where the libraries train. One that cannot use the GPU is skipped.",
+        rich_help_panel=_RUNNING,
+    ),
+]
 Seed = Annotated[int, typer.Option(help="Seeds the folds and the fits.", rich_help_panel=_RUNNING)]
 Timeout = Annotated[
     float,

@@ -218,21 +218,44 @@ def _other_parameters(training: Training, failure: AuditResult) -> AuditResult |
     return AuditResult(status="unsupported", reason=reason + failure.reason)
 
 
+def _thresholds(training: Training) -> set[tuple[int, float]]:
+    """By feature, those of the model that have values on both sides."""
+    used = {
+        (int(tree.feature[node]), float(tree.threshold[node]))
+        for tree in training.model.ensemble.trees
+        for node in np.flatnonzero(~tree.is_leaf).tolist()
+        if node not in tree.categories and tree.feature[node] < training.X.shape[1]
+    }
+    columns = training.table.X.T
+    return {
+        (at, cut) for at, cut in used if (columns[at] <= cut).any() and (columns[at] > cut).any()
+    }
+
+
+def with_bins_of_a_gpu(training: Training) -> AuditResult | None:
+    """Whatever a GPU's bins were, the model's thresholds were among their edges."""
+    if "device" not in training.model.may_lack or training.rules.split_method != "histogram":
+        return None
+    used, features = _thresholds(training), range(training.X.shape[1])
+    edges = [np.array(sorted(cut for at, cut in used if at == feature)) for feature in features]
+    model = training.model.with_parameters(bin_edges=edges).with_details(sketch=None)
+    if audit_training(replace(training, model=model)).status != "pass":
+        return None
+    reason = (
+        "every leaf is right, and every split is the best among the thresholds that the model "
+        "uses, but these rows give other bins. So they would if it was trained on a GPU, which a "
+        "saved model does not record. If it was not, say so with --set device=cpu (in Python, "
+        "settings=)"
+    )
+    return AuditResult(status="unsupported", reason=reason)
+
+
 def _other_bins(training: Training, failure: AuditResult) -> AuditResult | None:
     """Every leaf is right, so the splits may have been chosen among other bins."""
     model, rules = training.model, training.rules
     if "bins" not in model.may_lack or rules.split_method != "histogram":
         return None
-    used = {
-        (int(tree.feature[node]), float(tree.threshold[node]))
-        for tree in model.ensemble.trees
-        for node in np.flatnonzero(~tree.is_leaf).tolist()
-        if node not in tree.categories and tree.feature[node] < training.X.shape[1]
-    }
-    columns = training.table.X.T
-    used = {
-        (at, cut) for at, cut in used if (columns[at] <= cut).any() and (columns[at] > cut).any()
-    }
+    used, columns = _thresholds(training), training.table.X.T
 
     def n_strays(edges: Any) -> int:
         return sum(not np.isclose(edges[at], cut, 1e-15, 0).any() for at, cut in used)
@@ -255,8 +278,8 @@ def _other_bins(training: Training, failure: AuditResult) -> AuditResult | None:
         remedy = "give the Pool's own with --set border_count=N (in Python, settings=)"
     reason = (
         "every leaf is right, but the splits were chosen among other bins than these rows give, as "
-        "with Dataset.subset, a reference data set or a quantized Pool. The model does not keep "
-        f"its bins; {remedy}"
+        "with Dataset.subset, a reference data set, a quantized Pool or a GPU. The model does not "
+        f"keep its bins; {remedy}"
     )
     return AuditResult(status="unsupported", reason=reason)
 

@@ -21,7 +21,7 @@ from boostbench.crosscheck.audit.result import BrokenRuleError
 from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.cases import known_causes
 from boostbench.crosscheck.lost_draws import likely_seeds, true_seed, without_draws, without_noise
-from boostbench.crosscheck.missing_inputs import MissingInputError, explain
+from boostbench.crosscheck.missing_inputs import MissingInputError, explain, with_bins_of_a_gpu
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError
 from boostbench.libraries.importing import ImportedModel, import_model
@@ -158,7 +158,9 @@ def audit_inputs(given: Inputs) -> AuditResult:
     )
     must_ask = bool(assumed) and not given.settings  # the fault may lie in what was assumed
     try:
-        surer = explain(best.training, result)
+        # A guess at the split method may have proved a tree more by chance.
+        on_gpu = (with_bins_of_a_gpu(each.training) for each in dict.fromkeys([best, given]))
+        surer = explain(best.training, result) or next(filter(None, on_gpu), None)
     except MissingInputError as error:
         if must_ask:
             raise InputError(f"{request} Besides, {error}") from None

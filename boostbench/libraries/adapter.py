@@ -115,7 +115,7 @@ class Adapter(ABC):
     follows_spec: bool = True  # a baseline does not
     fits_in_child_process: bool = False  # if so, the memory meter counts child processes
     all_rounds_params: Mapping[str, Any] = {}  # with these, it never stops early by itself
-    cuda_params: Mapping[str, Any] = {}  # with these, `fit` uses a GPU or raises UnsupportedError
+    cuda_params: Mapping[str, Any] = {}  # these ask for a GPU
     replayable_params: Mapping[str, Any] = {}  # these turn off what an audit cannot follow
 
     # Defaults that it chooses from the number of rounds, which a refit must keep.
@@ -154,6 +154,19 @@ class Adapter(ABC):
 
     def caveats(self, train: Matrix) -> dict[str, str]:
         """How the library treats this data in its own way, whatever the parameters: by topic."""
+        return {}
+
+    def device_in(self, params: Mapping[str, Any]) -> str | None:
+        """`cpu`, `cuda`, or the name of another device; None if these parameters name none."""
+        is_asked = self.cuda_params and self.cuda_params.items() <= params.items()
+        return "cuda" if is_asked else None
+
+    def device_of(self, model: Any) -> str | None:
+        """Where the fitted model says that it was trained; None if it does not say."""
+        return self.device_in(self.read_back(model))
+
+    def cuda_caveats(self, params: Mapping[str, Any], train: Matrix) -> dict[str, str]:
+        """What it does otherwise on a GPU. Raises UnsupportedError if it cannot fit this there."""
         return {}
 
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
@@ -301,6 +314,13 @@ def configure(
     on_device = adapter.cuda_params if device == "cuda" else {}
     params = {**loss, **base.params, **on_device, **renamed}
     caveats = adapter.caveats(train)
+    if (asked := adapter.device_in(params) or device) != device:
+        raise UnsupportedError(
+            f"its own parameters ask for the device {asked!r}, and this is a run on {device!r}; "
+            "leave that out, and choose a GPU with --device cuda and CUDA_VISIBLE_DEVICES"
+        )
+    if device == "cuda":
+        caveats |= adapter.cuda_caveats(params, train)
     if train.task.objective in adapter.starts_from_zero:
         caveats["base score"] = (
             "Starts from a raw score of 0 under this loss, and may diverge from there. So it got "

@@ -48,14 +48,27 @@ class Entrant:
     native: Mapping[str, Any] = field(default_factory=dict)  # laid over each contest's settings
     release: Release | None = None
     failure: str | None = None  # why it cannot take part
+    device: str = "cpu"  # a user's estimator keeps its own
 
     @property
     def is_estimator(self) -> bool:
         return self.library == ESTIMATOR
 
+    @property
+    def uses_gpu(self) -> bool:
+        return asks_for_gpu(self.library, self.native, self.device)
+
+
+def asks_for_gpu(library: str, native: Mapping[str, Any], device: str) -> bool:
+    """A parameter of the library's own, such as XGBoost's device=cuda, does so as well."""
+    return device == "cuda" or (bool(native) and get_adapter(library).device_in(native) == "cuda")
+
 
 def choose_entrants(
-    libraries: Iterable[str], entered: Mapping[str, Any], settings: Mapping[str, Any]
+    libraries: Iterable[str],
+    entered: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    device: str = "cpu",
 ) -> list[Entrant]:
     """`settings` are named `entrant.parameter`. Only a mistake in naming raises."""
     for name in entered:
@@ -71,7 +84,8 @@ def choose_entrants(
         if name not in natives:
             raise unknown("entrant", name, natives)
         natives[name][parameter] = value
-    return [_entrant(name, what, natives[name]) for name, what in everyone.items()]
+    entrants = [_entrant(name, what, natives[name]) for name, what in everyone.items()]
+    return [each if each.is_estimator else replace(each, device=device) for each in entrants]
 
 
 def released(name: str, library: str, release: str) -> Entrant:

@@ -33,6 +33,7 @@ from boostbench.libraries.adapter import (
     row_arguments,
 )
 from boostbench.libraries.digest import code_digest
+from boostbench.libraries.registry import LIBRARIES, get_adapter
 from boostbench.libraries.spec import Spec, Translation
 from boostbench.tasks import Task
 
@@ -62,6 +63,8 @@ class Pickled:
             for module in loose:
                 cloudpickle.unregister_pickle_by_value(module)
         self._content, self.expects_text = file.getvalue(), recorder.expects_text
+        devices = {adapter.device_in(part.get_params()) for adapter, part in recorder.boosters}
+        self.device = "cuda" if "cuda" in devices else None
         self._paths = [str(Path(each).resolve()) for each in sys.path]
         self.folder = file_name and str(Path(file_name).parent)
         self.own_files = {str(each.__file__) for each in own}
@@ -87,14 +90,23 @@ class _Recorder(cloudpickle.Pickler):
         super().__init__(file)
         self.modules: set[ModuleType] = set()
         self.expects_text = False
+        self.boosters: list[tuple[Adapter, Any]] = []  # the estimators that can use a GPU
 
     def reducer_override(self, value: Any) -> Any:
         self.expects_text |= _expects_text(value)
+        if hasattr(type(value), "get_params") and (adapter := _gpu_adapter_of(value)):
+            self.boosters.append((adapter, value))
         if isinstance(value, type | FunctionType) and value.__module__ in sys.modules:
             self.modules.add(sys.modules[value.__module__])
         elif isinstance(value, ModuleType):
             self.modules.add(value)
         return super().reducer_override(value)
+
+
+def _gpu_adapter_of(estimator: Any) -> Adapter | None:
+    packages = {base.__module__.partition(".")[0] for base in type(estimator).__mro__}
+    adapters = map(get_adapter, packages & LIBRARIES.keys())
+    return next((adapter for adapter in adapters if "cuda" in adapter.abilities), None)
 
 
 def _expects_text(part: Any) -> bool:
@@ -132,6 +144,7 @@ class UserEstimator(Adapter):
     """Its one parameter is `estimator`, a Pickled."""
 
     follows_spec = False
+    abilities = frozenset({"cuda"})  # if its own parameters ask for it
 
     def version(self) -> str:
         return ""
@@ -141,6 +154,16 @@ class UserEstimator(Adapter):
 
     def loss_params(self, task: Task) -> dict[str, Any]:
         return {}  # its loss is the user's choice
+
+    def device_in(self, params: Mapping[str, Any]) -> str | None:
+        return params["estimator"].device
+
+    def device_of(self, model: FittedEstimator) -> str | None:
+        from boostbench.libraries.importing import is_fitted
+
+        (recorder := _Recorder(io.BytesIO())).dump(model.estimator)
+        devices = {own.device_of(part) for own, part in recorder.boosters if is_fitted(part)}
+        return "cuda" if "cuda" in devices else "cpu"
 
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         assert rows.original is not None

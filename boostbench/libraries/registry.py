@@ -44,6 +44,7 @@ class Library:
     adapter: str = ""  # "module:Class" in its folder
     importer: str = ""  # the module that turns its models into the reference's
     model_classes: list[str] = field(default_factory=list)  # how their modules' names start
+    dask_module: str = ""  # where its estimators for Dask are, each named Dask + its usual name
     model_file: str = ""  # a regular expression that its saved models match
     search: dict[str, Any] = field(default_factory=dict)  # see tuning/space.py
     cases: dict[str, Any] = field(default_factory=dict)  # see crosscheck/cases.py

@@ -10,7 +10,7 @@ import altair as alt
 from markupsafe import Markup
 from rich.console import Console
 
-from boostbench.analysis.wording import MISSING, figure, in_words, printable, rough
+from boostbench.analysis.wording import MISSING, figure, in_words, printable, rough, sentence_case
 from boostbench.data.messages import counted
 from boostbench.report.charts import INK, MUTED, WIDE, draw
 from boostbench.report.data_warnings import grouped
@@ -29,6 +29,7 @@ _MEASURES = {
     "fit_seconds": _Words("fit time", " s", "takes {} longer to fit"),
     "predict_seconds": _Words("prediction time", " s", "takes {} longer to predict"),
     "fit_memory_mib": _Words("memory", " MiB", "takes {} more memory"),
+    "fit_gpu_memory_mib": _Words("GPU memory", " MiB", "takes {} more GPU memory"),
     "score": _Words("score", "", "scores {} worse"),
 }
 HEADINGS = ("Measure", "Base", "Head", "Change", "Interval", "Limit", "Status")
@@ -176,7 +177,7 @@ def _cells(measure: Summary) -> list[str]:
         return text if text.strip("+0.%") else "0%"
 
     return [
-        words.label.capitalize(),
+        sentence_case(words.label),
         *map(value, (measure["base"], measure["head"])),
         change(measure["ratio"]),
         " to ".join(map(change, measure["interval"] or [None])),
@@ -188,7 +189,8 @@ def _cells(measure: Summary) -> list[str]:
 def _side(summary: Summary, side: str) -> str:
     version = summary["versions"][side]
     is_told = not version or summary[side].endswith(f"@{version}")
-    return summary[side] + ("" if is_told else f" ({version})")
+    place = ", on the GPU" if summary.get("devices", {}).get(side) == "cuda" else ""
+    return summary[side] + ("" if is_told else f" ({version})") + place
 
 
 def show_check(console: Console, summary: Summary) -> None:
@@ -298,7 +300,7 @@ def _chart(summary: Summary) -> Markup:
         label = _MEASURES[each["name"]].label
         points.append(
             {
-                "row": f"{each['case']}, {label}" if summary["cases"][1:] else label.capitalize(),
+                "row": f"{each['case']}, {label}" if summary["cases"][1:] else sentence_case(label),
                 "change": (each["ratio"] - 1) / (each["limit"] - 1),
                 "low": low,
                 "high": high,

@@ -169,7 +169,7 @@ class DaskExecutor(Executor):
                     self._silent.add(address)
                 return None
             self._sent[place] = (trial.dataset, data)
-        software = trial.software() | package_versions()
+        software = trial.software() | package_versions() | trial.hardware()
         # As bytes, since Dask would look through the fields for futures.
         order = pickle.dumps((self._run, trial.without_data(), software, trial.key, self._limits))
         data = self._sent[place][1]

@@ -118,7 +118,7 @@ def tree_counts(fit: Fit) -> dict[str, Any]:
 
 def batch_seconds(fit: Fit) -> float:
     """The median time to predict all the test rows in one call."""
-    call = (fit.adapter.predict, fit.model, fit.test_features)
+    call = (fit, fit.adapter.predict, fit.model, fit.test_features)
     return float(np.median([_seconds_of(*call) for _ in range(_BATCH_REPEATS)]))
 
 
@@ -190,7 +190,7 @@ def _latency(fit: Fit) -> dict[str, float]:
         time.perf_counter() + fit.trial.options.get("latency_seconds", _LATENCY_SECONDS),
     )
     for row in islice(cycle(rows), _LATENCY_CALLS):
-        seconds.append(_seconds_of(predict, row))
+        seconds.append(_seconds_of(fit, predict, row))
         if time.perf_counter() > deadline:
             break
     return {
@@ -210,10 +210,10 @@ def _reloaded(fit: Fit) -> dict[str, float]:
     return {"largest_difference": float(np.abs(after - before).max())}
 
 
-def _seconds_of(function: Callable[..., object], *arguments: Any) -> float:
-    started = time.perf_counter()
+def _seconds_of(fit: Fit, function: Callable[..., object], *arguments: Any) -> float:
+    started = fit.clock()
     function(*arguments)
-    return time.perf_counter() - started
+    return fit.clock() - started
 
 
 def _spread(n_rows: int, most: int) -> np.ndarray:

@@ -9,18 +9,18 @@ import numpy as np
 from boostbench.tasks import METRICS, Task
 from boostbench.trials.details import batch_seconds, collect, tree_counts
 from boostbench.trials.fit import Fit
-from boostbench.trials.meters import LoadMeter, Reading, is_disturbed, peak_memory
+from boostbench.trials.meters import LoadMeter, Reading, is_disturbed, peak_gpu_memory, peak_memory
 from boostbench.trials.record import Outcome
 from boostbench.trials.rounds import best_round, decided_by_rounds, thinned_rounds, validation_split
 from boostbench.trials.trial import Trial
 
 _LONGER = 4
-_warmed_up: set[tuple[str, Task, bool]] = set()  # in this worker
+_warmed_up: set[tuple[str, Task, bool, bool]] = set()  # in this worker
 
 
 def evaluate(trial: Trial) -> Outcome:
     # Imports and compiling are no part of a search's budget.
-    code_path = (trial.library, trial.dataset.task, bool(trial.dataset.categorical))
+    code_path = (trial.library, trial.dataset.task, bool(trial.dataset.categorical), trial.uses_gpu)
     if trial.search_metric and code_path not in _warmed_up:
         Fit(trial, trial.split).warm_up()
         _warmed_up.add(code_path)
@@ -39,6 +39,7 @@ def evaluate(trial: Trial) -> Outcome:
     meter = peak_memory(children=adapter.fits_in_child_process)
     with (
         adapter.compilations() as compiled,
+        peak_gpu_memory() if trial.metered and trial.uses_gpu else nullcontext(Reading()) as on_gpu,
         meter if trial.metered else nullcontext(Reading()) as memory,
     ):
         load = LoadMeter()
@@ -71,6 +72,7 @@ def evaluate(trial: Trial) -> Outcome:
         metrics=fit.scores(),
         seconds=seconds if trial.search_metric else None,
         fit_memory_mib=memory.mib,
+        fit_gpu_memory_mib=on_gpu.mib,
         model_bytes=None if trial.search_metric else len(adapter.serialize(fit.model)),
         model_format=adapter.model_format,
         n_rounds=fit.n_rounds,

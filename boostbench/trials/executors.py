@@ -99,7 +99,8 @@ class SideBySide(Executor):
         self._stack.__exit__(*error)
 
     def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
-        alone = [trial for trial in trials if trial.is_measured or trial.threads > self._threads]
+        # CatBoost reserves nearly all of a GPU's memory.
+        alone = [t for t in trials if t.is_measured or t.uses_gpu or t.threads > self._threads]
         waiting, free = [each for each in trials[::-1] if each not in alone], self._executors[::-1]
         running: dict[Future[Record], LocalExecutor] = {}
         while waiting or running:
@@ -119,6 +120,6 @@ def record_of(trial: Trial, outcome: Outcome) -> Record:
         **trial.place(),
         key=trial.key,
         trial=trial.describe(),
-        environment=describe_machine() | {"library_version": version},
+        environment=describe_machine() | trial.hardware() | {"library_version": version},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )

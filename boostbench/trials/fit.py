@@ -13,7 +13,7 @@ from scipy import sparse
 from boostbench.data import Matrix, Split, encode
 from boostbench.data.scaling import TargetScale
 from boostbench.errors import InputError
-from boostbench.libraries import REFERENCE, EvalSet, UnsupportedError, configure, get_adapter
+from boostbench.libraries import REFERENCE, EvalSet, UnsupportedError, configure, get_adapter, gpu
 from boostbench.libraries.adapter import as_predictions, check_names
 from boostbench.libraries.spec import IN_HESSIANS
 from boostbench.trials.trial import Trial
@@ -140,11 +140,19 @@ class Fit:
         self.train, self.test, self.sources = matrices(fitted, split)
         if self.scale:
             self.test = self.in_table_units(self.test, trial.dataset.y[split.test])
+        self.device = "cuda" if trial.uses_gpu else "cpu"
         translation = configure(
-            self.adapter, self.train, fitted.spec, fitted.native, trial.device, trial.requires
+            self.adapter, self.train, fitted.spec, fitted.native, self.device, trial.requires
         )
+        self.clock()  # starts the GPU, or finds that there is none
         self.params, self.unmatched = translation.params, translation.unmatched
         self.train_features = self.adapter.prepare(self.train, training=True)
+
+    def clock(self) -> float:
+        """Seconds, read once the GPU has finished what it was given."""
+        if self.device == "cuda":
+            gpu.synchronise()
+        return time.perf_counter()
 
     @cached_property
     def test_features(self) -> Any:
@@ -189,13 +197,22 @@ class Fit:
             vars(self).pop(of_last_model, None)
         run = {"threads": self.trial.threads, "seed": self.trial.seed}
         eval_set = None if patience is None else self._eval_set(patience)
-        started, cpu_started = time.perf_counter(), time.process_time()
+        started, cpu_started = self.clock(), time.process_time()
         if eval_set:
             self.model = self.adapter.fit_with_eval_set(features, train, params, eval_set, **run)
         else:
             self.model = self.adapter.fit(features, train, params, **run)
-        self.seconds = time.perf_counter() - started
+        self.seconds = self.clock() - started
         self.cpu_seconds = time.process_time() - cpu_started
+        self._check_device()
+
+    def _check_device(self) -> None:
+        """A library may leave the GPU in silence."""
+        if self.device == "cuda" and (found := self.adapter.device_of(self.model)) != "cuda":
+            raise UnsupportedError(
+                f"it was asked for the GPU, and its fitted model reports {found or 'no device'}; "
+                "leave out the parameters that it lacks there, or use --device cpu"
+            )
 
     def warm_up(self) -> None:
         """A small fit and prediction, to get imports, compiling and thread pools off the clock.

@@ -11,14 +11,16 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from boostbench.data.cgroups import cpu_quotas
+from boostbench.libraries import gpu
 from boostbench.trials.machine import available_cores
 
 _CLEAR_REFS = Path("/proc/self/clear_refs")
@@ -41,8 +43,15 @@ def peak_memory(*, children: bool = False) -> Iterator[Reading]:
     """Exact on Linux. Elsewhere, or with child processes, it samples and can miss a brief peak."""
     release_free_memory()
     is_exact = not children and os.access(_CLEAR_REFS, os.W_OK)
-    with _high_water_mark() if is_exact else _sampled_peak(children) as reading:
+    resident = partial(resident_bytes, psutil.Process(), children=children)
+    with _high_water_mark() if is_exact else _sampled_peak(resident) as reading:
         yield reading
+
+
+def peak_gpu_memory() -> AbstractContextManager[Reading]:
+    """The driver keeps no peak, so it is sampled."""
+    read = gpu.memory_reader()
+    return _sampled_peak(read) if read else nullcontext(Reading())
 
 
 def resident_bytes(process: psutil.Process, *, children: bool) -> int:
@@ -76,16 +85,16 @@ def _status_mib(name: str) -> float:
 
 
 @contextmanager
-def _sampled_peak(children: bool) -> Iterator[Reading]:
-    reading, process, done = Reading(), psutil.Process(), threading.Event()
-    start = peak = resident_bytes(process, children=children)
+def _sampled_peak(read_bytes: Callable[[], int]) -> Iterator[Reading]:
+    reading, done = Reading(), threading.Event()
+    start = peak = read_bytes()
 
     def sample() -> None:
         nonlocal peak
         is_last = False
         while not is_last:
             is_last = done.wait(_SAMPLING_SECONDS)
-            peak = max(peak, resident_bytes(process, children=children))
+            peak = max(peak, read_bytes())
 
     sampler = threading.Thread(target=sample, daemon=True)
     sampler.start()

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, is_dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal, Self
@@ -25,6 +25,8 @@ class Outcome:
     fit_cpu_seconds: float | None = None
     predict_seconds: float | None = None  # for all the test rows
     fit_memory_mib: float | None = None
+    fit_gpu_memory_mib: float | None = None
+    device: str = "cpu"  # cuda only if the fitted model says so
     busy_cores: float | None = None  # what other work took, on average, while this was timed
     disturbed: bool = False  # the fit lacked cores for its threads, so its times mislead
     model_bytes: int | None = None
@@ -88,6 +90,11 @@ class ResultTable(list[Record]):
         return ResultTable(
             sorted((r for r in self if r.status != "ok"), key=lambda r: not r.is_failure)
         )
+
+
+def gpu_behind(records: Iterable[Record]) -> dict[str, str]:
+    """For a run's environment: the GPU, if any of these fits ran on one."""
+    return next(({"gpu": r.environment["gpu"]} for r in records if r.device == "cuda"), {})
 
 
 def strict_json(value: Any, **layout: Any) -> str:

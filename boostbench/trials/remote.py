@@ -22,11 +22,12 @@ def run_trial(order: bytes, dataset: Dataset) -> Record:
     run, fields, expected, key, limits = pickle.loads(order)
     trial = Trial(dataset, **fields)
     # The client made the key, so a record from other software would be stored under a wrong one.
-    for name, found in (trial.software() | package_versions()).items():
+    for name, found in (trial.software() | package_versions() | trial.hardware()).items():
         if found != expected[name]:
+            remedy = "use" if name == "gpu" else "install"
             reason = (
                 f"the Dask worker has {name} {found or 'missing'}, and this machine has "
-                f"{expected[name] or 'none'}; install the same on both"
+                f"{expected[name] or 'none'}; {remedy} the same on both"
             )
             return replace(record_of(trial, Outcome(status="failed", reason=reason)), key=key)
 

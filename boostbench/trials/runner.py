@@ -61,6 +61,7 @@ def unmeasured(record: Record) -> Record:
         fit_cpu_seconds=None,
         predict_seconds=None,
         fit_memory_mib=None,
+        fit_gpu_memory_mib=None,
         busy_cores=None,
         disturbed=False,
         details={name: each for name, each in record.details.items() if name != "latency"},

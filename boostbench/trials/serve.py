@@ -71,7 +71,9 @@ def execute(trial: Trial) -> Outcome:
     """Run a trial in this process. Whatever it raises becomes its outcome."""
     try:
         version = get_adapter(trial.library).version()
-        return replace(pkgutil.resolve_name(trial.kind.function)(trial), version=version)
+        outcome = pkgutil.resolve_name(trial.kind.function)(trial)
+        # Every kind fits through Fit, which refuses a model that has left the GPU.
+        return replace(outcome, version=version, device="cuda" if trial.uses_gpu else "cpu")
     except UnsupportedError as error:
         return Outcome(status="skipped", reason=str(error))
     except InputError as error:

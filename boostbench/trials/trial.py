@@ -10,7 +10,8 @@ from boostbench.data import Dataset, Split
 from boostbench.errors import InputError, unknown
 from boostbench.libraries import Entrant, Spec, library_version
 from boostbench.libraries.digest import code_digest
-from boostbench.libraries.entrants import Release
+from boostbench.libraries.entrants import Release, asks_for_gpu
+from boostbench.libraries.gpu import describe_gpu
 from boostbench.libraries.registry import modules_of
 from boostbench.trials.machine import package_versions
 from boostbench.trials.record import strict_json
@@ -77,6 +78,7 @@ class Trial:
         if entrant.is_estimator:
             fields |= {"spec": None, "patience": None}
         own: dict[str, Any] = {"native": entrant.native, "release": entrant.release}
+        own["device"] = fields.pop("device", entrant.device)
         return cls(dataset, split, entrant.library, entrant=entrant.name, **own, **fields)
 
     def place(self) -> dict[str, Any]:
@@ -93,6 +95,7 @@ class Trial:
         asked = {k: v for k, v in self.without_data().items() if k not in self.place()}
         return asked | {
             "kind": self.kind.name,
+            "device": "cuda" if self.uses_gpu else "cpu",
             "collect": sorted(self.collect),
             "release": self.release and self.release.identity,
         }
@@ -106,6 +109,14 @@ class Trial:
         """Whether the outcome belongs to one machine."""
         return self.timed or self.metered or "latency" in self.collect
 
+    @property
+    def uses_gpu(self) -> bool:
+        return asks_for_gpu(self.library, self.native, self.device)
+
+    def hardware(self) -> dict[str, str | None]:
+        """Another GPU or driver may build another model, where another CPU builds the same."""
+        return {"gpu": describe_gpu()} if self.uses_gpu else {}
+
     def software(self) -> dict[str, str | None]:
         """The library's version, and a digest of the harness's code that the outcome rests on."""
         modules = [self.kind.function.partition(":")[0], *modules_of(self.library)]
@@ -116,7 +127,7 @@ class Trial:
 
     @cached_property
     def key(self) -> str:
-        """A hash of everything that can change its scores. The machine is no part of that."""
+        """A hash of everything that can change its scores. Of the machine, only a GPU can."""
         uses_names = "snippet" in self.collect or "fingerprint" in self.collect
         identity = self.describe() | {
             **dict.fromkeys(("timed", "metered", "budgeted")),
@@ -127,5 +138,6 @@ class Trial:
             "native": repr(sorted(self.native.items())),  # JSON has one null for None and infinity
             "software": self.software(),
             "packages": package_versions(),
+            **self.hardware(),
         }
         return hashlib.sha256(strict_json(identity, sort_keys=True).encode()).hexdigest()

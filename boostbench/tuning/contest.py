@@ -5,6 +5,7 @@ A fold's test rows play no part in its search, so they score the library togethe
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def tuned_trials(
         plan = replace(plan, budget=budget / len(splits))
     has_categoricals = bool(dataset.categorical)
     spaces = {
-        each.name: space_for(each.library, each.native, has_categoricals=has_categoricals)
+        each.name: space_for(each.library, _held(each), has_categoricals=has_categoricals)
         for each in entrants
     }
     chosen: dict[str, list[Trial]] = {name: [] for name in spaces}
@@ -81,6 +82,12 @@ def tuned_trials(
         )
         for name in spaces
     }
+
+
+def _held(entrant: Entrant) -> dict[str, Any]:
+    """The parameters that are not searched: the user's, and those that a GPU cannot vary."""
+    on_gpu = LIBRARIES[entrant.library].search.get("fixed_on_gpu", {}) if entrant.uses_gpu else {}
+    return {**on_gpu, **entrant.native}
 
 
 def _warnings(label: str, searches: Sequence[SearchResult], plan: Plan) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any, get_args
+from typing import Any
 
 from boostbench.analysis.answers import only_same_models
 from boostbench.analysis.cells import Cell, filled, with_ratios
@@ -19,7 +19,6 @@ from boostbench.suites.tables import fold_of
 from boostbench.trials import ResultTable, Runner, Store, Trial
 from boostbench.trials.machine import available_cores
 from boostbench.trials.store import FILE_NAME
-from boostbench.trials.trial import Device
 from boostbench.workflows.running import RunOptions, check_folders
 
 
@@ -31,13 +30,11 @@ class Bench(RunOptions):
     profile: str = "quick"
     libraries: str | None = None
     repeats: int | None = None
-    device: Device = "cpu"
     fresh: bool = True
 
     def __post_init__(self) -> None:
-        for what, choices in ("profile", PROFILES), ("device", get_args(Device)):
-            if getattr(self, what) not in choices:
-                raise unknown(what, getattr(self, what), choices)
+        if self.profile not in PROFILES:
+            raise unknown("profile", self.profile, PROFILES)
         if self.repeats is not None and self.repeats < 2:
             raise InputError(f"--repeats must be 2 or more for an interval, not {self.repeats}")
         super().__post_init__()

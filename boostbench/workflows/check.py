@@ -13,7 +13,7 @@ from typing import Any, Unpack
 
 from packaging.version import Version
 
-from boostbench.analysis.gate import MEASURES, Gate, Measure, Status, overall
+from boostbench.analysis.gate import Gate, Measure, Status, overall
 from boostbench.analysis.results import Scheme
 from boostbench.analysis.wording import in_words, printable
 from boostbench.data import (
@@ -34,11 +34,11 @@ from boostbench.report.files import JUNIT_NAME, MARKDOWN_NAME, check_outputs, wr
 from boostbench.report.pages import framed
 from boostbench.report.progress import announce
 from boostbench.tasks import METRICS
-from boostbench.trials import Limits, Runner, strict_json
+from boostbench.trials import Limits, Record, Runner, strict_json
 from boostbench.workflows.bisection import Bisection, Step, bisect_releases
 from boostbench.workflows.running import RunOptions, replay_command
 from boostbench.workflows.scheme import plan_scheme
-from boostbench.workflows.turns import MODEL, Case, Turns, settle
+from boostbench.workflows.turns import MODEL, Case, Turns, measures_of, settle
 
 _BUILT_IN_ROUNDS = 50
 _ADULT_TRAINING_ROWS = 32_561
@@ -59,6 +59,7 @@ class Check:
     base: str
     head: str
     versions: dict[str, str]  # of the base and the head, as their workers imported them
+    devices: dict[str, str]  # of the two, as their fitted models report them
     cases: list[dict[str, Any]]
     warnings: list[DataWarning]
     confidence: float  # of each interval
@@ -101,6 +102,7 @@ def check(
     fold_column: str | None = None,
     settings: Mapping[str, Any] | None = None,
     threads: int = 1,
+    device: str = "cpu",
     seed: int = 0,
     timeout: float = Limits.seconds,
     out: str | Path | None = None,
@@ -123,7 +125,13 @@ def check(
     shares = {name: _share(name, limit) for name, limit in limits.items()}
     folder = None if out is None else Path(out).expanduser()
     run = RunOptions(
-        out=folder, threads=threads, seed=seed, timeout=timeout, fresh=True, progress=progress
+        out=folder,
+        threads=threads,
+        seed=seed,
+        timeout=timeout,
+        fresh=True,
+        progress=progress,
+        device=device,
     )
     check_outputs(folder, [JUNIT_NAME, MARKDOWN_NAME], [data])
     own = {name: value for name, value in (settings or {}).items() if "." in str(name)}
@@ -143,7 +151,7 @@ def check(
         warnings += check_dataset(scheme.dataset, scheme.splits)
     if progress:
         announce(warnings)
-    sides = _sides({"base": base, "head": head}, own)
+    sides = _sides({"base": base, "head": head}, own, device)
     warnings += _shared_code(*sides)
     if any(side.is_estimator for side in sides):
         if original is None:
@@ -154,11 +162,12 @@ def check(
         raise InputError(f"an estimator takes no matched setting; write base.{name} or head.{name}")
     ends = _releases(*sides) if bisect else None
     cases = [replace(case, trial={"threads": run.n_threads, "seed": seed}) for case in cases]
-    gate, started = Gate(**shares, n_measures=len(MEASURES) * len(cases)), perf_counter()
+    measures = measures_of(*sides)
+    gate, started = Gate(**shares, n_measures=len(measures) * len(cases)), perf_counter()
 
     with run.runner() as runner, replace(run, out=None, progress=False).runner() as in_memory:
         judge = _Judge(runner, in_memory, gate, budget, sides[0])
-        found = judge(sides[1], [(case, {*MEASURES, *[MODEL] * same_model}) for case in cases])
+        found = judge(sides[1], [(case, {*measures, *[MODEL] * same_model}) for case in cases])
         if not found.compared:
             raise InputError(f"the base could not be fitted: {found.problems[0]}")
         bisection = judge.bisect(found, *ends) if ends and found.status == "regressed" else None
@@ -168,7 +177,11 @@ def check(
     flags = {"same_model": same_model, "bisect": bisect, "strict": strict}
     arguments |= {name: True for name, is_given in flags.items() if is_given}
     arguments |= {"settings": dict(settings) if settings else None, "budget": budget}
-    arguments |= {"threads": run.n_threads, "seed": seed}
+    arguments |= {
+        "threads": run.n_threads,
+        "device": None if device == "cpu" else device,
+        "seed": seed,
+    }
     result = Check(
         status=found.status,
         passed=found.status == "pass" or (found.status == "inconclusive" and not strict),
@@ -181,6 +194,7 @@ def check(
         base=_label(base),
         head=_label(head),
         versions=_versions(sides, found),
+        devices={side.name: _device(side.name, runner.table) for side in sides},
         cases=list(map(_described, found.cases)),
         warnings=[*warnings, *_remarks(found, bisect)],
         confidence=gate.confidence,
@@ -216,7 +230,7 @@ class _Findings:
 
     @property
     def measures(self) -> list[Measure]:
-        return [t.measures[name] for t in self.compared for name in MEASURES if name in t.watched]
+        return [m for t in self.compared for name, m in t.measures.items() if name in t.watched]
 
     @property
     def same_model(self) -> bool | None:
@@ -292,7 +306,7 @@ class _Judge:
             head = released("head", self.base.library, release)
             if head.failure:
                 return Step(release, "skipped", head.failure)
-            return step(release, self(replace(head, native=found.head.native), watched))
+            return step(release, self(replace(found.head, release=head.release), watched))
 
         between = releases_between(self.base.library, oldest, newest)
         return bisect_releases(oldest, between, step(newest, found), test)
@@ -340,7 +354,7 @@ def _built_in_cases(settings: Mapping[str, Any], scoring: Mapping[str, Any]) -> 
     ]
 
 
-def _sides(whats: Mapping[str, Any], settings: Mapping[str, Any]) -> list[Entrant]:
+def _sides(whats: Mapping[str, Any], settings: Mapping[str, Any], device: str) -> list[Entrant]:
     """A setting that is named after a library goes to each side that is that library."""
     own: dict[str, Any] = {}
     for setting, value in settings.items():
@@ -350,10 +364,15 @@ def _sides(whats: Mapping[str, Any], settings: Mapping[str, Any]) -> list[Entran
             raise unknown("side", owner, whats)
         given = {f"{side}.{parameter}": value for side in owners}
         own = own | given if owner in whats else given | own
-    sides = choose_entrants([], whats, own)
+    sides = choose_entrants([], whats, own, device)
     for side in sides:
         if side.failure:
             raise InputError(f"--{side.name} {_label(whats[side.name])}: {side.failure}")
+        if device == "cuda" and not side.uses_gpu:
+            raise InputError(
+                f"--device does not change an estimator of yours, and the {side.name} has no "
+                "booster that asks for a GPU; set that in the estimator, as in device='cuda'"
+            )
     return sides
 
 
@@ -387,6 +406,10 @@ def _versions(sides: Sequence[Entrant], found: _Findings) -> dict[str, str]:
         build = f"build {side.release.identity}" if side.release and side.release.is_build else ""
         versions[side.name] = ", ".join(filter(None, [*(r.version for r in records[:1]), build]))
     return versions
+
+
+def _device(side: str, records: Sequence[Record]) -> str:
+    return "cuda" if any((r.entrant, r.device) == (side, "cuda") for r in records) else "cpu"
 
 
 def _described(turns: Turns) -> dict[str, Any]:

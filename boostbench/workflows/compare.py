@@ -106,6 +106,7 @@ def compare(
     baselines: bool = True,
     audit: bool = True,
     threads: int | None = None,
+    device: str = "cpu",
     seed: int = 0,
     timeout: float = Limits.seconds,
     scheduler: str | None = None,
@@ -142,6 +143,7 @@ def compare(
         scheduler=scheduler,
         fresh=fresh,
         progress=progress,
+        device=device,
     )
     libraries = _names("libraries", libraries)
     libraries = choose_libraries(libraries) if libraries or not entrants else []
@@ -170,7 +172,7 @@ def compare(
         )
         warnings.append(DataWarning("run", None, message))
 
-    entered = choose_entrants(libraries, entrants or {}, own_settings)
+    entered = choose_entrants(libraries, entrants or {}, own_settings, device)
     has_rounds = matched.keys() & {"n_estimators", "drop_rate"}  # DART cannot stop early
     stops_early = dataset.task.objective and "matched" in contests and not has_rounds
     matched_patience = patience or (PATIENCE if stops_early else None)
@@ -218,6 +220,7 @@ def compare(
         "baselines": None if baselines else False,
         "audit": None if audit else False,
         "threads": threads,
+        "device": None if device == "cpu" else device,
         "seed": seed,
     }
     comparison = Comparison(

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from boostbench.data import Source
 from boostbench.data.options import as_list
-from boostbench.errors import InputError, check_type
+from boostbench.errors import InputError, check_type, unknown
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
@@ -23,7 +23,9 @@ from boostbench.trials import Limits, LocalExecutor, Record, Runner, Store, stri
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.executors import SideBySide
 from boostbench.trials.machine import available_cores, describe_machine
+from boostbench.trials.record import gpu_behind
 from boostbench.trials.store import FILE_NAME
+from boostbench.trials.trial import Device
 
 PAGE_NAME = "index.html"
 _MOST_SEED = 2**31 - 1  # LightGBM's seed is a 32-bit integer
@@ -40,12 +42,15 @@ class RunOptions:
     scheduler: str | None = None
     fresh: bool = False
     progress: bool = False
+    device: str = "cpu"
 
     def __post_init__(self) -> None:
         check_type("threads", self.threads, Integral | None, "a whole number")
         check_type("seed", self.seed, Integral, "a whole number")
         check_type("timeout", self.timeout, Real, "a number of seconds")
         check_type("scheduler", self.scheduler, str | None, "a scheduler's address")
+        if self.device not in get_args(Device):
+            raise unknown("device", str(self.device), get_args(Device))
         if self.threads is not None and self.threads < 1:
             raise InputError(f"--threads must be 1 or more, not {self.threads}")
         if not 0 <= self.seed <= _MOST_SEED:
@@ -76,7 +81,7 @@ class RunOptions:
         return (counts or {}) | {
             "threads": self.n_threads,
             "seed": self.seed,
-            "environment": describe_machine(),
+            "environment": describe_machine() | gpu_behind(runner.table if runner else []),
             "command": command,
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         }

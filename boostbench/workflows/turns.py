@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.analysis.gate import MEASURES, Gate, Measure
+from boostbench.analysis.gate import GPU_MEMORY, MEASURES, Gate, Measure
 from boostbench.analysis.results import Scheme, summarise
 from boostbench.crosscheck.diff import ModelDiff, diff_models
 from boostbench.data import Split
@@ -22,6 +22,7 @@ from boostbench.workflows.scheme import table_for
 
 MODEL = "model"  # watched like a measure
 _TIMES = ("fit_seconds", "predict_seconds")
+_MEMORIES = ("fit_memory_mib", GPU_MEMORY)
 _OF_EACH_SPLIT: tuple[Detail, ...] = ("fingerprint", "predictions")
 _USUAL_SECONDS = 300
 # Without a budget, long fits get so many pairs. Once a regression is certain, no case gets more.
@@ -47,6 +48,11 @@ class Case:
         return [*self.scheme.splits[shown:], *self.scheme.splits[:shown]]
 
 
+def measures_of(base: Entrant, head: Entrant) -> list[str]:
+    *costs, score = MEASURES
+    return [*costs, *[GPU_MEMORY] * (base.uses_gpu and head.uses_gpu), score]
+
+
 class Turns:
     """One case's fits of the base and the head, and what they have shown so far."""
 
@@ -55,7 +61,9 @@ class Turns:
     ) -> None:
         self.case, self.watched, self._gate = case, set(watched), gate
         self.base, self.head = ResultTable(), ResultTable()
-        self.measures = {name: Measure(name=name, case=case.name) for name in MEASURES}
+        self.measures = {
+            name: Measure(name=name, case=case.name) for name in measures_of(base, head)
+        }
         self.unfinished: Record | None = None  # the base's, if both are
         self.no_score: str | None = None  # why there is none
         self.differs_at: int | None = None  # the first repeat whose two models differ
@@ -99,7 +107,7 @@ class Turns:
     def take_turns(self, runner: Runner) -> None:
         """One more fit of each. Who goes first changes, and so does the fold."""
         repeat = len(self.base)
-        is_metered = "fit_memory_mib" in self.open
+        is_metered = not self.open.isdisjoint(_MEMORIES)
         pair = [replace(trial, metered=is_metered) for trial in self._pair(repeat)]
         order = -1 if repeat % 2 else 1
         base, head = runner.run(pair[::order], quietly=True)[::order]
@@ -112,9 +120,11 @@ class Turns:
             self.differs_at = repeat
         for name in _TIMES if self._is_timed else ():
             self.measures[name] = self._gate.time(name, self.case.name, *self._columns(name))
-        if is_metered:
-            readings = self._columns("fit_memory_mib")
-            self.measures["fit_memory_mib"] = self._gate.memory(self.case.name, *readings)
+        for name in self.measures.keys() & _MEMORIES if is_metered else ():
+            if all(readings := self._columns(name)):
+                self.measures[name] = self._gate.memory(self.case.name, *readings, name)
+            else:  # the GPU's driver tells none
+                self.watched.discard(name)
         if len(self.base) == len(self.case.splits):
             self.score()
 

@@ -26,6 +26,7 @@ from boostbench.libraries.adapter import (
     saved_bytes,
     stages_at,
 )
+from boostbench.libraries.gpu import describe_gpu
 from boostbench.libraries.spec import Spec, Translation, clipped_huber, holding
 from boostbench.tasks import MULTICLASS, Task
 
@@ -85,7 +86,7 @@ class CatBoost(EstimatorAdapter):
     model_format = "cbm"
     exported = ("model.cbm", _LOADING)
     abilities = frozenset({"symmetric", "sparse", "categorical", "cuda"})
-    cuda_params = {"task_type": "GPU"}
+    cuda_params = {"task_type": "GPU", "devices": "0"}  # left alone, it takes every GPU
     replayable_params = {"one_hot_max_size": 255}
     loss_parameter = "loss_function"
     losses = {
@@ -176,6 +177,30 @@ class CatBoost(EstimatorAdapter):
                 caveats["missing"] = "Ranks a missing number below all others, in every split."
         return caveats
 
+    def device_in(self, params: Mapping[str, Any]) -> str | None:
+        device = params.get("task_type")
+        return {"GPU": "cuda", "CPU": "cpu"}.get(str(device), device)
+
+    def cuda_caveats(self, params: Mapping[str, Any], train: Matrix) -> dict[str, str]:
+        from catboost.utils import get_gpu_device_count
+
+        if params.get("rsm", 1) != 1 and "Pairwise" not in params.get("loss_function", ""):
+            raise UnsupportedError("on a GPU, CatBoost samples columns for pairwise losses only")
+        if params.get("devices") not in ("0", [0]):
+            raise UnsupportedError(
+                "one GPU is measured, the first; leave out devices, and set CUDA_VISIBLE_DEVICES"
+            )
+        if describe_gpu() and not get_gpu_device_count():
+            raise UnsupportedError(
+                "this build of CatBoost cannot use the GPU; install the one from PyPI, or a newer "
+                "driver"
+            )
+        # Its GPU evaluator takes no categories, no many classes and only symmetric trees.
+        return {
+            "device": "Trains on the GPU, where two fits may differ, and predicts on the CPU. It "
+            "reserves 95% of the free GPU memory (gpu_ram_part), so that figure is not its need."
+        }
+
     def prepare(self, rows: Matrix, *, training: bool) -> Any:
         X = by_column(rows.X)  # given rows, it would first copy them into columns
         if not rows.categorical:
@@ -189,10 +214,6 @@ class CatBoost(EstimatorAdapter):
     def construction(
         self, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Construction:
-        from catboost.utils import get_gpu_device_count
-
-        if params.get("task_type") == "GPU" and not get_gpu_device_count():
-            raise UnsupportedError("no GPU: CatBoost finds no CUDA device")
         settings: dict[str, Any] = {
             "thread_count": threads,
             "random_seed": seed,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from boostbench.libraries.importing.schema import Schema
-from boostbench.libraries.importing.translation import Reader, convention_with
+from boostbench.libraries.importing.translation import ON_GPU, Reader, convention_with
 
 _LOSSES = {"RMSE": "squared", "Poisson": "poisson", "Logloss": "logistic", "MultiClass": "softmax"}
 # These are named with their one option, which is this parameter of the reference.
@@ -24,7 +24,6 @@ BOOTSTRAPS: dict[str, Any] = {
 }
 _NEUTRAL = {
     "sampling_unit": "Object",
-    "task_type": "CPU",
     "feature_border_type": "GreedyLogSum",
     "eval_fraction": 0,
     "model_shrink_rate": 0,
@@ -109,6 +108,8 @@ def translate(
             "statistic_priors": tuple(map(float, re.findall(r"=([\d.]+)", statistics["priors"]))),
             "statistic_counter": statistics["counter"] is not None,
         }
+    if given["task_type"] == "GPU":
+        return parameters, [ON_GPU]
     return parameters, [*_refusals(given, parameters), *given.untranslated(_NEUTRAL, _HARMLESS)]
 
 

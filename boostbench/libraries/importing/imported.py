@@ -26,6 +26,7 @@ Input = Literal[
     "resets",  # of parameters between rounds, which move its draws
     "draws",
     "draw_order",
+    "device",  # a GPU has other bins
 ]
 
 

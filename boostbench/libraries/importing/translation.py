@@ -15,6 +15,7 @@ from reference_impl.ranking import RANKING_LOSSES
 
 NO_DEPTH_LIMIT = 10_000  # stated, since the reference bounds a tree that is given no bound at all
 BINNING_SAMPLE = 200_000  # LightGBM, CatBoost and scikit-learn bin a sample of larger tables
+ON_GPU = "it was trained on a GPU, whose bins, random draws and rounding are not replayed"
 
 
 class Reader:

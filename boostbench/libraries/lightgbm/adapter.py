@@ -34,6 +34,7 @@ _LOSSES = {
     "ranking": ("lambdarank", "ndcg"),
 }
 _MOST_ROWS_A_QUERY = 10_000
+_MOST_LEVELS_ON_GPU = 256
 _ROUNDS = 100  # the estimators' default
 # By the objective's line in a saved model.
 _INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
@@ -145,6 +146,33 @@ class LightGBM(Adapter):
             "splits off at most max_cat_threshold (32) of them."
         }
 
+    def device_in(self, params: Mapping[str, Any]) -> str | None:
+        """Its `gpu` is OpenCL, which is neither synchronised nor metered here."""
+        device = params.get("device_type") or params.get("device")
+        return str(device).lower() if device else None
+
+    def device_of(self, model: Any) -> str | None:
+        """With `linear_tree` it moves to the CPU, and its `params` do not show that."""
+        return super().device_of(getattr(model, "booster_", model))
+
+    def cuda_caveats(self, params: Mapping[str, Any], train: Matrix) -> dict[str, str]:
+        if not _has_cuda():
+            raise UnsupportedError(
+                "this build of LightGBM lacks CUDA, so no GPU would help; install conda-forge's, "
+                "or run: pip install --force-reinstall --no-deps --no-binary lightgbm lightgbm "
+                "--config-settings=cmake.define.USE_CUDA=ON"
+            )
+        if any((train.X[:, index] >= _MOST_LEVELS_ON_GPU).any() for index in train.categorical):
+            raise UnsupportedError(
+                f"on a GPU, LightGBM crashes on a column of over {_MOST_LEVELS_ON_GPU} levels"
+            )
+        caveats = {"device": "Trains on the GPU, but bins and predicts on the CPU."}
+        if (params.get("max_depth") or 0) > 0:
+            caveats["max_depth"] = (
+                "Is known to ignore max_depth on a GPU, where only num_leaves bounds a tree."
+            )
+        return caveats
+
     def fit(
         self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Any:
@@ -212,8 +240,6 @@ class LightGBM(Adapter):
 
 
 def _settings(params: Mapping[str, Any], threads: int, seed: int) -> dict[str, Any]:
-    if (device := params.get("device_type", "cpu")) != "cpu":
-        _require_gpu(device)
     return {"n_jobs": threads, "random_state": seed, "verbosity": -1, **params}
 
 
@@ -253,14 +279,16 @@ def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: Eva
 
 
 @cache
-def _require_gpu(device: str) -> None:
+def _has_cuda() -> bool:
+    """It tells how it was built only by refusing to train."""
     import lightgbm
 
     rows = lightgbm.Dataset(np.arange(100.0)[:, None], np.arange(100.0))
     try:
-        lightgbm.train({"device_type": device, "verbosity": -1}, rows, 1)
+        lightgbm.train({"device_type": "cuda", "verbosity": -1}, rows, 1)
     except lightgbm.basic.LightGBMError as error:
-        raise UnsupportedError(f"no GPU: {str(error).splitlines()[0]}") from error
+        return "not enabled in this build" not in str(error)
+    return True
 
 
 @cache

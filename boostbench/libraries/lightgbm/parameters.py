@@ -12,6 +12,7 @@ import numpy as np
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.importing.sampling import CongruentialSampling, Sampling
 from boostbench.libraries.importing.translation import (
+    ON_GPU,
     Reader,
     constraints,
     convention_with,
@@ -122,6 +123,8 @@ def translate(
         **_loss(given),
         **_sampling(given),
     }
+    if given["device_type"] != "cpu":
+        return parameters, [ON_GPU]
     return parameters, [*_refusals(given, parameters), *given.untranslated(_defaults(), _HARMLESS)]
 
 

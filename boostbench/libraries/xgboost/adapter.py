@@ -2,9 +2,8 @@
 
 import inspect
 import json
-import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from boostbench.libraries.adapter import (
     row_arguments,
     splits_sets_of_levels,
 )
+from boostbench.libraries.gpu import to_gpu
 from boostbench.libraries.spec import Spec, Translation
 from boostbench.tasks import MULTICLASS
 
@@ -169,6 +169,31 @@ class XGBoost(Adapter):
             "max_cat_threshold (64) of them."
         }
 
+    def device_in(self, params: Mapping[str, Any]) -> str | None:
+        device = params.get("device")
+        is_gpu = device in ("cuda", "cuda:0", "gpu", "gpu:0")
+        return "cuda" if is_gpu or params.get("tree_method") == "gpu_hist" else device
+
+    def device_of(self, model: Any) -> str | None:
+        """Without a GPU it trains on the CPU, and only the config shows that."""
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        config = dict(_leaves(json.loads(booster.save_config())))
+        return "cuda" if config.get("updater_seq", "").startswith("grow_gpu") else "cpu"
+
+    def cuda_caveats(self, params: Mapping[str, Any], train: Matrix) -> dict[str, str]:
+        import xgboost
+
+        if Version(self.version()) < Version("2") or not xgboost.build_info()["USE_CUDA"]:
+            raise UnsupportedError(
+                "this build of XGBoost cannot be given a GPU; install xgboost 2.0 or later, not "
+                "xgboost-cpu"
+            )
+        if params.get("tree_method") == "exact" or params.get("booster") == "gblinear":
+            raise UnsupportedError("on a GPU, XGBoost is run with hist or approx trees only")
+        if sparse.issparse(train.X):
+            return {"device": "Takes a sparse matrix from the host only, and bins it on the CPU."}
+        return {"device": "Finds its bins on the GPU, by another sketch than on the CPU."}
+
     def fit(
         self, features: Any, train: Matrix, params: Mapping[str, Any], *, threads: int, seed: int
     ) -> Any:
@@ -191,8 +216,6 @@ class XGBoost(Adapter):
     def _settings(
         self, train: Matrix, params: Mapping[str, Any], threads: int, seed: int
     ) -> dict[str, Any]:
-        if (device := params.get("device")) not in (None, "cpu"):
-            _require_gpu(device)
         settings: dict[str, Any] = {"n_jobs": threads, "random_state": seed}
         if train.categorical:
             kinds = ["c" if i in train.categorical else "q" for i in range(train.X.shape[1])]
@@ -206,7 +229,12 @@ class XGBoost(Adapter):
         settings = model.training_settings
         if settings.get("booster") == "gblinear" or settings["objective"] == "multi:softmax":
             return next(_stages(model, features, [0]))
-        return model.inplace_predict(features, missing=settings.get("missing", np.nan))
+        predict = partial(model.inplace_predict, missing=settings.get("missing", np.nan))
+        return (
+            predict(to_gpu(features)).get()
+            if _goes_to_gpu(features, settings)
+            else predict(features)
+        )
 
     def predict_at(self, model: Any, features: Any, rounds: Sequence[int]) -> Iterator[Predictions]:
         if model.training_settings.get("booster") == "gblinear":
@@ -214,7 +242,8 @@ class XGBoost(Adapter):
         return _stages(model, features, rounds)
 
     def row_predictor(self, model: Any) -> Callable[[Any], object]:
-        return model.inplace_predict
+        is_on_gpu = self.device_in(model.training_settings) == "cuda"
+        return partial(self.predict, model) if is_on_gpu else model.inplace_predict
 
     def read_back(self, model: Any) -> dict[str, Any]:
         config, names = dict(_leaves(json.loads(model.save_config()))), self.parameter_names()
@@ -231,8 +260,8 @@ class XGBoost(Adapter):
         return bytes(model.save_raw("ubj"))
 
     def reload(self, model: Any) -> Any:
-        threads = {"n_jobs": model.training_settings["n_jobs"]}
-        loaded = type(model)(threads, model_file=bytearray(self.serialize(model)))
+        unsaved = {k: v for k, v in model.training_settings.items() if k in ("n_jobs", "device")}
+        loaded = type(model)(unsaved, model_file=bytearray(self.serialize(model)))
         loaded.training_settings = model.training_settings
         return loaded
 
@@ -241,6 +270,11 @@ class XGBoost(Adapter):
         scores = {ours: model.get_score(importance_type=kinds[ours]) for ours in kinds}
         features = range(model.num_features())
         return {kind: [score.get(f"f{i}", 0) for i in features] for kind, score in scores.items()}
+
+
+def _goes_to_gpu(features: Any, settings: Mapping[str, Any]) -> bool:
+    """Given the host's array, it would bin on the CPU, and build a DMatrix for each prediction."""
+    return XGBoost().device_in(settings) == "cuda" and not sparse.issparse(features)
 
 
 def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: EvalSet | None) -> Any:
@@ -260,6 +294,7 @@ def _train(features: Any, train: Matrix, settings: dict[str, Any], eval_set: Eva
     is_binned &= params.get("booster") != "gblinear" and int(xgboost.__version__[0]) >= 2
 
     def matrix(X: Any, rows: Matrix, **bins: Any) -> Any:
+        X = to_gpu(X) if _goes_to_gpu(X, settings) else X
         given = row_arguments("qid", rows, rows.weights)
         given["weight"] = given.pop("sample_weight")
         given |= {"base_margin": rows.offsets, "nthread": params["n_jobs"], **of_data}
@@ -286,20 +321,6 @@ def _stages(booster: Any, features: Any, rounds: Sequence[int]) -> Iterator[Pred
     for count in rounds:
         values = booster.predict(rows, iteration_range=(0, count), output_margin=gives_labels)
         yield special.softmax(values, axis=1) if gives_labels else values
-
-
-@cache
-def _require_gpu(device: str) -> None:
-    """Without a GPU it trains on the CPU, and only the fitted model's config shows that."""
-    import xgboost
-
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            probe = xgboost.train({"device": device}, xgboost.DMatrix([[0], [1]], [0, 1]), 1)
-        except xgboost.core.XGBoostError as error:
-            raise UnsupportedError(f"no GPU: XGBoost cannot use device {device!r}") from error
-    if dict(_leaves(json.loads(probe.save_config())))["device"] == "cpu":
-        raise UnsupportedError("no GPU: XGBoost would fall back to the CPU")
 
 
 def _leaves(config: dict[str, Any]) -> Iterator[tuple[str, str]]:

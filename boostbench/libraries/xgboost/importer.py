@@ -54,6 +54,11 @@ _DELETED = 2**31 - 1  # the feature of a node that pruning removed
 _DEFAULT_BASE_SCORE = 0.5
 _MOST_BRACKETS = 100
 _RATE_BUG = "Before 2.0, XGBoost left the learning rate out of the absolute error's leaves."
+# On a machine with no GPU its Booster says cpu, whether it was trained there or only unpickled.
+_GPU_DOUBT = (
+    "it does not follow from the CPU's rules, and its estimator asks for a GPU, whose bins, random "
+    "draws and rounding are not replayed"
+)
 _UBJSON_NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8"}
 _UBJSON_NUMBERS |= {b"d": ">f4", b"D": ">f8"}
 # Files from before 1.3 lack these.
@@ -122,6 +127,8 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         may_lack.add("objective")
     if not (is_saved or missing or settings):  # set_params would have reached into the Booster
         may_lack.add("parameters")
+    if (is_saved or missing) and "device" not in settings:
+        may_lack.add("device")
     if _keeps_leaves_alike(learner):
         may_lack.add("rates")
     attributes, n_trees = learner.get("attributes", {}), len(ensemble.trees)
@@ -132,6 +139,7 @@ def import_model(fitted: Any, X: Any, settings: Mapping[str, Any]) -> ImportedMo
         parameters=_objective_of(learner) if missing else values,
         keeps_parameters=not missing,
         known_bug=_RATE_BUG * (parameters["loss"] == "absolute" and version < (2, 0)),
+        doubt=_GPU_DOUBT * (getattr(fitted, "device", None) not in (None, "cpu")),
         ensemble=ensemble,
         estimator=boosting_estimator(n_classes, parameters),
         schema=schema,

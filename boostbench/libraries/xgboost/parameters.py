@@ -11,11 +11,13 @@ import xgboost
 
 from boostbench.errors import InputError, unknown
 from boostbench.libraries.importing.translation import (
+    ON_GPU,
     Reader,
     constraints,
     convention_with,
     size_bounds,
 )
+from boostbench.libraries.xgboost.adapter import XGBoost
 from reference_impl.arrays import Floats
 from reference_impl.ranking import RANKING_LOSSES
 
@@ -114,6 +116,10 @@ def read_parameters(
     was_loaded = not config["metrics"] and not values["disable_default_eval_metric"]
     stated = {_ALIASES.get(name, name): value for name, value in settings.items()}
     stated.pop("missing", None)  # an argument of the data, not of the booster
+    # Set on a machine that has no GPU, these would be undone.
+    on_gpu = {"device": "cuda"} if XGBoost().device_in(stated) not in (None, "cpu") else {}
+    if on_gpu:
+        stated = {k: v for k, v in stated.items() if k not in ("device", "tree_method")}
     # Before 2.0 the default search was exact, and only the absolute error found its base score.
     is_early = version < (2, 0)
     is_auto = stated.get("tree_method", values.get("tree_method", "auto")) == "auto"
@@ -130,6 +136,7 @@ def read_parameters(
         except xgboost.core.XGBoostError as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"XGBoost refuses these settings: {cause}") from error
+    values |= on_gpu
     if values["objective"] == "reg:linear":  # its name before 0.90, which still works
         values["objective"] = "reg:squarederror"
     if "base_score" in stated or (is_early and values["objective"] != "reg:absoluteerror"):
@@ -197,6 +204,8 @@ def translate(
         unsupported += _tree_refusals(given)
         if parameters["split_method"] == "exact":  # it never replaces a leaf by a quantile
             parameters["leaf_method"] = "newton"
+    if given.get("device", "cpu") != "cpu" or "gpu" in str(given.get("updater")):
+        return parameters, [ON_GPU]
     neutral = _NEUTRAL | {"scale_pos_weight": 1}
     loss_settings = set() if objective in _LOSSES else set(values)
     return parameters, [*unsupported, *given.untranslated(neutral, _HARMLESS | loss_settings)]
