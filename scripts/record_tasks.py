@@ -7,12 +7,11 @@ They stay out of the repository, and so do the predictions for their rows.
 """
 
 import io
-import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import chdir, closing
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ import pandas as pd
 from build_data import download, r_table
 
 from boostbench import compare
+from boostbench.trials import Store
 
 REPORTS = Path(__file__).resolve().parents[1] / "reports" / "compare"
 
@@ -76,8 +76,8 @@ def main() -> None:
             table.attrs["credit"] = credit
             table.to_parquet(path := f"{name}.parquet", index=False)
             print(compare(path, out=REPORTS / name, **options))
-        with closing(sqlite3.connect(REPORTS / name / "store.sqlite")) as store:
-            store.executescript("DELETE FROM predictions; VACUUM")
+        with Store(REPORTS / name) as store:
+            store.compact()
 
 
 if __name__ == "__main__":

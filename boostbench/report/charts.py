@@ -1,7 +1,6 @@
 """Charts as inline SVG, in one style. Each is drawn twice, since a shrunk chart is unreadable."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from markupsafe import Markup
 from boostbench.analysis.intervals import Range
 from boostbench.analysis.wording import printable
 from boostbench.libraries import LIBRARIES
+from boostbench.report.svg import minified
 from boostbench.tasks import Metric
 
 WIDE, NARROW = 832, 340  # pixels: the page's column, and a phone's
@@ -52,10 +52,6 @@ _STYLE = {
     "aria": False,  # a chart is one image with a description; its table has the figures
 }
 
-# Vega places marks to 15 decimals of a pixel, which is a tenth of a page's size.
-_POSITION = re.compile(r' transform="translate\([^)]*\)(?=[^<>]*>)')
-_FINE_DIGITS = re.compile(r"(?<=\.\d\d)\d+(?=[,)])")
-
 _FARTHEST = 4  # half-widths; a larger gap is drawn at the edge
 
 
@@ -65,8 +61,7 @@ def draw(chart_for_width: Callable[[int], Any], description: str, wide: int = WI
     for name, width in (("wide", wide), ("narrow", NARROW)):
         fit = alt.AutoSizeParams(type="fit-x", contains="padding")
         spec = chart_for_width(width).properties(width=width, autosize=fit).to_dict()
-        svg = vl_convert.vegalite_to_svg(spec | {"config": _STYLE})
-        svg = _POSITION.sub(lambda found: _FINE_DIGITS.sub("", found[0]), svg)
+        svg = minified(vl_convert.vegalite_to_svg(spec | {"config": _STYLE}))
         drawing = Markup('<div class="{}" aria-hidden="true">{}</div>')
         drawings.append(drawing.format(name, Markup(svg)))
     frame = Markup('<div class="chart" role="img" aria-label="{}">{}</div>')

@@ -1,11 +1,12 @@
 """The store: one SQLite file that holds every record, and the summary of every finished run.
 
-Nothing in it is changed or deleted, and each write is one transaction. So a run that is killed
+A run changes and deletes nothing in it, and each write is one transaction. So a run that is killed
 loses only the trial in hand, and two runs can share a file.
 """
 
 import io
 import json
+import lzma
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,7 +33,6 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS records (
     id INTEGER PRIMARY KEY, key TEXT NOT NULL, status TEXT NOT NULL, record BLOB NOT NULL
 );
-CREATE INDEX IF NOT EXISTS records_by_key ON records (key);
 CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, summary BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS predictions (record INTEGER PRIMARY KEY, array BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS results (
@@ -51,6 +51,7 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         """Open the folder's store, making both if need be. Without a folder it lives in memory."""
         self._path = folder / FILE_NAME if folder else ":memory:"
+        self._archived: dict[int, bytes] = {}  # by id, once one of them is read
         with self._explained():
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -101,6 +102,7 @@ class Store:
     def add(self, record: Record) -> Record:
         """The record as it will be served, so that a resumed run sums up the very same values."""
         with self._transaction():
+            self._db.execute("CREATE INDEX IF NOT EXISTS records_by_key ON records (key)")
             row = self._db.execute(
                 "INSERT INTO records (key, status, record) VALUES (?, ?, ?)",
                 (record.key, record.status, _packed(record.stored_fields())),
@@ -158,8 +160,35 @@ class Store:
         rows = self._query("SELECT kind, summary FROM runs ORDER BY id DESC LIMIT 1")
         return (rows[0][0], self._unpacked(*rows[0])) if rows else None
 
+    def compact(self) -> None:
+        """Drop the predictions, and compress all records together, since they are much alike."""
+        with self._transaction():
+            rows = self._query("SELECT id, record FROM records ORDER BY id")
+            lines = (b"%d %s\n" % (row, self._text(row, packed)) for row, packed in rows)
+            archive = lzma.compress(b"".join(lines), preset=6 | lzma.PRESET_EXTREME)
+            self._db.execute("CREATE TABLE IF NOT EXISTS archive (records BLOB NOT NULL)")
+            self._db.execute("DELETE FROM archive")
+            self._db.execute("INSERT INTO archive VALUES (?)", (archive,))
+            self._db.execute("UPDATE records SET record = x''")
+            self._db.execute("DELETE FROM predictions")
+            self._db.execute("DROP INDEX IF EXISTS records_by_key")  # until a run adds a record
+        self._query("VACUUM")
+
     def _record(self, row: int, packed: bytes) -> Record:
-        return Record(**self._unpacked("record", packed), id=row)
+        with self._explained():
+            return Record(**upgraded("record", json.loads(self._text(row, packed))), id=row)
+
+    def _text(self, row: int, packed: bytes) -> bytes:
+        """A record's JSON. That of an empty row is in the archive."""
+        if packed:
+            return zlib.decompress(packed)
+        if row not in self._archived:
+            for (archive,) in self._query("SELECT records FROM archive"):
+                lines = (line.split(b" ", 1) for line in lzma.decompress(archive).splitlines())
+                self._archived = {int(number): text for number, text in lines}
+        if row not in self._archived:
+            raise sqlite3.DatabaseError(f"record {row} is missing from its archive")
+        return self._archived[row]
 
     def _with_predictions(self, record: Record) -> Record:
         self._add_tables()
@@ -186,7 +215,7 @@ class Store:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.DatabaseError, zlib.error) as error:
+        except (OSError, sqlite3.DatabaseError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"cannot use the store {self._path}: {error}") from error
 
 

@@ -129,6 +129,16 @@ def rebuild_pages(folder: Path) -> list[Path]:
     return [place / PAGE_NAME for place in dict.fromkeys([*runs, folder])]
 
 
+def compact_stores(folder: Path) -> tuple[int, int]:
+    """The bytes of the stores in or under the folder, before and after."""
+    stores = list(folder.rglob(FILE_NAME))
+    before = sum(path.stat().st_size for path in stores)
+    for path in stores:
+        with Store(path.parent) as store:
+            store.compact()
+    return before, sum(path.stat().st_size for path in stores)
+
+
 def _latest_run(folder: Path) -> tuple[str, dict[str, Any]] | None:
     with Store(folder) as store:
         return store.latest_run()

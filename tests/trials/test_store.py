@@ -131,6 +131,40 @@ def test_a_disturbed_fit_is_timed_again_unless_the_machine_stays_busy(
     assert (len(fits), sum(each.disturbed for each in records)) == (n_fits, n_left)
 
 
+@pytest.mark.parametrize("name", ["store-1.sqlite", "release-f1a3deb/stores/tune/store.sqlite"])
+def test_a_compacted_store_keeps_every_record_and_takes_more(trial, tmp_path, name):
+    def contents():
+        with Store(tmp_path) as store:
+            return store.records(), store.latest_run()
+
+    def compact():
+        with Store(tmp_path) as store:
+            store.compact()
+
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / name, tmp_path / FILE_NAME)
+    for seed in range(2):
+        before = contents()
+        compact()
+        assert contents() == before
+        assert counts(tmp_path, [replace(trial, seed=each) for each in range(seed + 1)]) == (
+            1,
+            seed,
+        )
+    sql(tmp_path, "UPDATE archive SET records = substr(records, 1, 100)")
+    with pytest.raises(InputError, match="cannot use the store"):
+        compact()
+
+
+def test_compacting_drops_predictions_so_their_trials_are_fitted_again(trial, tmp_path):
+    trials = [replace(trial, collect=("predictions",), seed=seed) for seed in range(20)]
+    counts(tmp_path, trials)
+    size = (tmp_path / FILE_NAME).stat().st_size
+    with Store(tmp_path) as store:
+        store.compact()
+    assert (tmp_path / FILE_NAME).stat().st_size < size / 3
+    assert counts(tmp_path, trials) == (20, 0)
+
+
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     sql(tmp_path, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = (tmp_path / FILE_NAME).read_bytes()
