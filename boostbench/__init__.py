@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from boostbench.crosscheck.user_models import audit as audit
     from boostbench.libraries.adapter import Adapter as Adapter
     from boostbench.libraries.spec import Translation as Translation
+    from boostbench.workflows.board import board as board
     from boostbench.workflows.check import check as check
     from boostbench.workflows.compare import compare as compare
     from boostbench.workflows.diff import diff as diff
@@ -21,6 +22,7 @@ _PUBLIC = {
     "Adapter": "boostbench.libraries.adapter",
     "Translation": "boostbench.libraries.spec",
     "audit": "boostbench.crosscheck.user_models",
+    "board": "boostbench.workflows.board",
     "check": "boostbench.workflows.check",
     "compare": "boostbench.workflows.compare",
     "diff": "boostbench.workflows.diff",

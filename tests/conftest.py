@@ -26,6 +26,7 @@ _TOOLS = {
     "chromium": lambda: shutil.which("chromium"),
     "r-gbm": lambda: _succeeds("Rscript", "-e", "library(gbm)"),
     "h2o": lambda: find_spec("h2o") and _succeeds("java", "-version"),
+    "latex": lambda: _succeeds("kpsewhich", "booktabs.sty") and shutil.which("pdflatex"),
     "dask": lambda: find_spec("distributed"),
 }
 

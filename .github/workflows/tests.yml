@@ -27,11 +27,11 @@ jobs:
           - py314-oldest
           - py314-latest
     steps:
-      - name: Install Chromium, Java and R's gbm
+      - name: Install Chromium, Java, LaTeX and R's gbm
         run: |
           apt-get update
           apt-get install --yes --no-install-recommends ca-certificates git libgomp1 chromium \
-            default-jre-headless r-cran-gbm
+            default-jre-headless r-cran-gbm texlive-latex-recommended
       - uses: actions/checkout@v4
       - uses: astral-sh/setup-uv@v6
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"

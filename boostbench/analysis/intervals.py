@@ -41,7 +41,7 @@ def corrected_estimate(
     the intervals of all pairs hold together.
     """
     mean, error = _mean_and_error(scores, test_to_train)
-    margin = _critical_value(len(scores) - 1, n_compared, confidence) * error
+    margin = critical_value(len(scores) - 1, n_compared, confidence) * error
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -81,7 +81,7 @@ def skewed_margins(block_scores: Sequence[float], fall: float, rise: float) -> R
     further off by m has m / step more such rows, which add m · step to its variance.
     """
     _, error = _mean_and_error(block_scores, 0)
-    t = _critical_value(len(block_scores) - 1)
+    t = critical_value(len(block_scores) - 1)
 
     def margin(step: float) -> float:
         half = t * abs(step) / 2
@@ -98,8 +98,8 @@ def _mean_and_error(scores: Sequence[float], test_to_train: float) -> tuple[floa
 
 
 @cache
-def _critical_value(
-    degrees_of_freedom: int, n_compared: int = 2, confidence: float = CONFIDENCE
+def critical_value(
+    degrees_of_freedom: float, n_compared: int = 2, confidence: float = CONFIDENCE
 ) -> float:
     if n_compared <= 2:
         return float(special.stdtrit(degrees_of_freedom, (1 + confidence) / 2))

@@ -123,10 +123,11 @@ class Scheme:
         return sum(len(each.test) for each in self.splits) / sum(len(e.train) for e in self.splits)
 
 
-def summarise(records: ResultTable, scheme: Scheme) -> Result:
+def summarise(records: ResultTable, scheme: Scheme, *, brief: bool = False) -> Result:
     """From one entrant's held-out predictions in one contest, a record for each split.
 
     One that misses a fold gets no figures: the rest would not compare with its rivals'.
+    A brief result has no picture of its errors, and an interval for the deciding metric alone.
     """
     shown, metric, dataset = records[scheme.shown], scheme.metric, scheme.dataset
     identity: dict[str, Any] = {
@@ -155,9 +156,11 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
     try:
         by_fold = {name: [each.score(name) for each in by_split] for name in names}
         for name, scores in by_fold.items():
-            if np.isfinite(scores).all() and (
-                interval := rows.interval(name, scores, scheme.test_to_train)
-            ):
+            if not np.isfinite(scores).all():
+                continue
+            if brief and name != metric:
+                means[name] = statistics.mean(scores)
+            elif interval := rows.interval(name, scores, scheme.test_to_train):
                 means[name], intervals[name] = statistics.mean(scores), interval
     except Exception as error:
         if not scheme.scorer:
@@ -192,7 +195,7 @@ def summarise(records: ResultTable, scheme: Scheme) -> Result:
         disturbed=2 * sum(records.column("disturbed")) >= len(records),
         predict_microseconds=per_row,
         predict_microseconds_range=per_row_range,
-        errors=pool_errors(rows, dataset.classes) if shown.case else {},
+        errors=pool_errors(rows, dataset.classes) if shown.case and not brief else {},
         importances=pool_importances(records, dataset),
         device=shown.device,
         fit_memory_mib=shown.fit_memory_mib,

@@ -13,7 +13,7 @@ from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.tasks import METRICS
 
 # Libraries that build the same trees still differ by float32 rounding, which is no lead.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 _LEAST_MIB = 1
 
 
@@ -42,7 +42,7 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
         return Verdict(sentence=_without_contenders(ranked, metric, data))
 
     leader, names = contenders[0], [result.entrant for result in contenders]
-    race = replace(race, resolution=_ROUNDING * abs(statistics.mean(leader.paired_scores)))
+    race = replace(race, resolution=ROUNDING * abs(statistics.mean(leader.paired_scores)))
     standing, n_compared = race.unbeaten(names)
     gaps = [race.gap(name, names[0], n_compared if name in names else 2) for name in race.ranked()]
     unbeaten = [finished[name] for name in standing]
@@ -111,7 +111,7 @@ def against_incumbent(
         {entrant: result.paired_scores for entrant, result in finished.items()},
         metric.higher_is_better,
         scheme.test_to_train,
-        _ROUNDING * abs(statistics.mean(own.paired_scores)),
+        ROUNDING * abs(statistics.mean(own.paired_scores)),
     )
     rivals = [
         each

@@ -37,6 +37,15 @@ def duration(seconds: float | None) -> str:
     return MISSING if seconds is None else f"{rough(seconds)} s"
 
 
+def about(seconds: float) -> str:
+    """For an estimate, which is seldom right to more than one digit."""
+    if seconds < 45:
+        return "under a minute"
+    count, unit = (seconds / 60, "minute") if seconds < 5400 else (seconds / 3600, "hour")
+    count = round(count) if count < 15 else 5 * round(count / 5)
+    return f"about {count:,} {unit}{'s' * (count != 1)}"
+
+
 def in_words(names: Sequence[str]) -> str:
     """`a`, `a and b`, `a, b and c`."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

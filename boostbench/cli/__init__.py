@@ -14,6 +14,7 @@ from boostbench.analysis.wording import printable
 from boostbench.cli import (
     audit,
     bench,
+    board,
     check,
     compare,
     crosscheck,
@@ -27,6 +28,7 @@ from boostbench.errors import InputError
 
 COMMANDS = (
     compare.compare,
+    board.board,
     inspect.inspect,
     crosscheck.crosscheck,
     audit.audit,

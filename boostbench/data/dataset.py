@@ -192,10 +192,16 @@ class Dataset:
 
     def sample(self, n_rows: int, seed: int = 0) -> Self:
         """At most `n_rows` rows drawn at random, query by query, in their present order."""
+        return self.take(np.sort(self.shuffled_rows(seed)[:n_rows]))
+
+    def shuffled_rows(self, seed: int) -> NDArray[np.integer]:
+        """A query's rows stay together."""
         drawn = np.random.default_rng(seed).permutation(self.n_rows)
         if self.queries is not None:
             drawn = drawn[np.argsort(pd.factorize(self.queries[drawn])[0], kind="stable")]
-        rows = np.sort(drawn[:n_rows])
+        return drawn
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
         names = ("X", "y", "weights", "groups", "times", "queries", "offsets", "table_rows")
         taken = {name: array[rows] for name in names if (array := getattr(self, name)) is not None}
         return replace(self, **taken, n_test=int((rows >= self.n_rows - self.n_test).sum()))

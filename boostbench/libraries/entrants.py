@@ -1,12 +1,13 @@
 """An Entrant is a library or a model under the name by which it takes part in a run."""
 
 import hashlib
+import inspect
 import os
 import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
@@ -69,8 +70,12 @@ def choose_entrants(
     entered: Mapping[str, Any],
     settings: Mapping[str, Any],
     device: str = "cpu",
+    task: str | None = None,
 ) -> list[Entrant]:
-    """`settings` are named `entrant.parameter`. Only a mistake in naming raises."""
+    """`settings` are named `entrant.parameter`. Only a mistake in naming raises.
+
+    A user's function or class that needs a `task` is given this one.
+    """
     for name in entered:
         if not isinstance(name, str) or not _NAME.fullmatch(name) or name.lower() in LIBRARIES:
             raise InputError(
@@ -84,7 +89,7 @@ def choose_entrants(
         if name not in natives:
             raise unknown("entrant", name, natives)
         natives[name][parameter] = value
-    entrants = [_entrant(name, what, natives[name]) for name, what in everyone.items()]
+    entrants = [_entrant(name, what, natives[name], task) for name, what in everyone.items()]
     return [each if each.is_estimator else replace(each, device=device) for each in entrants]
 
 
@@ -108,12 +113,12 @@ def locate(source: str) -> str:
     return source
 
 
-def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
+def _entrant(name: str, what: Any, native: dict[str, Any], task: str | None) -> Entrant:
     if isinstance(what, str) and what.endswith(".py") and "@" not in what:
         raise InputError(f"name what to take from the file, as in {what}:make")
     is_code = not isinstance(what, str) or (":" in what and "@" not in what.partition(":")[0])
     if is_code:
-        return _of_user(name, locate(what) if isinstance(what, str) else what, native)
+        return _of_user(name, locate(what) if isinstance(what, str) else what, native, task)
     library, is_pinned, release = what.partition("@")
     if is_pinned and not release:  # as from an unset variable; it would name the working folder
         raise InputError(f"{what} needs a version, a wheel or a folder after the @")
@@ -126,7 +131,7 @@ def _entrant(name: str, what: Any, native: dict[str, Any]) -> Entrant:
     return replace(released(name, library, release), native=native)
 
 
-def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
+def _of_user(name: str, what: Any, native: dict[str, Any], task: str | None) -> Entrant:
     from sklearn.base import clone
 
     try:
@@ -138,7 +143,7 @@ def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
             get_adapter(source)
             return Entrant(name, source, native)
         is_factory = isinstance(found, type) or (callable(found) and not hasattr(found, "fit"))
-        estimator = found() if is_factory else found
+        estimator = _made(found, task) if is_factory else found
         if not hasattr(estimator, "fit"):
             kind = type(estimator).__name__
             raise InputError(f"cannot enter {name}: it is no estimator, since {kind} has no fit")
@@ -153,6 +158,13 @@ def _of_user(name: str, what: Any, native: dict[str, Any]) -> Entrant:
     except (Exception, SystemExit) as error:  # a user's code may raise anything
         cause = str(error).strip().partition("\n")[0]
         return Entrant(name, ESTIMATOR, failure=f"{type(error).__name__}: {cause}")
+
+
+def _made(factory: Callable[..., Any], task: str | None) -> Any:
+    """A `task` with a default is the estimator's own parameter, with a meaning of its own."""
+    parameter = inspect.signature(factory).parameters.get("task")
+    needs_task = task and parameter and parameter.default is parameter.empty
+    return factory(task=task) if needs_task else factory()
 
 
 def install(library: str, release: str) -> Release:

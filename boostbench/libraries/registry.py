@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from boostbench.errors import InputError, listed, unknown
 from boostbench.libraries.adapter import Adapter, UnsupportedError
@@ -24,6 +24,16 @@ REFERENCE, CONSTANT = "reference", "constant"
 _SPARE_COLOURS = ("#D55E00", "#AA4499", "#117733", "#CC6677", "#663333", "#000000", "#997700")
 _MARKERS = ("circle", "square", "triangle-up", "diamond", "triangle-down")
 _entered_folders: set[Path] = set()  # of the user's files that were run
+
+
+class Pace(NamedTuple):
+    """Microseconds that one tree takes on one thread, for a first estimate of a run's length."""
+
+    tree: float = 500
+    column: float = 100  # more, for each column
+    cell: float = 0.01  # more, for each column in each row
+    category: float = 1  # a categorical column costs as much as so many others
+    rounds: int = 200  # at its defaults
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +56,7 @@ class Library:
     model_classes: list[str] = field(default_factory=list)  # how their modules' names start
     dask_module: str = ""  # where its estimators for Dask are, each named Dask + its usual name
     model_file: str = ""  # a regular expression that its saved models match
+    pace: Pace | None = None
     search: dict[str, Any] = field(default_factory=dict)  # see tuning/space.py
     cases: dict[str, Any] = field(default_factory=dict)  # see crosscheck/cases.py
     departures: dict[str, Any] = field(default_factory=dict)  # see crosscheck/cases.py
@@ -63,6 +74,7 @@ class _Libraries(dict[str, Library]):
 
 def _described(path: Path) -> Library:
     fields = tomllib.loads(path.read_text(encoding="utf-8"))
+    fields["pace"] = Pace(**fields["pace"]) if "pace" in fields else None
     return Library(name=path.stem, package=f"{__package__}.{path.parent.name}", **fields)
 
 

@@ -9,7 +9,7 @@ from boostbench.libraries import CONSTANT
 
 Result = dict[str, Any]
 
-_TITLES = {
+TITLES = {
     "matched": "Matched settings",
     "defaults": "Each library’s defaults",
     "tuned": "Each library tuned",
@@ -81,7 +81,7 @@ def contests(summary: Mapping[str, Any]) -> list[Contest]:
 
     baselines = finished(summary["baselines"], None)
     return [
-        Contest(name, _TITLES[name], verdict, finished(summary["results"], name), baselines)
+        Contest(name, TITLES[name], verdict, finished(summary["results"], name), baselines)
         for name, verdict in summary["verdicts"].items()
     ]
 

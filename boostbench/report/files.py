@@ -19,7 +19,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # A file that runs write → how it starts, as every release has written it.
 _OWN_STARTS = {
     "index.html": r'\s*<!DOCTYPE html>\s+<html lang="en">.*<title>[^<]* · boostbench</title>',
-    "results.csv": "\ufeffcontest,library,status,score,score_low,score_high,",
+    "results.csv": "\ufeff(contest,library,status,score,score_low,score_high,"
+    "|table,contest,entrant,status,rank,metric,score,)",
+    "board.tex": "% Written by boostbench board",
+    "ranks.svg": "<!-- Written by boostbench board",
     "folds.csv": r"\ufeff(contest,library,split,[^,\n]+(,entrant)?\n|\n\Z)",
     "importances.csv": r"\ufeff(contest,library,column,measure,share(,entrant)?\n|\n\Z)",
     "changes.csv": r"\ufeffrow,((class|output),)?first,second,change\n",

@@ -17,6 +17,7 @@ from boostbench.tasks import METRICS
 # A kind of run → the function that gives templates/KIND.html its charts and other variables.
 PAGES = {
     "bench": "boostbench.report.suites:index_variables",
+    "board": "boostbench.report.board:page_variables",
     "suite": "boostbench.report.suites:page_variables",
     "site": "boostbench.report.site:page_variables",
     "study": "boostbench.report.study:page_variables",

@@ -1,23 +1,44 @@
 """Progress on stderr: a bar in a terminal, and a line for every tenth of the run in a log."""
 
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich import progress as bars
 from rich.console import Console
 
-from boostbench.analysis.wording import printable
-from boostbench.data.messages import SEVERE, DataWarning
+from boostbench.analysis.wording import about, in_words, printable
+from boostbench.data.messages import SEVERE, DataWarning, counted
 from boostbench.trials import Progress, Trial
+from boostbench.trials.forecast import Planned
+
+Item = TypeVar("Item")
 
 _MOST_ANNOUNCED = 10
+_SILENT_SECONDS = 5
+_LONG_SECONDS = 30  # a later, shorter part of a run gets no line of its own
 
 
 def announce(warnings: Sequence[DataWarning]) -> None:
     """Name the faults that could void a run before it starts, while stopping it is cheap."""
     for warning in [each for each in warnings if each.kind in SEVERE][:_MOST_ANNOUNCED]:
-        print(printable(f"warning: {warning}"), file=sys.stderr)
+        tell(f"warning: {warning}")
+
+
+def tell(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def tracked(items: Collection[Item], what: str) -> Iterator[Item]:
+    """For work that comes before the fits. While it is brief, nothing is said."""
+    said = time.monotonic()
+    for done, item in enumerate(items):
+        if time.monotonic() - said > _SILENT_SECONDS:
+            tell(f"{done} of {len(items)} {what}")
+            said = time.monotonic()
+        yield item
 
 
 @contextmanager
@@ -33,21 +54,47 @@ def progress_bar() -> Iterator[Progress]:
         refresh_per_second=2,  # drawing takes a core from the fit that is being timed
         disable=not console.is_terminal,
     )
-    task = bar.add_task("", total=None)
-    last_tenth = None
-
-    def report(done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
-        nonlocal last_tenth
-        doing = (
-            printable(f"{upcoming.entrant or upcoming.library}, {upcoming.split.name}")
-            if upcoming
-            else ""
-        )
-        bar.update(task, completed=done, total=total, description=f"{unit}  {doing}")
-        tenth = 10 * done // max(total, 1)
-        if bar.disable and tenth != last_tenth:
-            console.print(f"{done} of {total} {unit} done")
-        last_tenth = tenth
-
     with bar:
-        yield report
+        yield _Bar(bar)
+
+
+def plan_line(planned: Planned) -> str:
+    stored = counted(planned.stored, "fit")
+    if not planned.fits:
+        return f"Planned: no fits; {stored} from the store."
+    line = f"Planned: {'about ' * (not planned.is_exact)}{counted(planned.fits, 'fit')}"
+    line += f" ({planned.stored:,} more from the store)" * bool(planned.stored)
+    line += f", {planned.width} at a time" * (planned.width > 1)
+    line += f", in {about(planned.seconds)}."
+    if planned.unknown:
+        line += (
+            f" The pace of {in_words(sorted(planned.unknown))} is a guess until the first fits end."
+        )
+    return line
+
+
+class _Bar(Progress):
+    def __init__(self, bar: bars.Progress) -> None:
+        self._bar, self._task = bar, bar.add_task("", total=None)
+        self._last_tenth: int | None = None
+        self._has_planned = False
+
+    def plan(self, planned: Planned) -> None:
+        line = plan_line(planned)
+        if self._has_planned:
+            line = line.replace("Planned:", "Planned next:", 1)
+        if not self._has_planned or planned.seconds > _LONG_SECONDS:
+            self._bar.console.print(printable(line), soft_wrap=True)
+        self._has_planned = True
+
+    def update(
+        self, done: int, total: int, upcoming: Trial | None, unit: str, seconds_left: float | None
+    ) -> None:
+        left = "" if seconds_left is None else f", {about(seconds_left)} left"
+        doing = f"{upcoming.entrant or upcoming.library}, {upcoming.split.name}" if upcoming else ""
+        description = printable(f"{unit}{left}  {doing}")
+        self._bar.update(self._task, completed=done, total=total, description=description)
+        tenth = 10 * done // max(total, 1)
+        if self._bar.disable and tenth != self._last_tenth:
+            self._bar.console.print(f"{done} of {total} {unit} done{left}")
+        self._last_tenth = tenth

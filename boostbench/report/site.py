@@ -13,6 +13,7 @@ import altair as alt
 from markupsafe import Markup
 
 from boostbench.analysis.answers import counts, tally
+from boostbench.analysis.board import board_contests
 from boostbench.analysis.cells import (
     CLEARLY_MORE_MEMORY,
     Cell,
@@ -26,7 +27,7 @@ from boostbench.analysis.cells import (
 from boostbench.analysis.wording import in_words
 from boostbench.data.messages import counted
 from boostbench.libraries import CONSTANT, LIBRARIES
-from boostbench.report import crosscheck, suites, tuning
+from boostbench.report import board, crosscheck, suites, tuning
 from boostbench.report.charts import (
     INK,
     Mark,
@@ -76,6 +77,7 @@ def page_variables(summary: Summary) -> dict[str, Any]:
     runs = summary["runs"]
     headlines = [
         *_costs(runs.get("suite", {})),
+        *_boards(runs.get("board", {})),
         *_accuracy(runs.get("compare", {})),
         *_evidence(runs),
     ]
@@ -174,6 +176,24 @@ def _multiples_chart(races: Sequence[Mapping[str, float]], what: str) -> Markup:
         return (dots + medians).properties(height=36 * len(names))
 
     return draw(chart, f"{what} of each library in each case, as a multiple of the least")
+
+
+def _boards(runs: Mapping[str, Summary]) -> Iterator[Headline]:
+    for folder, run in runs.items():
+        first, *others = board_contests(run)
+        max_rows = run["rules"]["max_rows"]
+        yield Headline(
+            "Which ranks best over many tables?",
+            first.sentence,
+            board.diagram(first) if first.tables else None,
+            f"Mean ranks. A bar joins entrants that cannot be told apart. "
+            f"{board.test_of(first.standings)}"
+            + (f" No table has more than {max_rows:,} rows." if max_rows else ""),
+            [
+                *(Link(each.name, folder, each.sentence) for each in others),
+                Link("The board, table by table", folder),
+            ],
+        )
 
 
 def _accuracy(runs: Mapping[str, Summary]) -> Iterator[Headline]:

@@ -75,6 +75,7 @@ class Runs:
                 return together(remembering)
             except WaitingError as waiting:
                 trials = {trial.key: trial for trial in waiting.trials}
+            self.runner.expect(trials.values())
             self._records.update(zip(trials, self.runner.run(list(trials.values())), strict=True))
 
     def libraries_of(self, model: Model) -> list[str]:

@@ -9,7 +9,14 @@ import numpy as np
 from boostbench.tasks import METRICS, Task
 from boostbench.trials.details import batch_seconds, collect, tree_counts
 from boostbench.trials.fit import Fit
-from boostbench.trials.meters import LoadMeter, Reading, is_disturbed, peak_gpu_memory, peak_memory
+from boostbench.trials.meters import (
+    LoadMeter,
+    Reading,
+    children_cpu_seconds,
+    is_disturbed,
+    peak_gpu_memory,
+    peak_memory,
+)
 from boostbench.trials.record import Outcome
 from boostbench.trials.rounds import best_round, decided_by_rounds, thinned_rounds, validation_split
 from boostbench.trials.trial import Trial
@@ -19,9 +26,10 @@ _warmed_up: set[tuple[str, Task, bool, bool]] = set()  # in this worker
 
 
 def evaluate(trial: Trial) -> Outcome:
-    # Imports and compiling are no part of a search's budget.
+    # Imports and compiling are no part of a search's budget, nor of a fit's CPU time.
     code_path = (trial.library, trial.dataset.task, bool(trial.dataset.categorical), trial.uses_gpu)
-    if trial.search_metric and code_path not in _warmed_up:
+    counts_cpu = "cpu_seconds" in trial.collect
+    if (trial.search_metric or counts_cpu) and code_path not in _warmed_up:
         Fit(trial, trial.split).warm_up()
         _warmed_up.add(code_path)
 
@@ -42,7 +50,7 @@ def evaluate(trial: Trial) -> Outcome:
         peak_gpu_memory() if trial.metered and trial.uses_gpu else nullcontext(Reading()) as on_gpu,
         meter if trial.metered else nullcontext(Reading()) as memory,
     ):
-        load = LoadMeter()
+        load, in_children = LoadMeter(), counts_cpu and children_cpu_seconds()
         if early_stopping_fit:
             fit.params = fit.with_rounds(_stop_early(early_stopping_fit))
             fit.params |= decided_by_rounds(adapter, adapter.read_back(early_stopping_fit.model))
@@ -63,6 +71,9 @@ def evaluate(trial: Trial) -> Outcome:
         }
         if not adapter.fits_in_child_process:
             times["fit_cpu_seconds"] = sum(each.cpu_seconds for each in fits)
+    if counts_cpu:  # an estimator may fit in processes of its own, as joblib's do
+        in_children = max(children_cpu_seconds() - in_children, 0)
+        times["fit_cpu_seconds"] = sum(each.cpu_seconds for each in fits) + in_children
     details |= collect(fit)
     if compiled and trial.is_measured:
         details["compiled"] = True

@@ -4,13 +4,17 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from itertools import filterfalse
 from typing import Any, Protocol, Self
 
+from boostbench.data.limits import free_memory_bytes, memory_bytes
 from boostbench.libraries import library_version
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.record import Outcome, Record
 from boostbench.trials.trial import Trial
 from boostbench.trials.worker import Limits, Worker
+
+_LEAST_FREE = 0.15  # of the machine's memory
 
 
 class Executor(Protocol):
@@ -18,6 +22,10 @@ class Executor(Protocol):
     def width(self) -> int:
         """How many trials it can run at once."""
         return 1
+
+    def runs_alone(self, trial: Trial) -> bool:
+        """Whether no other trial runs beside it, however wide the executor is."""
+        return False
 
     def could_have_measured(self, record: Record) -> bool:
         """Whether a stored record's seconds and memory stand for those of a trial run here."""
@@ -71,6 +79,9 @@ class LocalExecutor(Executor):
             return worker
         if worker:
             self._workers.pop(name).close()
+        # Side by side, every core has a worker for every entrant. Idle ones give way.
+        while self._workers and free_memory_bytes() < _LEAST_FREE * memory_bytes():
+            self._workers.pop(next(iter(self._workers))).close()
         self._workers[name] = Worker(*needs)
         return self._workers[name]
 
@@ -98,10 +109,13 @@ class SideBySide(Executor):
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
 
-    def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
+    def runs_alone(self, trial: Trial) -> bool:
         # CatBoost reserves nearly all of a GPU's memory.
-        alone = [t for t in trials if t.is_measured or t.uses_gpu or t.threads > self._threads]
-        waiting, free = [each for each in trials[::-1] if each not in alone], self._executors[::-1]
+        return trial.is_measured or trial.uses_gpu or trial.threads > self._threads
+
+    def run(self, trials: Sequence[Trial]) -> Iterator[Record]:
+        alone = list(filter(self.runs_alone, trials))
+        waiting, free = list(filterfalse(self.runs_alone, trials))[::-1], self._executors[::-1]
         running: dict[Future[Record], LocalExecutor] = {}
         while waiting or running:
             while waiting and free:

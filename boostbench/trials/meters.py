@@ -63,6 +63,16 @@ def resident_bytes(process: psutil.Process, *, children: bool) -> int:
     return total
 
 
+def children_cpu_seconds() -> float:
+    """Of this process's descendants, running or finished."""
+    this = psutil.Process()
+    total = sum(this.cpu_times()[2:4])
+    for child in this.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(child.cpu_times()[:4])
+    return total
+
+
 def release_free_memory() -> None:
     """Pages that are free but still resident would be reused unseen."""
     gc.collect()

@@ -1,11 +1,12 @@
 """The runner: the one way from trials to records. It serves what is stored, and runs the rest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
 from boostbench.trials.executors import Executor
+from boostbench.trials.forecast import Forecast, Planned, Search, n_fits
 from boostbench.trials.record import Record, ResultTable, strict_json
 from boostbench.trials.store import Store
 from boostbench.trials.trial import Trial
@@ -69,7 +70,12 @@ def unmeasured(record: Record) -> Record:
 
 
 class Progress(Protocol):
-    def __call__(self, done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
+    def plan(self, planned: Planned) -> None:
+        """Told before the fits that a command expects."""
+
+    def update(
+        self, done: int, total: int, upcoming: Trial | None, unit: str, seconds_left: float | None
+    ) -> None:
         """Told before the first trial that needs running, and after each."""
 
 
@@ -82,6 +88,7 @@ class Runner:
         executor: Executor,
         progress: Progress | None = None,
         fresh: bool = False,
+        forecast: Forecast | None = None,
     ) -> None:
         """With `fresh`, it reuses only what it has run itself."""
         self.store = store
@@ -93,6 +100,7 @@ class Runner:
         self._executor = executor
         self._progress = progress
         self._vain_repeats = 0
+        self._forecast = forecast or Forecast()
 
     @property
     def width(self) -> int:
@@ -102,7 +110,30 @@ class Runner:
     def report(self, done: int, total: int, upcoming: Trial | None, unit: str = "trials") -> None:
         """Show progress. A caller that runs its trials `quietly` counts in units of its own."""
         if self._progress:
-            self._progress(done, total, upcoming, unit)
+            self._progress.update(done, total, upcoming, unit, self._forecast.seconds_left())
+
+    def expect(self, trials: Iterable[Trial], searches: Sequence[Search] = ()) -> None:
+        """Say how many of these fits are still to be made, and about how long they will take.
+
+        No trial is held on to, so their tables need not all be in memory at once.
+        """
+        if not self._progress:
+            return
+        planned, keys = Planned(self.width, is_exact=not searches), set[str]()
+
+        def add(trial: Trial, count: int) -> None:
+            at_once = 1 if self._executor.runs_alone(trial) else planned.width
+            planned.add(trial, count, self._forecast.add(trial, count) / at_once)
+
+        for trial in trials:
+            if trial.key not in keys and self._stored(trial):
+                planned.stored += n_fits(trial)
+            elif trial.key not in keys:
+                add(trial, 1)
+            keys.add(trial.key)
+        for search in searches:
+            add(search.like, search.fits)
+        self._progress.plan(planned)
 
     @property
     def table(self) -> ResultTable:
@@ -117,15 +148,18 @@ class Runner:
         records = {key: found for key, trial in wanted.items() if (found := self._stored(trial))}
         pending = {key: trial for key, trial in wanted.items() if key not in records}
         self.trials_reused += len(records)
+        for trial in (wanted[key] for key in records if wanted[key].search_metric):
+            self._forecast.spare(trial)
 
         def report() -> None:
             if not quietly:
                 self.report(len(records), len(wanted), next(iter(pending.values()), None))
 
         report()
+        self._forecast.start()
         for record in self._executor.run(list(pending.values())):
             records[record.key] = self._keep(record)
-            del pending[record.key]
+            self._forecast.finish(pending.pop(record.key), record)
             self.trials_run += 1
             report()
         for key, trial in wanted.items():

@@ -21,7 +21,7 @@ Device = Literal["cpu", "cuda"]
 # docs/architecture.md gives the shape of each.
 Detail = Literal[
     "curve", "every_round", "training_curve", "defaults", "importances", "trees", "snippet",
-    "latency", "fingerprint", "partitions", "predictions", "reloaded", "export",
+    "latency", "fingerprint", "partitions", "predictions", "reloaded", "export", "cpu_seconds",
 ]  # fmt: skip
 
 

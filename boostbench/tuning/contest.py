@@ -13,8 +13,9 @@ from boostbench.analysis.wording import duration
 from boostbench.data import Dataset, Split, inner_folds
 from boostbench.libraries import LIBRARIES, Entrant
 from boostbench.trials import Runner, Trial
+from boostbench.trials.forecast import Search
 from boostbench.tuning.plan import Plan
-from boostbench.tuning.search import SearchResult, run_search
+from boostbench.tuning.search import SearchResult, fold_trial, run_search
 from boostbench.tuning.space import in_target_units, space_for
 
 INNER_FOLDS = 3
@@ -29,6 +30,15 @@ class Tuned:
     search_trials: int  # candidates, over all the splits
     search_seconds: float | None  # None if they were spent on unlike machines
     warnings: list[str]
+
+
+def expected_search(
+    trial: Trial, n_splits: int, budget: float | None, candidates: int | None
+) -> Search:
+    """The fits of one split's search, and the refit."""
+    space = space_for(trial.library, trial.native, has_categoricals=bool(trial.dataset.categorical))
+    like = fold_trial(trial, space, space.start, trial.dataset.task.loss)
+    return Search(like, candidates and candidates * INNER_FOLDS + 1, budget and budget / n_splits)
 
 
 def tuned_trials(

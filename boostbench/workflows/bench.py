@@ -52,6 +52,8 @@ class Bench(RunOptions):
         """Measure these suites, or all. The summary covers every suite that the folder holds."""
         chosen = choose_suites(names)
         check_folders([self.out, *(self.out / suite.name for suite in chosen)])
+        with replace(self, out=None).runner() as runner:  # type: ignore[arg-type]
+            runner.expect(trial for suite in chosen for trial in self._expected(suite))
         measured = [self.measure(suite) for suite in chosen]
         found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
         summary = {
@@ -102,6 +104,15 @@ class Bench(RunOptions):
             **self._closing([suite.name]),
         }
         return run.publish("suite", summary, table)
+
+    def _expected(self, suite: Suite) -> Iterator[Trial]:
+        """Case by case, so that each table is let go before the next is made."""
+        profile = PROFILES[self.profile]
+        for case in suite.cases(profile):
+            race = [trial for _, trial in self._planned(case) if trial]
+            for trial in _in_turn([race], self.repeats or profile.repeats):
+                # Two suites may hold the same trial, and each fits it.
+                yield replace(trial, options={**trial.options, "suite": suite.name})
 
     def _planned(self, case: SuiteCase) -> Iterator[tuple[Cell, Trial | None]]:
         dataset, split = case.table()
@@ -191,13 +202,23 @@ def interleaved(
     Within a race, each repeat starts from another rival. The first repeat also reads memory. A
     rotating trial holds out another fold each time.
     """
+    return runner.run(_in_turn(races, repeats, metered=metered, rotating=rotating))
+
+
+def _in_turn(
+    races: Sequence[Sequence[Trial]],
+    repeats: int,
+    *,
+    metered: bool = True,
+    rotating: Collection[Trial] = (),
+) -> list[Trial]:
     order = [
         (race[(place + repeat) % len(race)], repeat)
         for repeat in range(repeats)
         for race in races
         for place in range(len(race))
     ]
-    plan = [
+    return [
         replace(
             trial,
             split=fold_of(trial.dataset, repeat) if trial in rotating else trial.split,
@@ -207,7 +228,6 @@ def interleaved(
         )
         for trial, repeat in order
     ]
-    return runner.run(plan)
 
 
 def stored_suite(out: Path, name: str) -> dict[str, Any] | None:

@@ -18,13 +18,25 @@ from boostbench.data.messages import SEVERE
 from boostbench.data.own import are_own_folds
 from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type, unknown
-from boostbench.libraries import DEFAULT_LIBRARIES, Spec, choose_entrants, choose_libraries
+from boostbench.libraries import (
+    CONSTANT,
+    DEFAULT_LIBRARIES,
+    Spec,
+    choose_entrants,
+    choose_libraries,
+)
 from boostbench.report.files import check_export, export_comparison, result_rows, save_export
 from boostbench.report.pages import framed
 from boostbench.report.progress import announce
-from boostbench.tasks import METRICS
+from boostbench.tasks import METRICS, Task
 from boostbench.trials import Limits, strict_json
-from boostbench.workflows.contests import Tournament, choose_contests, hardly_split, miscalibrated
+from boostbench.workflows.contests import (
+    BASELINES,
+    Tournament,
+    choose_contests,
+    hardly_split,
+    miscalibrated,
+)
 from boostbench.workflows.running import RunOptions, replay_command
 from boostbench.workflows.scheme import plan_scheme
 
@@ -145,12 +157,12 @@ def compare(
         progress=progress,
         device=device,
     )
-    libraries = _names("libraries", libraries)
+    libraries = names_in("libraries", libraries)
     libraries = choose_libraries(libraries) if libraries or not entrants else []
-    contests = choose_contests(_names("contest", contest))
+    contests = choose_contests(names_in("contest", contest))
     own_settings = {name: value for name, value in (settings or {}).items() if "." in str(name)}
     matched = {name: value for name, value in (settings or {}).items() if name not in own_settings}
-    _check_flags(contests, set=matched or None, patience=patience, budget=budget, trials=trials)
+    check_flags(contests, set=matched or None, patience=patience, budget=budget, trials=trials)
     if "tuned" in contests and budget is None and trials is None:
         budget = QUICK_BUDGET if quick else BUDGET
     spec, threads = Spec.from_settings(matched), run.n_threads
@@ -172,16 +184,15 @@ def compare(
         )
         warnings.append(DataWarning("run", None, message))
 
-    entered = choose_entrants(libraries, entrants or {}, own_settings, device)
-    has_rounds = matched.keys() & {"n_estimators", "drop_rate"}  # DART cannot stop early
-    stops_early = dataset.task.objective and "matched" in contests and not has_rounds
-    matched_patience = patience or (PATIENCE if stops_early else None)
+    entered = choose_entrants(libraries, entrants or {}, own_settings, device, dataset.task.name)
+    usual = usual_patience(dataset.task, matched) if "matched" in contests else None
+    matched_patience = patience or usual
     tournament = Tournament(
         scheme=scheme,
         entrants=entered,
         original=original() if any(each.is_estimator for each in entered) else None,
         contests=contests,
-        baselines=baselines,
+        baselines=BASELINES if baselines else [CONSTANT],  # the verdict needs the constant
         audit=audit,
         spec=spec,
         settings=matched,
@@ -272,7 +283,13 @@ def _export(
     return None
 
 
-def _names(argument: str, names: str | Iterable[str]) -> list[str]:
+def usual_patience(task: Task, matched: Mapping[str, Any]) -> int | None:
+    """Of the matched contest, under these of its settings."""
+    has_rounds = matched.keys() & {"n_estimators", "drop_rate"}  # DART cannot stop early
+    return PATIENCE if task.objective and not has_rounds else None
+
+
+def names_in(argument: str, names: str | Iterable[str]) -> list[str]:
     check_type(argument, names, Iterable, "a list of names")
     parts = names.split(",") if isinstance(names, str) else list(names)
     for part in parts:
@@ -280,7 +297,7 @@ def _names(argument: str, names: str | Iterable[str]) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def _check_flags(contests: Sequence[str], **flags: Any) -> None:
+def check_flags(contests: Sequence[str], **flags: Any) -> None:
     """A flag that no chosen contest reads would be ignored in silence."""
     readers = {"set": ["matched"], "patience": ["matched", "defaults"]}
     for flag, value in flags.items():

@@ -17,9 +17,10 @@ from boostbench.libraries import CONSTANT, LIBRARIES, Entrant, Spec, get_adapter
 from boostbench.libraries.estimator import ESTIMATOR
 from boostbench.tasks import METRICS, Task
 from boostbench.trials import Record, ResultTable, Runner, Trial
+from boostbench.trials.forecast import Search
 from boostbench.trials.rounds import decided_by_rounds
 from boostbench.trials.trial import Detail
-from boostbench.tuning.contest import Tuned, tuned_trials
+from boostbench.tuning.contest import Tuned, expected_search, tuned_trials
 from boostbench.tuning.no_effect import settings_without_effect
 from boostbench.workflows.scheme import table_for
 
@@ -29,7 +30,7 @@ _LATENCY_SECONDS = 0.3
 AUDIT_ROWS, AUDIT_ROUNDS = 1000, 10  # the audit is plain numpy, and tries every split of every node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """One library in one contest, with a trial for each split."""
 
@@ -46,7 +47,7 @@ class Tournament:
     entrants: Sequence[Entrant]
     original: Original | None  # the table, for the user's estimators
     contests: Sequence[str]
-    baselines: bool  # the constant predictor runs in any case, since the verdict needs it
+    baselines: Sequence[str]
     audit: bool
     spec: Spec
     settings: Mapping[str, Any]  # those of the Spec that the user gave
@@ -55,19 +56,53 @@ class Tournament:
     search_trials: int | None
     threads: int
     seed: int
+    # Then no trial is timed or looked into, so that they can run side by side.
+    scores_only: bool = False
     warnings: list[DataWarning] = field(default_factory=list)
+    _planned: list[Entry] = field(default_factory=list)
     _shown: dict[tuple[str | None, str], Trial] = field(default_factory=dict)
 
     def run(self, runner: Runner) -> list[Result]:
-        entries = [entry for contest in self.contests for entry in self._entries(contest, runner)]
-        baselines = BASELINES if self.baselines else [CONSTANT]
-        entries += [Entry(None, self._trials(Entrant(name, name), Spec())) for name in baselines]
-        shown = ((entry.contest, entry.trials[self.scheme.shown]) for entry in entries)
+        runner.expect(*self.expected())
+        return self.results(runner.run(self.plan(runner)), runner)
+
+    def expected(self) -> tuple[list[Trial], list[Search]]:
+        """The trials that are known before any search has run, and the searches."""
+        entries = [entry for contest in self.contests for entry in self._entries(contest, {})]
+        known = [e for e in entries if e.contest != "tuned" or e.trials[0].library == ESTIMATOR]
+        searches = [
+            expected_search(trial, len(entry.trials), self.budget, self.search_trials)
+            for entry in entries
+            if entry not in known
+            for trial in entry.trials
+        ]
+        return self._in_turn([*known, *self._baselines()]), searches
+
+    def plan(self, runner: Runner) -> list[Trial]:
+        """The trials that are scored. For the tuned contest, this runs the searches."""
+        searches = self._searches(runner) if "tuned" in self.contests else {}
+        entries = [
+            entry
+            for contest in self.contests
+            for entry in self._entries(contest, searches if contest == "tuned" else {})
+        ]
+        self._planned = [*entries, *self._baselines()]
+        shown = ((entry.contest, entry.trials[self.scheme.shown]) for entry in self._planned)
         self._shown = {(contest, trial.entrant): trial for contest, trial in shown}
+        return self._in_turn(self._planned)
+
+    def _baselines(self) -> list[Entry]:
+        return [Entry(None, self._trials(Entrant(name, name), Spec())) for name in self.baselines]
+
+    def _in_turn(self, entries: Sequence[Entry]) -> list[Trial]:
         # Fold by fold, not library by library, so that a busy spell slows all libraries alike.
         # The shown split goes first, while every worker is new enough to have its memory read.
         order = sorted(range(len(self.scheme.splits)), key=lambda at: at != self.scheme.shown)
-        table = runner.run([self._measured(entry, at) for at in order for entry in entries])
+        return [self._measured(entry, at) for at in order for entry in entries]
+
+    def results(self, table: ResultTable, runner: Runner) -> list[Result]:
+        """From the records of the trials that `plan` gave."""
+        entries = self._planned
         self._warn("run", [*runner.warnings, *_disturbance(table)])
 
         if self.settings:
@@ -79,7 +114,7 @@ class Tournament:
         in_order = ResultTable(sorted(table, key=lambda record: position[record.split]))
         results = [
             replace(
-                summarise(records, self.scheme),
+                summarise(records, self.scheme, brief=self.scores_only),
                 search=entry.search,
                 audit=self._audit(entry, records, runner) if self.audit and entry.contest else {},
             )
@@ -97,7 +132,7 @@ class Tournament:
             for each in self.entrants
             if each.failure
         ]
-        places = [*self.contests, None], [*(each.name for each in self.entrants), *baselines]
+        places = [*self.contests, None], [*(each.name for each in self.entrants), *BASELINES]
         return sorted(
             results, key=lambda r: (places[0].index(r.contest), places[1].index(r.entrant))
         )
@@ -109,27 +144,25 @@ class Tournament:
         everything = Split("all rows", rows, trial.split.test)
         return runner.run([replace(trial, split=everything, collect=("export",))])[0]
 
-    def _entries(self, contest: str, runner: Runner) -> list[Entry]:
-        entrants = [each for each in self.entrants if not each.failure]
-        searches: dict[str, Tuned] = {}
-        if contest == "tuned":
-            searches = tuned_trials(
-                runner,
-                self.scheme.dataset,
-                self.scheme.splits,
-                [each for each in entrants if not each.is_estimator],
-                metric=self.scheme.own_metric,
-                budget=self.budget,
-                trials=self.search_trials,
-                threads=self.threads,
-                seed=self.seed,
-            )
-            self._warn("run", (text for search in searches.values() for text in search.warnings))
-            if self.scheme.scorer:
-                label = METRICS[self.scheme.own_metric].label
-                self._warn(
-                    "run", [f"The searches chose by {label}; your scorer judges their models."]
-                )
+    def _searches(self, runner: Runner) -> dict[str, Tuned]:
+        searches = tuned_trials(
+            runner,
+            self.scheme.dataset,
+            self.scheme.splits,
+            [each for each in self.entrants if not (each.failure or each.is_estimator)],
+            metric=self.scheme.own_metric,
+            budget=self.budget,
+            trials=self.search_trials,
+            threads=self.threads,
+            seed=self.seed,
+        )
+        self._warn("run", (text for search in searches.values() for text in search.warnings))
+        if self.scheme.scorer:
+            label = METRICS[self.scheme.own_metric].label
+            self._warn("run", [f"The searches chose by {label}; your scorer judges their models."])
+        return searches
+
+    def _entries(self, contest: str, searches: Mapping[str, Tuned]) -> list[Entry]:
         spec = self.spec if contest == "matched" else None
         return [
             Entry(
@@ -139,7 +172,8 @@ class Tournament:
             )
             if (found := searches.get(each.name))
             else Entry(contest, self._trials(each, spec, self.patience.get(contest)))
-            for each in entrants
+            for each in self.entrants
+            if not each.failure
         ]
 
     def _trials(
@@ -152,6 +186,8 @@ class Tournament:
     def _measured(self, entry: Entry, at: int) -> Trial:
         trial, is_shown = entry.trials[at], at == self.scheme.shown
         collect: list[Detail] = ["predictions"]
+        if self.scores_only:
+            return replace(trial, collect=(*collect, "cpu_seconds"), case=entry.contest or "")
         if entry.contest:
             collect += ["importances"]
         if entry.contest and is_shown:

@@ -5,15 +5,15 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, get_args
 
-from boostbench.data import Source
 from boostbench.data.options import as_list
 from boostbench.errors import InputError, check_type, unknown
+from boostbench.report.board_files import export_board
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
 from boostbench.report.progress import progress_bar
@@ -22,6 +22,7 @@ from boostbench.report.suites import refreshed
 from boostbench.trials import Limits, LocalExecutor, Record, Runner, Store, strict_json
 from boostbench.trials.cluster import DaskExecutor
 from boostbench.trials.executors import SideBySide
+from boostbench.trials.forecast import Forecast
 from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.trials.record import gpu_behind
 from boostbench.trials.store import FILE_NAME
@@ -42,6 +43,7 @@ class RunOptions:
     scheduler: str | None = None
     fresh: bool = False
     progress: bool = False
+    forecast: Forecast = field(default_factory=Forecast)  # one for all of a command's runners
     device: str = "cpu"
 
     def __post_init__(self) -> None:
@@ -73,7 +75,7 @@ class RunOptions:
             Store(self.out) as store,
             progress_bar() if self.progress else nullcontext() as report,
         ):
-            yield Runner(store, executor, report, self.fresh)
+            yield Runner(store, executor, report, self.fresh, self.forecast)
 
     def closing(self, command: str, runner: Runner | None = None) -> dict[str, Any]:
         """What every summary ends with."""
@@ -123,6 +125,8 @@ def rebuild_pages(folder: Path) -> list[Path]:
         # A list of suites repeats their headlines, which are worked out as their pages are drawn.
         shown = refreshed(summary, suites) if kind == "bench" else summary
         write_whole(place / PAGE_NAME, render(kind, shown))
+        if kind == "board":
+            export_board(place, summary)
     if folder not in runs:
         linked = {place.relative_to(folder).as_posix(): run for place, run in runs.items()}
         write_whole(folder / PAGE_NAME, render("site", site_summary(linked, folder.name)))
@@ -144,13 +148,14 @@ def _latest_run(folder: Path) -> tuple[str, dict[str, Any]] | None:
         return store.latest_run()
 
 
-def replay_command(command: str, data: Source | None, arguments: Mapping[str, Any]) -> str:
+def replay_command(command: str, data: Any, arguments: Mapping[str, Any]) -> str:
     """A shell command or, for a frame, a call. An argument of None was not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    sources = [] if data is None else [data]
+    are_several = isinstance(data, list | tuple | Mapping)
+    sources = [] if data is None else list(data) if isinstance(data, list | tuple) else [data]
     values = [*sources, *given.values(), *given.get("entrants", {}).values()]
-    if not all(map(_can_be_typed, values)):
-        shown = [_in_python(source, "frame") for source in sources]
+    if isinstance(data, Mapping) or not all(map(_can_be_typed, values)):
+        shown = ["tables"] if are_several else [_in_python(source, "frame") for source in sources]
         shown += [f"{name}={_in_python(value, name)}" for name, value in given.items()]
         return f"boostbench.{command}({', '.join(shown)})"
     words = [word for name, value in given.items() for word in _flag(name, value)]

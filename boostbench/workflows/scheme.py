@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from boostbench.analysis.results import Scheme
@@ -36,6 +37,7 @@ def plan_scheme(
     repeats: int,
     metric: Any,
     seed: int,
+    max_rows: int | None = None,
 ) -> tuple[Scheme, Callable[[], Original]]:
     """The scheme, and a way to the table as a user's estimator gets it."""
     chosen = {"--folds": folds, "--fold-column": fold_column, "--test": table.get("test")}
@@ -52,10 +54,15 @@ def plan_scheme(
     checked = validate_source(data, target, table, needs_target=True)
     dataset, names = checked.dataset, list(checked.frame.columns)
     assert dataset is not None
+    assert checked.is_used is not None
+    used = np.flatnonzero(checked.is_used)
+    if max_rows and dataset.n_rows > max_rows:
+        rows = _sampled_rows(dataset, max_rows, seed)
+        dataset, used = dataset.take(rows), used[rows]
 
     @cache
     def typed() -> pd.DataFrame:
-        return checked.frame[checked.is_used].reset_index(drop=True)
+        return checked.frame.iloc[used].reset_index(drop=True)
 
     @cache
     def original() -> Original:
@@ -88,6 +95,15 @@ def plan_scheme(
         seen = replace(seen, X=seen.X.assign(**{query: typed()[query]}))
     scorer = choose_scorer(metric, dataset, seen)
     return Scheme(scored, splits, scorer.name, scorer), original
+
+
+def _sampled_rows(dataset: Dataset, n_rows: int, seed: int) -> np.ndarray:
+    """Drawn at random, but that no class is lost."""
+    drawn = dataset.shuffled_rows(seed)
+    if dataset.classes:
+        is_repeat = pd.Series(dataset.y[drawn]).duplicated().to_numpy()
+        drawn = drawn[np.argsort(is_repeat, kind="stable")]
+    return np.sort(drawn[: max(n_rows, len(dataset.classes))])
 
 
 def table_for(entrant: Entrant, dataset: Dataset, original: Original | None) -> Dataset:

@@ -18,17 +18,19 @@ from boostbench.libraries import (
 )
 from boostbench.tasks import METRICS
 from boostbench.trials import Runner, Trial
+from boostbench.trials.forecast import Search
 from boostbench.tuning.held_out import HeldOut, score_held_out
 from boostbench.tuning.importance import importances
 from boostbench.tuning.losses import for_search, loss_of, losses_in
 from boostbench.tuning.methods import most_candidates
 from boostbench.tuning.no_effect import dimensions_without_effect, settings_without_effect
-from boostbench.tuning.plan import Genetics, Plan
-from boostbench.tuning.search import AutomaticRate, SearchResult, run_search
+from boostbench.tuning.plan import DEFAULT_CANDIDATES, Genetics, Plan
+from boostbench.tuning.search import AutomaticRate, SearchResult, fold_trial, run_search
 from boostbench.tuning.space import Space, in_target_units, space_for
 from boostbench.workflows.running import RunOptions, replay_command
 
 _OUTER_FOLDS = 5  # the last of them is held out
+_CLOSING_FITS = 3  # the best candidate, the defaults and a constant, on the held-out rows
 
 
 def tune(
@@ -80,6 +82,10 @@ def tune(
 
     held_out, loss_params, has_learnt, warnings = HeldOut(), {}, True, []
     with run.runner() as runner:
+        like = fold_trial(replace(trial, split=inner[0]), space, space.start, metric)
+        candidates = most_candidates(space, plan) or (None if plan.budget else DEFAULT_CANDIDATES)
+        fits = candidates and candidates * len(inner) + _CLOSING_FITS
+        runner.expect([], [Search(like, fits, plan.budget)])
         with_rate = AutomaticRate(runner, trial).restored
         search = run_search(runner, trial, inner, space, plan, metric, completed=with_rate)
         if best := search.best:

@@ -1,0 +1,204 @@
+"""A board's page: its critical-difference diagrams, its charts of time, and what went wrong."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+from markupsafe import Markup
+
+from boostbench.analysis.board import HOW, BoardContest, Times, board_contests
+from boostbench.analysis.ranks import Standings
+from boostbench.analysis.wording import in_words, printable, sentence_case
+from boostbench.data.messages import counted
+from boostbench.errors import listed
+from boostbench.libraries import LIBRARIES
+from boostbench.report.charts import INK, NARROW, WIDE, draw, library_marks, log_ticks
+from boostbench.report.contests import TITLES
+
+Summary = Mapping[str, Any]
+
+_FONT = 'font-family="Helvetica, Arial, Liberation Sans, sans-serif" font-size="14"'
+_LETTER, _LINE, _BAR = 8, 22, 9  # pixels: a letter's width; the steps between labels and bars
+_AXIS, _LONGEST_LABEL = 62, 22
+_FILE_WIDTH = 720
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One reason, with all the places in which it held."""
+
+    entrant: str | None  # None: it is the tables' own
+    what: str
+    contests: Sequence[str]
+    tables: Sequence[str]
+    reason: str
+
+    @property
+    def is_failure(self) -> bool:
+        return self.what in ("failed", "timed out", "collapsed")
+
+    def __str__(self) -> str:
+        contests = f" ({', '.join(self.contests)})" * bool(self.contests)
+        start = f"{self.entrant} {self.what} on" if self.entrant else f"{self.what.capitalize()}:"
+        return f"{start} {listed(self.tables)}{contests}: {self.reason}"
+
+
+def page_variables(summary: Summary) -> dict[str, Any]:
+    contests = board_contests(summary)
+    return {
+        "contests": contests,
+        "TITLES": TITLES,
+        "problems": problems(summary, contests),
+        "diagram": diagram,
+        "time_chart": _time_chart,
+        "test_of": test_of,
+        "anchors": {name: f"table-{at}" for at, name in enumerate(summary["tables"], start=1)},
+    }
+
+
+def test_of(standings: Standings) -> str:
+    p, least_gap = standings.friedman_p, standings.critical_difference
+    if p is None:
+        return "A test needs two entrants and two tables."
+    p_value = "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
+    return f"Friedman’s test gives {p_value}; the critical difference at 5% is {least_gap:.2f}."
+
+
+def problems(summary: Summary, contests: Sequence[BoardContest]) -> list[Problem]:
+    found: dict[tuple[Any, ...], list[str]] = {}
+    for table, reason in summary["left_out"].items():
+        found.setdefault((None, "left out", reason, None), []).append(table)
+    for contest in contests:
+        for (table, entrant), row in contest.rows.items():
+            what, reason = row["status"].replace("_", " "), row["reason"]
+            if row["collapsed"]:
+                what, reason = "collapsed", "it scored no better than a constant prediction"
+            if what != "ok":
+                found.setdefault((entrant, what, reason, contest.name), []).append(table)
+        for table, absent in contest.absent.items():
+            if absent:
+                reason = f"{in_words(absent)} did not run there, and ranks need the same tables"
+                found.setdefault((None, "not ranked", reason, contest.name), []).append(table)
+    merged: dict[tuple[Any, ...], list[str]] = {}
+    for (*problem, name), tables in found.items():
+        merged.setdefault((*problem, tuple(tables)), []).extend(filter(None, [name]))
+    return [
+        Problem(entrant, what, names, tables, reason)
+        for (entrant, what, reason, tables), names in merged.items()
+    ]
+
+
+def diagram(contest: BoardContest) -> Markup:
+    """Framed as `draw` frames a chart: for a page's column, and for a phone's."""
+    drawings = (
+        f'<div class="{name}" aria-hidden="true">'
+        f"{_svg(width, *_diagram(contest.standings, width))}</div>"
+        for name, width in (("wide", WIDE), ("narrow", NARROW))
+    )
+    label = f"Mean ranks {HOW[contest.name]}, and the critical difference"
+    return Markup(f'<div class="chart" role="img" aria-label="{label}">{"".join(drawings)}</div>')
+
+
+def diagram_file(contests: Sequence[BoardContest]) -> str:
+    """Every contest's diagram, one below the other, on white."""
+    parts, top = ['<rect width="100%" height="100%" fill="#fff"/>'], 0.0
+    for contest in (each for each in contests if each.tables):
+        height, drawing = _diagram(contest.standings, _FILE_WIDTH)
+        title = f"{counted(len(contest.tables), 'table')} {HOW[contest.name]}"
+        heading = _text(_FILE_WIDTH / 2, 24, sentence_case(title), "middle")
+        parts += [f'<g transform="translate(0 {top:g})"><g font-weight="bold">{heading}</g>']
+        parts += [f'<g transform="translate(0 30)">{drawing}</g></g>']
+        top += height + 50
+    return f"<!-- Written by boostbench board -->\n{_svg(_FILE_WIDTH, top, ''.join(parts))}\n"
+
+
+def _svg(width: int, height: float, content: str) -> str:
+    size = f'width="{width}" height="{height:g}" viewBox="0 0 {width} {height:g}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} {_FONT} fill="{INK}">{content}</svg>'
+
+
+def _diagram(standings: Standings, width: int) -> tuple[float, str]:
+    """Its height and its marks. The better half is labelled on the left, if there is room."""
+    means, groups, n_entrants = standings.means, standings.groups(), len(standings.ranks)
+    labels = {name: f"{_short(LIBRARIES[name].label)} {mean:.2f}" for name, mean in means.items()}
+    room = _LETTER * max(map(len, labels.values())) + 20
+    n_left = 0 if width == NARROW else math.ceil(n_entrants / 2)
+    left, right = room if n_left else 12, width - room
+
+    def x(rank: float) -> float:
+        return left + (rank - 1) / max(n_entrants - 1, 1) * (right - left)
+
+    marks = [_line(f"M{left} {_AXIS}H{right}")]
+    step = math.ceil(20 * n_entrants / (right - left))
+    for rank in range(1, n_entrants + 1):
+        marks.append(_line(f"M{x(rank):.1f} {_AXIS}v-6"))
+        marks += [_text(x(rank), _AXIS - 11, str(rank), "middle")] * ((rank - 1) % step == 0)
+    if least_gap := standings.critical_difference:
+        marks.append(_text(left, 14, f"Critical difference: {least_gap:.2f}"))
+        if least_gap <= n_entrants - 1:
+            marks.append(_line(f"M{left} 21v8m0 -4H{x(1 + least_gap):.1f}m0 -4v8"))
+    first = _AXIS + _BAR * len(groups) + _LINE
+    for at, (name, mean) in enumerate(means.items()):
+        is_left = at < n_left
+        y = first + _LINE * (at if is_left else n_entrants - 1 - at)
+        end = left - 8 if is_left else right + 8
+        marks.append(_line(f"M{x(mean):.1f} {_AXIS}V{y}H{end}", LIBRARIES[name].colour, 2))
+        place, anchor = (end - 6, "end") if is_left else (end + 6, "start")
+        marks.append(_text(place, y + 5, labels[name], anchor))
+    for at, group in enumerate(groups):
+        start, stop = x(means[group[0]]) - 4, x(means[group[-1]]) + 4
+        marks.append(_line(f"M{start:.1f} {_AXIS + 12 + _BAR * at}H{stop:.1f}", INK, 4))
+    return first + _LINE * (max(n_left, n_entrants - n_left) - 1) + 12, "".join(marks)
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"{label[:10]}…{label[-10:]}"
+
+
+def _line(path: str, colour: str = INK, width: int = 1) -> str:
+    return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def _text(x: float, y: float, text: str, anchor: str = "start") -> str:
+    start = f'<text x="{x:.1f}" y="{y:g}" text-anchor="{anchor}">'
+    return f"{start}{Markup.escape(printable(text))}</text>"
+
+
+def _time_chart(contest: BoardContest, times: Times) -> Markup:
+    points, n_entrants = list(_points(contest.standings, times)), len(contest.entrants)
+    ticks = log_ticks(min(each["least"] for each in points), max(each["most"] for each in points))
+
+    def chart(width: int) -> Any:
+        colour, shape = library_marks(list(times.seconds), width)
+        shown = ticks if len(ticks) < (12 if width == WIDE else 7) else ticks[::3]
+        x = alt.X(
+            "seconds:Q",
+            scale=alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False),
+            axis=alt.Axis(title="CPU seconds a fit", values=shown, format="~r"),
+        )
+        y = alt.Y(
+            "rank:Q",
+            scale=alt.Scale(domain=[1, n_entrants], reverse=True, nice=False, padding=8),
+            axis=alt.Axis(title="Mean rank (1 is best)", values=list(range(1, n_entrants + 1))),
+        )
+        base = alt.Chart(alt.Data(values=points)).encode(x, y, colour)
+        ranks = base.mark_rule().encode(y=alt.Y("low:Q"), y2="high:Q")
+        seconds = base.mark_rule().encode(x=alt.X("least:Q"), x2="most:Q")
+        dots = base.mark_point(size=130, filled=True, opacity=1).encode(shape)
+        return (dots + ranks + seconds).properties(height=300)
+
+    return draw(chart, "Each entrant’s mean rank against the time of its fits")
+
+
+def _points(standings: Standings, times: Times) -> Iterator[dict[str, Any]]:
+    for name, seconds in times.seconds.items():
+        yield {
+            "library": LIBRARIES[name].label,
+            "rank": standings.means[name],
+            **dict(zip(("low", "high"), standings.interval(name), strict=True)),
+            "seconds": seconds.mean,
+            "least": seconds.low,
+            "most": seconds.high,
+        }
