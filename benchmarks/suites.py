@@ -28,6 +28,7 @@ _ENDING = "" if _PROFILE == "quick" else f"_{_PROFILE}"
 _FIGURES = {
     "fit_time": ("seconds", "fit_seconds", "mean"),
     "fit_memory": ("MiB", "fit_memory_mib"),
+    "gpu_memory": ("MiB", "fit_gpu_memory_mib"),
     "loss": ("log loss or RMSE", "loss"),
     "error": ("error rate or RMSE", "error"),
     "leaves": ("leaves", "n_leaves"),
@@ -155,6 +156,18 @@ class speed(_Suite):
 
     def setup_cache(self) -> Cells:
         return _cells("speed")
+
+
+class device(_Suite):
+    figures = (*_Suite.figures, "gpu_memory")
+
+    def setup_cache(self) -> Cells:
+        return _cells("device")
+
+
+class workers(_Suite):
+    def setup_cache(self) -> Cells:
+        return _cells("workers")
 
 
 class versions(_Suite):

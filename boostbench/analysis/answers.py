@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,90 @@ def effects(cells: Sequence[Cell]) -> Answer:
     return {"sentence": sentence, "effects": rows}
 
 
+def by_series(analysis: Callable[[Sequence[Cell]], Answer]) -> Callable[[Sequence[Cell]], Answer]:
+    """An analysis of each table apart. The last gives the sentence, and the rest `others`."""
+
+    def answer(cells: Sequence[Cell]) -> Answer:
+        sentences: list[str] = []
+        found: Answer = {}
+        for series, own in grouped(cells, "series").items():
+            text = (read := analysis(own)).pop("sentence")
+            sentences.append(f"On {series}, {text[0].lower()}{text[1:]}" if series else text)
+            for name, rows in read.items():
+                found.setdefault(name, []).extend(row | {"series": series} for row in rows)
+        return {"sentence": sentences.pop(), "others": sentences, **found}
+
+    return answer
+
+
+def _gains(cells: Sequence[Cell]) -> list[dict[str, Any]]:
+    """Each cell that has a baseline, against the same library's there."""
+    rows = []
+    for library, own in grouped(cells, "library").items():
+        by_case = {cell.case: cell for cell in own}
+        rows += [
+            {
+                "library": library,
+                "x": cell.x,
+                "gain": timing.ratio(base.times, cell.times),
+                "disturbed": is_disturbed([base, cell]),
+                "loss_gap": _loss_gap(cell, base),
+                "distance": cell.distance,
+                "fit_memory_mib": cell.fit_memory_mib,
+                "fit_gpu_memory_mib": cell.fit_gpu_memory_mib,
+            }
+            for cell in own
+            if (base := by_case.get(cell.baseline or ""))
+        ]
+    return rows
+
+
+def _by_library(rows: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
+    libraries = dict.fromkeys(row["library"] for row in rows)
+    return {name: [row for row in rows if row["library"] == name] for name in libraries}
+
+
+def gpu_gains(cells: Sequence[Cell]) -> Answer:
+    """A GPU pays from the least size at which, and at all larger ones, it was clearly faster.
+
+    A disturbed fit on the CPU would flatter the GPU, so such a size does not count.
+    """
+    if not (rows := _gains(cells)):
+        return {"sentence": "No library finished on both the CPU and the GPU."}
+    pays_from, parts = {}, []
+    for library, own in _by_library([row for row in rows if not row["disturbed"]]).items():
+        paying = list(takewhile(lambda row: row["gain"].low > 1, own[::-1]))
+        pays_from[library], label = paying[-1]["x"] if paying else None, LIBRARIES[library].label
+        if not paying:
+            parts.append(f"does not clearly pay for {label} at {own[-1]['x']:,} rows")
+        else:
+            start = "already from" if len(paying) == len(own) else "from"
+            parts.append(f"pays for {label} {start} {pays_from[library]:,} rows")
+    sentence = f"The GPU {in_words(parts)}." if parts else "The machine was too busy to tell."
+    return {"sentence": sentence, "gains": rows, "pays_from": pays_from}
+
+
+def worker_gains(cells: Sequence[Cell]) -> Answer:
+    """At the most workers that all had a core for each thread."""
+    if not (rows := _gains(cells)):
+        return {"sentence": "No library finished both on one machine and on the workers."}
+    counts = {row["x"] for row in rows} - {row["x"] for row in rows if row["disturbed"]}
+    speed = "The machines were too busy to tell what more workers save."
+    if counts:
+        parts = [
+            f"{LIBRARIES[row['library']].label} fitted {row['gain'].mean:.2f} times as fast"
+            for row in rows
+            if row["x"] == max(counts)
+        ]
+        speed = f"On {counted(max(counts), 'worker')}, {in_words(parts)} as without Dask."
+    moves = [
+        f"{rough(max(row['distance']['largest'] for row in own))} in {LIBRARIES[library].label}"
+        for library, own in _by_library([row for row in rows if row["distance"]]).items()
+    ]
+    moved = f"Against the one-machine model, a probability moved by up to {in_words(moves)}."
+    return {"sentence": speed, "others": [moved] * bool(moves), "gains": rows}
+
+
 def speed_ups(cells: Sequence[Cell]) -> Answer:
     rows: list[dict[str, Any]] = []
     for library, (one, *more) in grouped(cells, "library").items():
@@ -130,7 +215,8 @@ def exponents(cells: Sequence[Cell]) -> Answer:
     if any(each.high - each.low > _WIDEST_EXPONENT for each in powers):
         growth = "The times are too noisy to tell how every library’s grows with the size"
     largest = max(grouped(cells, "case").values(), key=lambda own: own[0].x or 0)
-    return {"sentence": f"{growth}; at {largest[0].case}, {_lead(largest)}.", "exponents": rows}
+    size = largest[0].case.rpartition(", ")[2]
+    return {"sentence": f"{growth}; at {size}, {_lead(largest)}.", "exponents": rows}
 
 
 def latencies(cells: Sequence[Cell]) -> Answer:

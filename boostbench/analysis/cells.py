@@ -11,7 +11,7 @@ from boostbench.analysis import timing
 from boostbench.analysis.intervals import Estimate
 from boostbench.analysis.leads import Race
 from boostbench.libraries import LIBRARIES
-from boostbench.trials import ResultTable
+from boostbench.trials import Record, ResultTable
 
 CLEARLY_MORE_MEMORY = 1.1  # it is read once, so it has no interval
 
@@ -24,6 +24,7 @@ class Cell:
     library: str
     release: str | None = None  # where the library's releases race each other
     x: float | None = None
+    series: str = ""  # the line that it lies on, if a library has several
     baseline: str | None = None  # the case that this one is a variation of
     figure: str = "fit_seconds"  # the time that `times` holds and `ratio` compares
     status: str = "ok"
@@ -33,6 +34,10 @@ class Cell:
     predict_seconds: Estimate | None = None
     ratio: Estimate | None = None  # to the case's fastest contender, or to its oldest release
     fit_memory_mib: float | None = None
+    fit_gpu_memory_mib: float | None = None
+    device: str = "cpu"
+    # The `mean` and the `largest` change of a held-out prediction from its baseline's.
+    distance: dict[str, float] = field(default_factory=dict)
     loss: float | None = None  # held out: log loss, or RMSE
     error: float | None = None  # the share of wrong classes, or RMSE
     n_trees: int | None = None
@@ -63,7 +68,7 @@ class Cell:
         return LIBRARIES[self.library].role == "contender"
 
 
-def filled(cell: Cell, records: ResultTable) -> Cell:
+def filled(cell: Cell, records: ResultTable, baseline: ResultTable | None = None) -> Cell:
     """An empty cell with its records' figures or, if a repeat did not finish, with the reason."""
     if unfinished := records.unfinished:
         return replace(cell, status=unfinished[0].status, reason=unfinished[0].reason)
@@ -84,6 +89,9 @@ def filled(cell: Cell, records: ResultTable) -> Cell:
         fit_seconds=timing.typical(times["fit_seconds"]),
         predict_seconds=timing.typical(times["predict_seconds"]),
         fit_memory_mib=first.fit_memory_mib,
+        fit_gpu_memory_mib=first.fit_gpu_memory_mib,
+        device=first.device,
+        distance=_distance(first, baseline[0]) if baseline else {},
         loss=metrics.get("log_loss", metrics.get("rmse")),
         error=metrics["rmse"] if accuracy is None else 1 - accuracy,
         n_trees=first.n_trees,
@@ -101,8 +109,16 @@ def filled(cell: Cell, records: ResultTable) -> Cell:
     )
 
 
+def _distance(record: Record, other: Record) -> dict[str, float]:
+    if record.predictions is None or other.predictions is None:
+        return {}
+    changes = np.abs(np.asarray(record.predictions, np.float64) - other.predictions)
+    by_row = changes.reshape(len(changes), -1).max(axis=1)
+    return {"mean": float(by_row.mean()), "largest": float(by_row.max())}
+
+
 def grouped(cells: Iterable[Cell], by: str) -> dict[str, list[Cell]]:
-    """The cells that have figures, by `case` or by `library`."""
+    """The cells that have figures, by `case`, `library` or `series`."""
     groups: dict[str, list[Cell]] = {}
     for cell in cells:
         if cell.status == "ok":

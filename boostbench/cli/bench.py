@@ -15,7 +15,7 @@ def bench(
         typer.Option(
             metavar="A,B",
             help="threads, rows, columns, growth, sampling, categoricals, sparse, predict, "
-            "time_to_quality, same_model, speed, versions.",
+            "time_to_quality, same_model, speed, device, workers, versions.",
             show_default="all",
         ),
     ] = None,

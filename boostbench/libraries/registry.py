@@ -46,7 +46,8 @@ class Library:
     role: Literal["contender", "reference", "baseline"] = "contender"
     order: int = 0
     # The runs that it joins unasked: "default" is compare's; "histogram", "symmetric" and "exact"
-    # are the suites' races of such trees; "slow" runs in their smaller cases only.
+    # are the suites' races of such trees; "slow" runs in their smaller cases only; "gpu" is
+    # the device suite's.
     groups: list[str] = field(default_factory=list)
     package: str = ""
     distribution: str = ""  # "its name for pip:its module", if another release can be entered
@@ -54,7 +55,7 @@ class Library:
     adapter: str = ""  # "module:Class" in its folder
     importer: str = ""  # the module that turns its models into the reference's
     model_classes: list[str] = field(default_factory=list)  # how their modules' names start
-    dask_module: str = ""  # where its estimators for Dask are, each named Dask + its usual name
+    dask_module: str = ""  # the module whose `train` fits one model over Dask's workers
     model_file: str = ""  # a regular expression that its saved models match
     pace: Pace | None = None
     search: dict[str, Any] = field(default_factory=dict)  # see tuning/space.py

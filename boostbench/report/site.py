@@ -143,7 +143,7 @@ def _where(places: Sequence[Link], unbeaten: Sequence[Sequence[Cell]]) -> dict[s
 def _races(run: Summary) -> Iterator[list[Cell]]:
     """The contenders' cells, case by case. A library's defaults build a model of their own."""
     by_case = grouped(suites.cells_of(run), "case")
-    for case in run["cases"]:
+    for case in run["cases"] if suites.SUITES[run["suite"]].is_race else ():
         race = [cell for cell in by_case.get(case["name"], ()) if cell.is_contender]
         is_race = len(race) > 1 and not race[0].release  # releases race only their own library's
         if is_race and case["spec"] and case["figure"] == "fit_seconds":

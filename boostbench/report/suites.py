@@ -10,6 +10,7 @@ from rich.console import Console
 from boostbench.analysis import releases
 from boostbench.analysis.cells import Cell, grouped
 from boostbench.analysis.wording import figure, rough
+from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import INK, MUTED, WIDE, draw, library_marks, log_ticks
 from boostbench.report.terminal import plain_table
@@ -23,12 +24,43 @@ _PANEL_WIDTH = 272
 
 def page_variables(summary: Summary) -> dict[str, Any]:
     by_release = grouped((cell for cell in cells_of(summary) if cell.release), "case")
+    found, is_race = read(summary), SUITES[summary["suite"]].is_race
+    # The series that gave the sentence comes first.
+    series = [] if by_release else list(grouped(cells_of(summary), "series"))[::-1]
+    charts = {name: chart_of(summary, name) for name in series if is_race}
     return {
-        "chart": None if by_release else chart_of(summary),
+        "charts": {"": _gains_chart(summary, found["gains"])} if "gains" in found else charts,
+        "notes": notes(summary),
+        "is_race": is_race,
         "panels": {case: _release_panels(own) for case, own in by_release.items()},
-        "found": read(summary),
+        "found": found,
         "handicaps": summary["handicaps"],
     }
+
+
+def notes(summary: Summary) -> list[str]:
+    """What a reader must know of the hardware."""
+    lines = []
+    if physical := summary.get("physical_cores"):
+        lines.append(f"The system reports {counted(physical, 'physical core')}, ")
+        if physical < summary["environment"]["cores"]:
+            lines[0] += f"so beyond {counted(physical, 'thread')} the rest are hyperthreads."
+        else:
+            lines[0] += "and no case has more threads, so none needs a hyperthread."
+    by_host: dict[str, list[Summary]] = {}
+    for worker in summary.get("workers", ()):
+        by_host.setdefault(worker["host"], []).append(worker)
+    for own in by_host.values():
+        threads = counted(sum(worker["threads"] for worker in own), "thread")
+        who = (
+            f"{len(own)} workers, with {threads} in all, share"
+            if own[1:]
+            else f"A worker with {threads} has"
+        )
+        lines.append(f"{who} {counted(own[0]['cores'], 'core')} of one machine ({own[0]['cpu']}).")
+    if len(by_host) == 1:
+        lines.append("So these times hold no cost of a network.")
+    return lines
 
 
 def index_variables(summary: Summary) -> dict[str, Any]:
@@ -69,8 +101,8 @@ def machines(runs: Mapping[str, Summary]) -> list[tuple[Summary, list[str]]]:
     return list(found.values())
 
 
-def chart_of(summary: Summary) -> Markup:
-    cells = [cell for cell in summary["cells"] if cell["times"]]
+def chart_of(summary: Summary, series: str = "") -> Markup:
+    cells = [c for c in summary["cells"] if c["times"] and c.get("series", "") == series]
     if not cells:
         return Markup()
     libraries = list(dict.fromkeys(cell["library"] for cell in cells))
@@ -81,12 +113,7 @@ def chart_of(summary: Summary) -> Markup:
     ]
     figures = {cell["figure"] for cell in cells}
     title = f"{_TIMES[figures.pop()] if len(figures) == 1 else 'Time'}, seconds (log scale)"
-    ticks = log_ticks(min(row["low"] for row in rows), max(row["high"] for row in rows))
-    scale = alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False)
-    time: dict[str, Any] = {
-        "scale": scale,
-        "axis": alt.Axis(title=title, values=ticks, format="~r"),
-    }
+    time = _log_scale(title, min(row["low"] for row in rows), max(row["high"] for row in rows))
 
     def chart(width: int) -> Any:
         colour, shape = library_marks(libraries, width)
@@ -99,15 +126,7 @@ def chart_of(summary: Summary) -> Markup:
             line = base.mark_line(strokeWidth=1.5).encode(x="mean:Q", order="x:Q")
             return alt.layer(*across, line).encode(y=y).properties(height=320)
         if summary["axis"]:
-            places = sorted({row["x"] for row in rows})
-            axis = alt.Axis(title=f"{summary['axis']} (log scale)", values=places, format=",")
-            x = alt.X("x:Q", scale=alt.Scale(type="log", nice=False, padding=28), axis=axis)
-            upward = [
-                whiskers.encode(alt.Y("low:Q", **time), y2="high:Q"),
-                base.mark_line(strokeWidth=1.5).encode(y="mean:Q"),
-                points.encode(y="mean:Q"),
-            ]
-            return alt.layer(*upward).encode(x=x).properties(height=320)
+            return _along_axis(summary, rows, libraries, width, time)
         words = "datum.label" if width == WIDE else "split(datum.label, ', ')"
         labels = alt.Axis(
             labelColor=INK, labelLimit=300, labelExpr=words, tickBand="extent", grid=True
@@ -119,6 +138,51 @@ def chart_of(summary: Summary) -> Markup:
         return alt.layer(*across).encode(y=y, yOffset=offset).properties(height=height)
 
     return draw(chart, f"{title}, for each library and case, with 95% intervals")
+
+
+def _log_scale(title: str, least: float, most: float) -> dict[str, Any]:
+    ticks = log_ticks(least, most)
+    scale = alt.Scale(type="log", domain=[ticks[0], ticks[-1]], nice=False)
+    return {"scale": scale, "axis": alt.Axis(title=title, values=ticks, format="~r")}
+
+
+def _along_axis(
+    summary: Summary, rows: Sequence[Summary], libraries: Sequence[str], width: int, y: Summary
+) -> Any:
+    """A line for each library, with its intervals. A rule stands where hyperthreads begin."""
+    colour, shape = library_marks(libraries, width)
+    places = sorted({row["x"] for row in rows})
+    axis = alt.Axis(title=f"{summary['axis']} (log scale)", values=places, format=",")
+    x = alt.X("x:Q", scale=alt.Scale(type="log", nice=False, padding=28), axis=axis)
+    base = alt.Chart(alt.Data(values=list(rows))).encode(x, color=colour)
+    layers = [
+        base.mark_rule(strokeWidth=2, opacity=0.5).encode(alt.Y("low:Q", **y), y2="high:Q"),
+        base.mark_line(strokeWidth=1.5).encode(y="mean:Q"),
+        base.mark_point(size=90, filled=True, opacity=1).encode(shape=shape, y="mean:Q"),
+    ]
+    if (physical := summary.get("physical_cores", places[-1])) < places[-1]:
+        edge = alt.Chart(alt.Data(values=[{"x": physical}])).encode(x)
+        label = edge.mark_text(text="hyperthreads →", align="left", dx=6, y=10, color=MUTED)
+        layers += [edge.mark_rule(color=MUTED, strokeDash=[5, 3]), label]
+    return alt.layer(*layers).properties(height=320)
+
+
+def _gains_chart(summary: Summary, gains: Sequence[Summary]) -> Markup:
+    """How many times as fast as its baseline each fit was."""
+    libraries = list(dict.fromkeys(row["library"] for row in gains))
+    rows = [
+        {"library": LIBRARIES[r["library"]].label, "x": r["x"], **vars(r["gain"])} for r in gains
+    ]
+    title = f"Speed-up over {'one machine' if 'workers' in summary else 'the CPU'} (log scale)"
+    y = _log_scale(title, min(1, *(r["low"] for r in rows)), max(1, *(r["high"] for r in rows)))
+    level = (
+        alt.Chart(alt.Data(values=[{"low": 1}])).mark_rule(color=MUTED).encode(alt.Y("low:Q", **y))
+    )
+
+    def chart(width: int) -> Any:
+        return level + _along_axis(summary, rows, libraries, width, y)
+
+    return draw(chart, f"{title}, for each library, with 95% intervals")
 
 
 def _release_panels(cells: Sequence[Cell]) -> list[Markup]:
@@ -168,12 +232,15 @@ def show_bench(console: Console, summary: Summary) -> None:
     for suite in summary["suites"]:
         console.print(f"{suite['suite']}: {suite['question']}", style="dim")
         console.print(suite["sentence"], style="bold")
+        for line in [*suite.get("others", ()), *notes(suite)]:
+            console.print(line)
         table, shown = plain_table(), None
         table.add_column("Case")
         table.add_column("Library")
         cells = cells_of(suite)
         against = "oldest" if any(cell.release for cell in cells) else "fastest"
-        for heading in ("Time\ns", f"Against\n{against}", "Memory\nMiB", "Loss", "Leaves"):
+        on_gpu = ["GPU\nMiB"] * any(cell.device == "cuda" for cell in cells)
+        for heading in "Time\ns", f"Against\n{against}", "Memory\nMiB", *on_gpu, "Loss", "Leaves":
             table.add_column(heading, justify="right")
         for cell in filter(lambda cell: cell.times, cells):
             table.add_row(
@@ -182,10 +249,12 @@ def show_bench(console: Console, summary: Summary) -> None:
                 rough(cell.seconds),
                 f"{cell.ratio.mean:.2f}×" if cell.ratio else "",
                 rough(cell.fit_memory_mib),
+                *(rough(cell.fit_gpu_memory_mib) for _ in on_gpu),
                 figure(cell.loss),
                 f"{cell.n_leaves or 0:,}",
             )
-        console.print(table)
+        if table.row_count:
+            console.print(table)
         gaps = {(c.entrant, c.status, c.reason): c for c in cells if c.reason}
         for library, status, reason in gaps:
             style = "dim" if status == "skipped" else "red"

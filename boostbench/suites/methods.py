@@ -7,7 +7,7 @@ from typing import Any
 from boostbench.analysis import answers
 from boostbench.libraries import Spec
 from boostbench.suites import tables
-from boostbench.suites.suite import Profile, Suite, SuiteCase
+from boostbench.suites.suite import Profile, Suite, SuiteCase, Table
 
 _GROWTH: dict[str, dict[str, Any]] = {
     "depthwise, 64 leaves": {},
@@ -29,9 +29,9 @@ _ENCODINGS = {"native": "native", "one_hot": "one-hot", "codes": "label codes"}
 
 
 def _variations(
-    profile: Profile, base: Spec, changes: dict[str, dict[str, Any]]
+    profile: Profile, base: Spec, changes: dict[str, dict[str, Any]], table: Table, **trial: Any
 ) -> Iterator[SuiteCase]:
-    table, spec = tables.numeric(profile.rows, 14), replace(base, n_estimators=profile.trees)
+    spec = replace(base, n_estimators=profile.trees)
     for name, change in changes.items():
         yield SuiteCase(
             name,
@@ -41,8 +41,15 @@ def _variations(
             # Named, the slow libraries run at any size: exact splits are their own ground.
             libraries=profile.libraries if "split_method" in change else None,
             # A library that ignored the one setting that is varied would be timed on other work.
-            trial={"requires": tuple(sorted(change.keys() & _NOT_IN_ALL))},
+            trial={"requires": tuple(sorted(change.keys() & _NOT_IN_ALL)), **trial},
         )
+
+
+def _growth(profile: Profile) -> Iterator[SuiteCase]:
+    base, on_adult = Spec(grow_policy="depthwise"), {f"Adult, {k}": v for k, v in _GROWTH.items()}
+    yield from _variations(profile, base, _GROWTH, tables.numeric(profile.rows, 14))
+    # As label codes, since XGBoost's exact splits take no categories.
+    yield from _variations(profile, base, on_adult, tables.bundled("adult"), encoding="codes")
 
 
 def _categoricals(profile: Profile) -> Iterator[SuiteCase]:
@@ -72,13 +79,15 @@ SUITES = (
     Suite(
         name="growth",
         question="What do the ways of growing a tree cost, and give?",
-        cases=lambda profile: _variations(profile, Spec(grow_policy="depthwise"), _GROWTH),
+        cases=_growth,
         analysis=answers.effects,
     ),
     Suite(
         name="sampling",
         question="What does sampling save, and lose?",
-        cases=lambda profile: _variations(profile, Spec(), _SAMPLING),
+        cases=lambda profile: _variations(
+            profile, Spec(), _SAMPLING, tables.numeric(profile.rows, 14)
+        ),
         analysis=answers.effects,
     ),
     Suite(

@@ -1,6 +1,10 @@
 """How time and memory grow: with threads, with rows, and with columns."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
 
 from boostbench.analysis import answers
 from boostbench.libraries import Spec
@@ -8,22 +12,54 @@ from boostbench.suites import tables
 from boostbench.suites.suite import Profile, Suite, SuiteCase
 from boostbench.trials.machine import available_cores
 
+_GENERATED, _REAL = "generated data", "the flights table"
+_REAL_SIZES = (10_000, 30_000, 100_000, tables.MOST_FLIGHTS)
+_CPUS = Path("/sys/devices/system/cpu")
+
 
 def leafwise(profile: Profile) -> Spec:
     """CatBoost keeps its symmetric trees, at 64 leaves."""
     return Spec(n_estimators=profile.trees, max_depth=None, max_leaves=63)
 
 
+def doublings(most: int) -> list[int]:
+    """The powers of two below it, and itself."""
+    return sorted({most, *(2**power for power in range(most.bit_length()))})
+
+
+def physical_cores() -> int:
+    """How many of the available cores are no second hardware thread of another."""
+    siblings = [_CPUS / f"cpu{at}/topology/thread_siblings_list" for at in _usable_cpus()]
+    if siblings and all(map(Path.exists, siblings)):
+        return min(len({path.read_text() for path in siblings}), available_cores())
+    return min(psutil.cpu_count(logical=False) or available_cores(), available_cores())
+
+
+def _usable_cpus() -> set[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
 def _threads(profile: Profile) -> Iterator[SuiteCase]:
-    table = tables.numeric(profile.many_rows // 2)
-    for threads in (2**power for power in range(available_cores().bit_length())):
-        name = f"{threads} thread{'s' * (threads > 1)}"
-        yield SuiteCase(name, table, leafwise(profile), x=threads, trial={"threads": threads})
+    n_rows, spec = profile.many_rows // 2, leafwise(profile)
+    real = tables.flights(min(n_rows, tables.MOST_FLIGHTS))
+    for start, series, table in (
+        ("", _GENERATED, tables.numeric(n_rows)),
+        ("flights, ", _REAL, real),
+    ):
+        for threads in sorted({*doublings(available_cores()), physical_cores()}):
+            name, trial = f"{start}{threads} thread{'s' * (threads > 1)}", {"threads": threads}
+            yield SuiteCase(name, table, spec, x=threads, series=series, trial=trial)
 
 
 def _rows(profile: Profile) -> Iterator[SuiteCase]:
+    spec = leafwise(profile)
     for n_rows in profile.row_axis:
-        yield SuiteCase(f"{n_rows:,} rows", tables.numeric(n_rows), leafwise(profile), x=n_rows)
+        yield SuiteCase(
+            f"{n_rows:,} rows", tables.numeric(n_rows), spec, x=n_rows, series=_GENERATED
+        )
+    for n_rows in (size for size in _REAL_SIZES if size <= profile.row_axis[-1]):
+        name = f"flights, {n_rows:,} rows"
+        yield SuiteCase(name, tables.flights(n_rows), spec, x=n_rows, series=_REAL)
 
 
 def _columns(profile: Profile) -> Iterator[SuiteCase]:
@@ -39,14 +75,15 @@ SUITES = (
         question="How much do more threads help?",
         axis="Threads",
         cases=_threads,
-        analysis=answers.speed_ups,
+        analysis=answers.by_series(answers.speed_ups),
+        facts=lambda _: {"physical_cores": physical_cores()},
     ),
     Suite(
         name="rows",
         question="How do time and memory grow with the rows?",
         axis="Rows",
         cases=_rows,
-        analysis=answers.exponents,
+        analysis=answers.by_series(answers.exponents),
     ),
     Suite(
         name="columns",

@@ -28,6 +28,9 @@ class Profile:
     libraries: tuple[str, ...] = DEFAULT_LIBRARIES + SLOW_LIBRARIES
     slow_limit: float  # values × trees, above which a slow library is skipped
     release_step: int = 1  # 2 takes every second release, since each is a download
+    # Of the run, for a suite that needs a cluster: its address, and `describe_workers` of it.
+    scheduler: str | None = None
+    workers: Sequence[Mapping[str, Any]] = ()
 
 
 PROFILES = {
@@ -75,6 +78,8 @@ class SuiteCase:
     table: Table
     spec: Spec | None  # None: each library's defaults
     x: float | None = None  # its place on the suite's axis
+    series: str = ""  # the line that it lies on there, if a library has several
+    skip: str | None = None  # why it cannot be run here
     baseline: str | None = None  # the case that this one is a variation of
     libraries: Sequence[str] | None = None  # those that take part, if not the profile's
     trial: Mapping[str, Any] = field(default_factory=dict)  # other fields of its Trials
@@ -95,7 +100,13 @@ class Suite:
     cases: Callable[[Profile], Iterable[SuiteCase]]
     analysis: Analysis
     axis: str | None = None  # what a case's `x` counts
+    # What its page needs to know of the hardware, as more keys of the summary.
+    facts: Callable[[Profile], dict[str, Any]] = lambda _: {}
+    is_race: bool = True  # if not, a library is set against itself, and no lead counts elsewhere
+    needs_cluster: bool = False  # its trials are the clients of one, and are not sent to it
 
     def read(self, cells: Sequence[Cell]) -> dict[str, Any]:
-        has_figures = any(cell.times for cell in cells)
-        return self.analysis(cells) if has_figures else {"sentence": "No library finished."}
+        if any(cell.times for cell in cells):
+            return self.analysis(cells)
+        is_skipped = all(cell.status == "skipped" for cell in cells)
+        return {"sentence": "Nothing could be run here." if is_skipped else "No library finished."}

@@ -15,6 +15,7 @@ Made = tuple[Dataset, Split]
 
 COLUMNS = 28
 HELD_OUT = 20_000
+MOST_FLIGHTS = 300_000
 _CODED_COLUMNS = 4
 _BINS = 64
 _FOLDS = 5
@@ -41,6 +42,20 @@ def numeric(n_rows: int, n_columns: int = COLUMNS, held_out: int = HELD_OUT) -> 
 def bundled(name: str) -> Made:
     dataset = load_dataset(name)
     return dataset, fold_of(dataset, 0)
+
+
+@deferred
+def flights(n_rows: int) -> Made:
+    """So many rows drawn at random. Every size holds out the same, and contains the smaller."""
+    dataset = _whole_table("flights")
+    rows = np.random.default_rng(0).permutation(dataset.n_rows)
+    return dataset, Split("holdout", np.sort(rows[HELD_OUT:][:n_rows]), np.sort(rows[:HELD_OUT]))
+
+
+@cache
+def _whole_table(name: str) -> Dataset:
+    """One object for all its cases, since a worker is sent a data set whenever it is another."""
+    return load_dataset(name)
 
 
 def fold_of(dataset: Dataset, repeat: int) -> Split:

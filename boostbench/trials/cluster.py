@@ -39,19 +39,24 @@ class _Running:
     deadline: float
 
 
+def connect(address: str) -> Any:
+    """A client of that scheduler."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: pip install 'boostbench[dask]'") from error
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address!r}; give the address that "
+            "`dask scheduler` printed, such as tcp://127.0.0.1:8786"
+        ) from error
+
+
 class DaskExecutor(Executor):
     def __init__(self, address: str, limits: Limits | None = None) -> None:
-        try:
-            from distributed import Client
-        except ImportError as error:
-            raise InputError("--scheduler needs Dask: pip install 'boostbench[dask]'") from error
-        try:
-            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"no Dask scheduler answers at {address!r}; give the address that "
-                "`dask scheduler` printed, such as tcp://127.0.0.1:8786"
-            ) from error
+        self._client = connect(address)
         self._limits = limits or Limits()
         self._run = uuid4().hex
         self._sent: dict[tuple[str, int], tuple[Any, Any]] = {}  # → the data set, and its future

@@ -13,11 +13,13 @@ from boostbench.errors import InputError, unknown
 from boostbench.libraries import Entrant, choose_libraries, library_version
 from boostbench.libraries.entrants import released
 from boostbench.report.suites import brief
-from boostbench.suites import PROFILES, SUITES, Suite, SuiteCase
+from boostbench.suites import PROFILES, SUITES, Profile, Suite, SuiteCase
 from boostbench.suites.suite import SLOW_LIBRARIES
 from boostbench.suites.tables import fold_of
 from boostbench.trials import ResultTable, Runner, Store, Trial
+from boostbench.trials.across_workers import describe_workers
 from boostbench.trials.machine import available_cores
+from boostbench.trials.record import gpu_behind
 from boostbench.trials.store import FILE_NAME
 from boostbench.workflows.running import RunOptions, check_folders
 
@@ -52,9 +54,12 @@ class Bench(RunOptions):
         """Measure these suites, or all. The summary covers every suite that the folder holds."""
         chosen = choose_suites(names)
         check_folders([self.out, *(self.out / suite.name for suite in chosen)])
+        profile = PROFILES[self.profile]
+        if self.scheduler and names and any(suite.needs_cluster for suite in chosen):
+            profile = replace(profile, scheduler=self.scheduler, workers=_workers(self.scheduler))
         with replace(self, out=None).runner() as runner:  # type: ignore[arg-type]
-            runner.expect(trial for suite in chosen for trial in self._expected(suite))
-        measured = [self.measure(suite) for suite in chosen]
+            runner.expect(trial for suite in chosen for trial in self._expected(suite, profile))
+        measured = [self.measure(suite, profile) for suite in chosen]
         found = [summary for name in SUITES if (summary := stored_suite(self.out, name))]
         summary = {
             "passed": all(each["passed"] for each in measured),
@@ -64,11 +69,13 @@ class Bench(RunOptions):
         self.publish("bench", summary)
         return summary | {"suites": measured}
 
-    def measure(self, suite: Suite) -> dict[str, Any]:
+    def measure(self, suite: Suite, profile: Profile) -> dict[str, Any]:
         """One suite, into its own folder. A benchmark never reuses a stored time."""
         run, started = replace(self, out=self.out / suite.name), perf_counter()
-        cases = list(suite.cases(PROFILES[self.profile]))
-        repeats = self.repeats or PROFILES[self.profile].repeats
+        if suite.needs_cluster:
+            run = replace(run, scheduler=None)
+        cases = list(suite.cases(profile))
+        repeats = self.repeats or profile.repeats
         planned = [list(self._planned(case)) for case in cases]
         races = [[trial for _, trial in own if trial] for own in planned]
         rotating = [
@@ -81,7 +88,11 @@ class Bench(RunOptions):
             warnings += runner.warnings
         records = table.by("case", "entrant")
         cells = [
-            filled(cell, records[cell.case, cell.entrant]) if t else cell
+            filled(
+                cell, records[cell.case, cell.entrant], records.get((cell.baseline, cell.entrant))
+            )
+            if t
+            else cell
             for own in planned
             for cell, t in own
         ]
@@ -93,6 +104,7 @@ class Bench(RunOptions):
             "passed": all(cell.status in ("ok", "skipped") for cell in cells),
             "handicaps": [],
             "axis": suite.axis,
+            **suite.facts(profile),
             "cases": list(map(self._described, cases)),
             "cells": cells,
             "warnings": [*warnings, *_disturbance(cells, repeats)],
@@ -103,11 +115,11 @@ class Bench(RunOptions):
             "seconds": perf_counter() - started,
             **self._closing([suite.name]),
         }
+        summary["environment"] = summary["environment"] | gpu_behind(table)
         return run.publish("suite", summary, table)
 
-    def _expected(self, suite: Suite) -> Iterator[Trial]:
+    def _expected(self, suite: Suite, profile: Profile) -> Iterator[Trial]:
         """Case by case, so that each table is let go before the next is made."""
-        profile = PROFILES[self.profile]
         for case in suite.cases(profile):
             race = [trial for _, trial in self._planned(case) if trial]
             for trial in _in_turn([race], self.repeats or profile.repeats):
@@ -133,13 +145,14 @@ class Bench(RunOptions):
                 library=library,
                 release=release,
                 x=case.x,
+                series=case.series,
                 baseline=case.baseline,
                 figure=case.figure,
             )
             entrant = Entrant(cell.entrant, library)
             if release and release != library_version(library):
                 entrant = released(cell.entrant, library, release)
-            reason = entrant.failure
+            reason = case.skip or entrant.failure
             if (
                 library in SLOW_LIBRARIES
                 and work > limit
@@ -169,16 +182,23 @@ class Bench(RunOptions):
             "columns": len(dataset.columns),
             "spec": case.spec and asdict(case.spec),
             "figure": case.figure,
+            "is_coded": case.trial.get("encoding") == "codes",
             "rotates": case.rotates,
             "threads": case.trial.get("threads", self.n_threads),
         }
 
     def _closing(self, suites: Sequence[str]) -> dict[str, Any]:
         words = ["--suite", ",".join(suites)] if suites else []
-        for name in ("profile", "libraries", "repeats", "device", "threads", "seed"):
+        for name in ("profile", "libraries", "repeats", "device", "threads", "seed", "scheduler"):
             if (value := getattr(self, name)) != getattr(Bench, name):
                 words += [f"--{name}", str(value)]
         return self.closing(shlex.join(["boostbench", "bench", *words]))
+
+
+def _workers(scheduler: str) -> list[dict[str, Any]]:
+    if not (workers := describe_workers(scheduler)):
+        raise InputError("the scheduler has no worker; start some with `dask worker ADDRESS`")
+    return workers
 
 
 def choose_suites(names: Sequence[str]) -> list[Suite]:
@@ -199,8 +219,8 @@ def interleaved(
 ) -> ResultTable:
     """Every trial once, then every trial again, so that a busy spell slows all rivals alike.
 
-    Within a race, each repeat starts from another rival. The first repeat also reads memory. A
-    rotating trial holds out another fold each time.
+    Within a race, each repeat starts from another rival. The first repeat also reads memory, and
+    alone keeps predictions. A rotating trial holds out another fold each time.
     """
     return runner.run(_in_turn(races, repeats, metered=metered, rotating=rotating))
 
@@ -225,6 +245,7 @@ def _in_turn(
             timed=True,
             metered=metered and not repeat,
             repeat=repeat,
+            collect=tuple(each for each in trial.collect if each != "predictions" or not repeat),
         )
         for trial, repeat in order
     ]

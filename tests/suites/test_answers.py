@@ -113,7 +113,10 @@ def test_a_lead_in_memory_needs_a_margin(mib, words):
     assert f"{words} took least memory" in answers.leaders(cells)["sentence"]
 
 
-@pytest.mark.parametrize("name", [n for n in SUITES if SUITES[n].analysis != answers.effects])
+RACES = [n for n, suite in SUITES.items() if suite.is_race and suite.analysis != answers.effects]
+
+
+@pytest.mark.parametrize("name", RACES)
 def test_no_headline_names_a_library_for_its_speed_from_disturbed_fits(name):
     def sentence(disturbed):
         shared = {"latency": {"median_microseconds": 9, "batch_rows": 9}, "disturbed": disturbed}

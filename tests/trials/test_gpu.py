@@ -16,16 +16,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import boostbench
-from boostbench.data import generate, holdout, load_dataset
+from boostbench.data import generate, holdout
 from boostbench.errors import InputError
 from boostbench.libraries import Spec, choose_entrants, get_adapter, gpu
 from boostbench.libraries.estimator import FittedEstimator
 from boostbench.libraries.importing.translation import ON_GPU
 from boostbench.libraries.lightgbm import adapter as lightgbm_adapter
+from boostbench.suites import PROFILES, tables
 from boostbench.trials import Trial, executors
 from boostbench.trials.checking import AUDIT
 from boostbench.trials.executors import record_of
 from boostbench.trials.serve import execute
+from boostbench.workflows.bench import Bench
 
 DATASET = generate(700, 4)
 ON_CPU = Trial(DATASET, holdout(DATASET, 600), "xgboost", Spec(n_estimators=5, max_depth=3))
@@ -170,9 +172,7 @@ def test_a_skip_gives_its_remedy(mock, monkeypatch):
 
 def test_lightgbm_is_not_given_a_column_that_crashes_it(mock, monkeypatch):
     monkeypatch.setattr(lightgbm_adapter, "_has_cuda", lambda: True)
-    flights = load_dataset("flights")
-    assert max(len(column.levels or ()) for column in flights.columns) > 256
-    record = run(Trial(flights, holdout(flights, flights.n_rows - 9), "lightgbm", device="cuda"))
+    record = run(Trial(*tables.with_levels(2000, 300)(), "lightgbm", device="cuda"))
     assert "over 256 levels" in record.reason
 
 
@@ -232,6 +232,20 @@ def test_check_holds_gpu_memory_to_its_limit(cupy):
     assert (memory.base, memory.head, memory.status) == (3, 9, "regressed")
     assert found.devices == {"base": "cuda", "head": "cuda"}
     assert found.environment["gpu"] == "Mock 100, driver 1.0"
+
+
+def test_the_device_suite_sets_each_library_against_itself(cupy, monkeypatch, tmp_path):
+    small = replace(PROFILES["quick"], row_axis=(3000,), trees=3, repeats=2)
+    monkeypatch.setitem(PROFILES, "quick", small)
+    (suite,) = Bench(out=tmp_path, libraries="xgboost", threads=1).run(["device"])["suites"]
+    assert [cell["device"] for cell in suite["cells"]] == ["cpu", "cuda"] * 2
+    assert [(row["x"], row["fit_gpu_memory_mib"]) for row in suite["gains"]] == [
+        (1000, 3),
+        (3000, 3),
+    ]
+    assert all(0 < row["distance"]["mean"] < row["distance"]["largest"] for row in suite["gains"])
+    page = (tmp_path / "device" / "index.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("Mock 100, driver 1.0", "The GPU against the CPU"))
 
 
 def test_the_audit_of_a_gpu_trial_fits_there_and_does_not_fail(cupy):

@@ -3,7 +3,6 @@
 The fits are real, and on the CPU. Those "on the GPU" have fewer bins, so their models differ.
 """
 
-import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -81,7 +80,3 @@ def install(replace):
     replace(xgboost, "train", trained)
     replace(Booster, "save_config", config)
     replace(Booster, "inplace_predict", predicted)
-
-
-if os.environ.get("MOCK_GPU_IN_WORKERS"):
-    install(setattr)
