@@ -50,6 +50,7 @@ class Fetched:
     read: dict[str, Any] = field(default_factory=dict)
     drop: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
+    on_board: bool = True
 
 
 _CATALOGUE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -40,7 +40,8 @@ BUILT_IN = {name: BuiltIn(**entry) for name, entry in _CATALOGUE.items()} | {
     "digits": BuiltIn("Which digit an 8 × 8 image shows"),
     "wine": BuiltIn("Which of three cultivars a wine came from"),
 }
-BOARD = sorted([*_CATALOGUE, *FETCHED])  # the tables of the built-in board
+# The tables of the built-in board.
+BOARD = sorted([*_CATALOGUE, *(name for name, entry in FETCHED.items() if entry.on_board)])
 
 
 def load_table(source: Source, **options: Unpack[TableOptions]) -> pd.DataFrame:
