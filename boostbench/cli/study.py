@@ -14,7 +14,8 @@ def study(
         str,
         typer.Argument(
             metavar="NAME_OR_PATH",
-            help="adult, ames, boosting-basics, determinism, or a study file of your own.",
+            help="adult, ames, boosting-basics, catboost-paper, determinism, elements, or a study "
+            "file of your own.",
         ),
     ],
     quick: Annotated[

@@ -27,7 +27,14 @@ CHANGES = {
     "reload": "Save and load",
 }
 _COLOURS = {"differs": "red", "contradicted": "red", "not_run": "dim", "inconclusive": "yellow"}
-_MOST_DECIMALS = 3  # of a percentage; a fraction gets two more
+_PLUS_OR_MINUS = re.compile(r" ?\(?(?:±|\+/?-) ?")
+_EXPLAINS = {
+    "all": "explains it",
+    "most": "explains most of it",
+    "part": "explains part of it",
+    "little": "does not explain it",
+}
+_MOST_DECIMALS = 4  # of a percentage; a fraction gets two more
 _FEW_DIGITS = 100  # in units of the last printed one
 _LEAST_IN_FULL, _MOST_IN_FULL = 1e-6, 1e6
 
@@ -135,17 +142,24 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
         return MISSING
     if not (printed := row["claim"]["published"]):
         return _as_known(value, *(row["interval"] or (value, value)))
+    unit, printed = "%" * ("%" in printed), _PLUS_OR_MINUS.split(printed)[0]
     if "e" in printed.lower():
         if 1 < abs(row["published"]) < _MOST_IN_FULL:
             return figure(value, digits=4)
         return f"{value:.3e}".replace("e+0", "e").replace("-", "−")
     decimals = len(re.sub(r"\D", "", printed.partition(".")[2]))
-    unit = "%" * printed.endswith("%")
     value *= 100 if unit else 1
     if decimals and abs(value) * 10**decimals < _FEW_DIGITS:
         decimals += more_digits
     decimals = min(decimals, _MOST_DECIMALS + 2 * (not unit))
-    return f"{value:z,.{decimals}f}{unit}".replace("-", "−")
+    sign = "+" if printed[0] in "+-−" and not more_digits else ""
+    return f"{value:{sign}z,.{decimals}f}{unit}".replace("-", "−")
+
+
+def published(row: Mapping[str, Any]) -> str:
+    """The row's figure, with its ± as printed."""
+    _, *error = _PLUS_OR_MINUS.split((row["claim"]["published"] or "").rstrip(")"))
+    return " ± ".join([as_printed(row["published"], row), *error])
 
 
 def _as_known(value: float, low: float, high: float) -> str:
@@ -162,9 +176,13 @@ def page_variables(summary: Summary) -> dict[str, Any]:
     for row in summary["claims"]:
         section = sections.setdefault((row["claim"]["section"], row["kind"]), {})
         section.setdefault(row["claim"]["name"], []).append(row)
+    tables = summary.get("tables", {}).values()
     charts = {"lesson": panels_chart, "curves": panels_chart, "spread": spread_chart}
     return {
         "sections": sections,
+        "table_of": {cell: t for t in tables for cells in t["rows"].values() for cell in cells},
+        "unexplained": unexplained(summary),
+        "published": published,
         "gap_chart": gap_chart(summary["claims"]),
         "charts": [
             charts[each["kind"]](each) if each["kind"] in charts and each["items"] else None
@@ -173,6 +191,17 @@ def page_variables(summary: Summary) -> dict[str, Any]:
         "as_printed": as_printed,
         "CHANGES": CHANGES,
     }
+
+
+def unexplained(summary: Summary) -> list[str]:
+    """The claims that differ or fail on their author's library, and whose cause no test found."""
+    firsts = {row["id"]: row for row in reversed(summary["claims"]) if row["measured"] is not None}
+    return [
+        name
+        for name, row in reversed(firsts.items())
+        if row["verdict"] in ("differs", "contradicted") and row["kind"] != "repeatability"
+        if not row["cause"] or row["cause"]["explains"] == "little"
+    ]
 
 
 def show_study(console: Console, summary: Summary) -> None:
@@ -184,15 +213,21 @@ def show_study(console: Console, summary: Summary) -> None:
         table.add_column(heading, justify="right" if is_figure else "left", overflow="fold")
     for row in summary["claims"]:
         verdict = row["notes"].get("state", row["verdict"]).replace("_", " ")
-        figures = (as_printed(row[name], row) for name in ("published", "measured"))
         table.add_row(
             printable(row["id"]),
             row["library"],
-            *figures,
+            published(row),
+            as_printed(row["measured"], row),
             verdict,
             style=_COLOURS.get(row["verdict"]),
         )
     console.print(table)
+    for row in summary["claims"]:
+        if cause := row["cause"]:
+            tried = f"{as_printed(cause['measured'], row)}, which {_EXPLAINS[cause['explains']]}"
+            console.print(printable(f"{row['id']}: {cause['text']} Undone, it gives {tried}."))
+    if names := unexplained(summary):
+        console.print(printable(f"No cause was found for {', '.join(names)}."))
     reasons = {row["reason"]: row["failed"] for row in summary["claims"] if row["reason"]}
     for reason, failed in reasons.items():
         console.print(printable(f"Not run: {reason}"), style="red" if failed else "dim")

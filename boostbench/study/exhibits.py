@@ -14,6 +14,12 @@ from boostbench.tasks import METRICS
 from boostbench.trials import Trial
 
 _MOST_FEATURES = 11
+_OTHER_DRAWS = {
+    "seed": "Other seeds",
+    "folds": "Other folds",
+    "data": "Other rows",
+    "shuffle": "Other shuffles",
+}
 Shown = dict[str, Any]
 
 
@@ -21,9 +27,9 @@ def exhibit_of(exhibit: Exhibit, runs: Runs) -> Shown:
     """A model that did not run is left out; its claims give the reason."""
     shown: Shown = {"title": exhibit.title, "caption": exhibit.caption, "kind": exhibit.kind}
     if exhibit.kind == "lesson":
-        table, options = runs.tables[exhibit.data or ""], {"lesson": exhibit.lesson}
-        trial = Trial(*table, REFERENCE, threads=runs.threads, kind=LESSON, options=options)
         try:
+            table, options = runs.table(exhibit.data or ""), {"lesson": exhibit.lesson}
+            trial = Trial(*table, REFERENCE, threads=runs.threads, kind=LESSON, options=options)
             return shown | {"items": runs.record(trial).details["panels"]}
         except NotRunError as error:
             return shown | {"items": [], "reason": str(error), "failed": error.is_failure}
@@ -48,8 +54,8 @@ def _importances(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
     model = runs.study.models[name]
     shares = runs.details(model, model.library)["importances"]
     rows: list[Shown] = [
-        {"column": column.name} | {kind: each[at] for kind, each in shares.items()}
-        for at, column in enumerate(runs.tables[model.data][0].columns)
+        {"column": column} | {kind: each[at] for kind, each in shares.items()}
+        for at, column in enumerate(runs.features(model))
     ]
     rows.sort(key=lambda row: -row["gain"])
     return [{"model": name, "library": model.library, "rows": rows[:_MOST_FEATURES]}]
@@ -71,7 +77,7 @@ def _spread(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
         return [{"row": "Other settings", "value": value_of(runs, model, library, measure)}]
     items = [
         {
-            "row": f"Other {model.unknown.rstrip('s')}s",
+            "row": _OTHER_DRAWS[model.unknown],
             "value": value_of(runs, model, library, measure, at),
         }
         for at in range(model.draws)

@@ -81,7 +81,7 @@ def folds_of(
 ) -> list[tuple[Split, int]]:
     """Folds of the training rows, each with the seed of its fit."""
     rows, seeds, session = split.train, [seed] * plan.count, RSession(fold_seed, sampler)
-    if plan.scheme in ("shuffled", "h2o") or dataset.roles.keys() & {"time", "group"}:
+    if plan.scheme in ("shuffled", "h2o") or dataset.roles.keys() & {"time", "group", "query"}:
         # As `compare` draws them: forward in time, or with each group in one fold. Only H2O
         # itself has H2O's folds, so these also stand in for them.
         by_row = {name: getattr(dataset, name) for name in ("X", "y", "groups", "times")}

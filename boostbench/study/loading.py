@@ -8,9 +8,10 @@ that make it write files.
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from importlib.resources import files
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +21,26 @@ from boostbench.data.options import TableOptions
 from boostbench.errors import InputError, listed, unknown
 from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter
 from boostbench.libraries.adapter import check_names
-from boostbench.study.definition import FORMAT_VERSION, Claim, Model, PeriodFigures, Study
+from boostbench.study.definition import (
+    FORMAT_VERSION,
+    Cause,
+    Claim,
+    Data,
+    Model,
+    PeriodFigures,
+    Quantity,
+    Study,
+    Table,
+)
 from boostbench.study.lessons import LESSONS
-from boostbench.study.measures import MEASURES, is_measure
+from boostbench.study.measures import DEVIATION, MEASURES, is_measure, is_metric
 from boostbench.tasks import METRICS
 from boostbench.tuning.plan import Genetics
 
 _PATH = re.compile(r"\\|(?<!\d)/|/(?!\d)")  # a slash between digits is a fraction: Prior=1/2
 
 FILE_NAME = "study.toml"
-_SINGULAR = {"claims": "claim", "models": "model", "exhibits": "exhibit"}
+_SINGULAR = {"claims": "claim", "models": "model", "tables": "table", "exhibits": "exhibit"}
 _MOST_DEPTH = 20
 _TOO_DEEP = f"its tables or lists are nested more than {_MOST_DEPTH} deep"
 # tomllib's time and memory grow with the square of a dotted key's parts, so it never sees many.
@@ -42,7 +53,11 @@ Fault = tuple[tuple[Any, ...], str]  # where, and what
 
 def parameter_faults(model: Model) -> Iterator[tuple[str, str]]:
     """Each key of the model that sets what a study may not, and why."""
-    for key, library, params in _settings(model):
+    return _refused(_settings(model))
+
+
+def _refused(settings: Iterable[tuple[str, str, Mapping[str, Any]]]) -> Iterator[tuple[str, str]]:
+    for key, library, params in settings:
         for name, value in params.items():
             try:
                 _check_name(library, name, value)
@@ -58,8 +73,6 @@ def _settings(model: Model) -> Iterator[tuple[str, str, Mapping[str, Any]]]:
         yield "quick", model.library, model.quick
     if isinstance(model.reference, dict):
         yield "reference", REFERENCE, model.reference
-    if model.cause:
-        yield "cause.params", model.library, model.cause.params
     for name, values in model.search.vary.items() if model.search else ():
         for value in values:
             yield "search.vary", model.library, {name: value}
@@ -127,12 +140,12 @@ def load_study(path: Path) -> Study:
         )
     faults = list(_inherit(content.get("models")))
     try:
-        study = Study.model_validate(content)
-        faults += _faults_of(study)
+        study, places = _with_cells(Study.model_validate(content), faults)
+        faults += _faults_of(study, places)
     except ValidationError as error:
         # An unknown key comes first, since a missing one is often that key misspelt.
         errors = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        faults += [(each["loc"], _in_words(each)) for each in errors]
+        faults += [_in_words(each) for each in errors]
     for place, message in faults[:1]:
         raise study_error(path, place, message)
     return study
@@ -174,11 +187,19 @@ def _parsed(text: str) -> dict[str, Any]:
     return content
 
 
-def _in_words(error: Any) -> str:
-    if error["loc"][-1] == "published" and error["type"] == "string_type":
-        return 'put it in quotes, as it was printed: "0.90" claims more digits than "0.9"'
+def _in_words(error: Any) -> Fault:
+    place = error["loc"]
+    is_figure = place[-1] == "published" or (place[:1] + place[2:3] == ("tables", "rows"))
+    if is_figure and error["type"] == "string_type":
+        return place, 'put it in quotes, as it was printed: "0.90" claims more digits than "0.9"'
+    # pydantic would name only the first of the types that these keys take.
+    if place[0] == "data" and place[2:3] in (("train_rows",), ("test_rows",)):
+        count = "a count above 0, " * (place[2] == "train_rows")
+        return place[:3], f"give {count}a list of row numbers or the name of a file of them"
+    if place[0] == "data" and place[2:3] == ("params",) and len(place) > 4:
+        return place[:4], "a generator takes only numbers"
     plain = {"extra_forbidden": "there is no such key", "missing": "it is missing"}
-    return plain.get(error["type"], error["msg"].removeprefix("Value error, "))
+    return place, plain.get(error["type"], error["msg"].removeprefix("Value error, "))
 
 
 def _inherit(models: Any) -> Iterator[Fault]:
@@ -198,40 +219,67 @@ def _inherit(models: Any) -> Iterator[Fault]:
         done[name] = own
 
 
-# A study's models name their own losses, and its claims their own metrics.
-_OPTIONS = [
-    each for each in TableOptions.__annotations__ if each not in ("loss", "exposure", "query")
-]
+def cell_name(table: str, row: str, column: str) -> str:
+    return f"{table}/{row}/{column}"
 
 
-def _faults_of(study: Study) -> Iterator[Fault]:
+def _with_cells(study: Study, faults: list[Fault]) -> tuple[Study, dict[str, tuple[str, str]]]:
+    """Each cell of a table becomes a claim. Also the table in which each of those stands."""
+    cells: dict[str, Claim] = {}
+    places = {}
+    for name, table in study.tables.items():
+        for row, figures in table.rows.items():
+            place = ("tables", name, "rows", row)
+            if len(figures) != len(table.columns):
+                faults.append((place, f'give {len(table.columns)} figures, or "" for none'))
+            for column, printed in filter(itemgetter(1), zip(table.columns, figures, strict=False)):
+                if (cell := cell_name(name, row, column)) in cells.keys() | study.claims.keys():
+                    faults.append((place, f"two claims are named {cell!r}"))
+                try:
+                    cells[cell], places[cell] = _cell(table, row, column, printed), ("tables", name)
+                except ValidationError as error:
+                    faults.append((place, f"{printed!r} {_in_words(error.errors()[0])[1]}"))
+    return study.model_copy(update={"claims": cells | study.claims}), places
+
+
+def _cell(table: Table, row: str, column: str, printed: str) -> Claim:
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items()}
+        if not isinstance(value, str):
+            return value
+        return re.sub("{row}|{column}", lambda at: row if at[0] == "{row}" else column, value)
+
+    keys = filled(table.model_dump(include=set(Quantity.model_fields)))
+    return Claim(**keys | {"text": f"{table.text}: {row}, {column}", "published": printed})
+
+
+def _faults_of(study: Study, places: Mapping[str, tuple[str, str]]) -> Iterator[Fault]:
     def named(place: tuple[Any, ...], what: str, name: str | None, among: Any) -> Iterator[Fault]:
         if name is not None and name not in among:
             yield place, str(unknown(what, name, among))
 
     for name, data in study.data.items():
         for key in data.options:
-            yield from named(("data", name, "options"), "option", key, _OPTIONS)
-        if data.rsample and (role := data.role):
-            yield ("data", name, "rsample"), f"it ignores the {role} column; give train_rows"
+            yield from named(("data", name, "options"), "option", key, TableOptions.__annotations__)
+        yield from ((("data", name, key), fault) for key, fault in _data_faults(data))
     for name, model in study.models.items():
         yield from named(("models", name, "data"), "data", model.data, study.data)
         yield from named(("models", name, "library"), "library", model.library, LIBRARIES)
         yield from named(("models", name, "spread_of"), "model", model.spread_of, study.models)
         for key in ("rounds", "search"):
-            if part := getattr(model, key):
+            if (part := getattr(model, key)) and not is_metric(part.metric):
                 yield from named(("models", name, f"{key}.metric"), "metric", part.metric, METRICS)
         for key in model.search.genetics if model.search else ():
             settings = [each.name for each in fields(Genetics)]
             yield from named(("models", name, "search.genetics"), "setting", key, settings)
         yield from ((("models", name, key), fault) for key, fault in _model_faults(model, study))
     for name, claim in study.claims.items():
-        for key in ("model", "minus"):
-            yield from named(("claims", name, key), "model", getattr(claim, key), study.models)
-        if {claim.model, claim.minus or claim.model} <= study.models.keys():
-            yield from (
-                (("claims", name, key), fault) for key, fault in _claim_faults(claim, study)
-            )
+        place = places.get(name, ("claims", name))
+        for key in ("model", "minus", "relative_to"):
+            yield from named((*place, key), "model", getattr(claim, key), study.models)
+        if {claim.model, claim.other or claim.model} <= study.models.keys():
+            yield from (((*place, key), fault) for key, fault in _claim_faults(claim, study))
     for at, exhibit in enumerate(study.exhibits):
         for name in exhibit.models:
             yield from named(("exhibits", at, "models"), "model", name, study.models)
@@ -242,11 +290,36 @@ def _faults_of(study: Study) -> Iterator[Fault]:
             yield ("exhibits", at, "models"), "it is missing"
         elif exhibit.splits and _role_of(study.models.get(exhibit.models[0]), study) == "time":
             yield ("exhibits", at, "splits"), "random splits would train on the future"
-        if exhibit.kind == "spread" and not is_measure(exhibit.measure or ""):
-            yield (
-                ("exhibits", at, "measure"),
-                str(unknown("measure", exhibit.measure or "", MEASURES)),
-            )
+        measure = exhibit.measure or ""
+        if exhibit.kind == "spread" and (measure.startswith(DEVIATION) or not is_measure(measure)):
+            yield ("exhibits", at, "measure"), str(unknown("measure", measure, MEASURES))
+
+
+def _data_faults(data: Data) -> Iterator[tuple[str, str]]:
+    if (data.source is None) == (data.generator is None):
+        yield "source", "give exactly one of source and generator"
+    if data.params and not data.generator:
+        yield "params", "they are a generator's, and there is none"
+    if data.generator and data.test:
+        yield "test", "a generator makes all the rows; give train_rows"
+    is_listed = set(data.split_keys) == {"train_rows", "test_rows"}
+    if len(data.split_keys) > 1 and (not is_listed or isinstance(data.train_rows, int)):
+        yield data.split_keys[1], f"the split is already given by {data.split_keys[0]}"
+    if data.rsample and (role := data.role):
+        yield "rsample", f"it ignores the {role} column; give train_rows"
+    if data.log_target and (keys := data.options.keys() & {"loss", "exposure", "query"}):
+        yield "log_target", f"it cannot go with the option {min(keys)}; name a loss in `params`"
+
+
+def _cause_faults(cause: Cause | None, model: Model, study: Study) -> Iterator[tuple[str, str]]:
+    if not cause:
+        return
+    for key, name in ("model", cause.model), ("against", cause.against):
+        if name is not None and name not in study.models:
+            yield f"cause.{key}", str(unknown("model", name, study.models))
+    tried = model if cause.model is None else study.models.get(cause.model, model)
+    if tried.library in LIBRARIES and not tried.skip:
+        yield from _refused([("cause.params", tried.library, cause.params)])
 
 
 def _model_faults(model: Model, study: Study) -> Iterator[tuple[str, str]]:
@@ -255,6 +328,18 @@ def _model_faults(model: Model, study: Study) -> Iterator[tuple[str, str]]:
             yield key, "it needs `folds`"
         if model.unknown == "folds":
             yield "unknown", "the model has no `folds`"
+    if model.refit and not (model.rounds or model.search):
+        yield "refit", "it needs `rounds` or a `search`, whose choice it fits"
+    if model.unknown == "shuffle" and not model.encode:
+        yield "unknown", "the model has no `encode`"
+    if model.encode and model.folds and model.folds.scheme in ("gbm", "h2o"):
+        yield "encode", f"{model.folds.scheme} draws its folds unseen, so the targets would leak"
+    if (data := study.data.get(model.data)) and model.unknown == "data" and not data.generator:
+        if data.role == "time":
+            yield "unknown", "random splits would train on the future"
+        elif not data.split_keys:
+            yield "unknown", "its data has no generator and no split to draw again"
+    yield from _cause_faults(model.cause, model, study)
     if model.search and not model.spread_of:
         yield "spread_of", "a search runs once, so it needs a model whose spread it borrows"
     if model.period and not study.period:
@@ -271,20 +356,29 @@ def _role_of(model: Model | None, study: Study) -> str | None:
 
 
 def _claim_faults(claim: Claim, study: Study) -> Iterator[tuple[str, str]]:
-    kinds = (claim.published, claim.above, claim.below, claim.same_after or None)
-    if sum(each is not None for each in kinds) != 1:
-        yield "published", "give exactly one of published, above, below and same_after"
+    is_statement = claim.above is not None or claim.below is not None
+    if is_statement + bool(claim.published) + bool(claim.same_after) != 1:
+        yield "published", "give exactly one of published, a bound (above, below) and same_after"
+    if claim.above is not None and claim.below is not None and claim.above >= claim.below:
+        yield "below", "it must be more than `above`"
     if claim.same_after:
         return
     for key, measure in ("measure", claim.measure or ""), ("minus_measure", claim.minus_measure):
         if measure is not None and not is_measure(measure):
             yield key, str(unknown("measure", measure, MEASURES))
-    if claim.minus and claim.published:
-        yield "minus", "it goes with above or below, not with published"
-    if claim.minus and not claim.minus_measure:
-        one, other = study.models[claim.model], study.models[claim.minus]
-        if (one.folds, one.seed if one.folds else 0) != (
-            other.folds,
-            other.seed if one.folds else 0,
-        ):
-            yield "minus", "a paired test needs both models to have the same folds and seed"
+        elif measure and measure.startswith(DEVIATION) and (claim.published or claim.other):
+            yield key, f"{DEVIATION} is for a statement about one model"
+    if claim.minus and claim.relative_to:
+        yield "relative_to", "give only one of minus and relative_to"
+    one = study.models[claim.model]
+    yield from _cause_faults(claim.cause, one, study)
+    if not (claim.other and is_statement) or claim.minus_measure:
+        return
+    pairs = [(one, study.models[claim.other])]
+    if cause := claim.cause or one.cause:
+        tried = study.models.get(cause.model or "", one)
+        pairs.append((tried, study.models.get(cause.against or "", pairs[0][1])))
+    for pair in pairs:
+        if len({(each.scoring_folds, each.scoring_folds and each.seed) for each in pair}) > 1:
+            key = "minus" if claim.minus else "relative_to"
+            yield key, "a paired test needs both models to have the same folds and seed"

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -20,9 +20,10 @@ from boostbench.analysis.intervals import pseudo_values
 from boostbench.data import Matrix, Split, scoring_blocks
 from boostbench.errors import InputError
 from boostbench.libraries import UnsupportedError, get_adapter
-from boostbench.study.definition import Folds, Rounds
+from boostbench.study.definition import Encode, Folds, Rounds
+from boostbench.study.encoding import encoded
 from boostbench.study.folds import folds_of, held_out_ratio
-from boostbench.study.measures import scores_of
+from boostbench.study.measures import ON_TRAINING_ROWS, scores_of
 from boostbench.tasks import METRICS
 from boostbench.trials import Kind, Outcome, Trial
 from boostbench.trials.checking import fit_for_audit
@@ -33,10 +34,12 @@ from boostbench.trials.rounds import best_round, thinned_rounds
 COMMAND_VARIABLE = "BOOSTBENCH_PERIOD_COMMAND"
 
 
-# Options: `folds`, `fold_seed`, `sampler` and `rounds` as in the study file; `like`, the library
-# whose parameters the reference is to follow; and `period`, the old libraries' script and versions.
+# Options: `folds`, `fold_seed`, `sampler`, `rounds` and `encode` as in the study file; `like`, the
+# library whose parameters the reference is to follow; `period`, the old libraries' script and
+# versions; and `only`, for a draw: which of `importances` and `train` it needs beside its scores.
 MEASURE = Kind("study", f"{__name__}:measure")
 
+_IMPORTANCES: tuple[Literal["gain", "cover", "frequency"], ...] = ("gain", "cover", "frequency")
 _FIRST_TRY, _GROWTH = 8, 4  # rounds, in patiences; and their factor while the best is not yet past
 
 
@@ -122,8 +125,16 @@ def measure(trial: Trial) -> Outcome:
     return Outcome(details=_cross_validated(trial, plan))
 
 
+def with_encoding(trial: Trial, splits: Sequence[Split]) -> tuple[Trial, Sequence[Split]]:
+    """The trial on the table that its library gets, and these splits of that table."""
+    if "encode" not in trial.options:
+        return trial, splits
+    dataset, splits = encoded(trial.dataset, splits, Encode(**trial.options["encode"]))
+    return replace(trial, dataset=dataset, split=splits[0]), splits
+
+
 def _fit_of(trial: Trial, split: Split, seed: int) -> Fit:
-    trial = replace(trial, seed=seed)
+    trial, (split,) = with_encoding(replace(trial, seed=seed), [split])
     if "period" in trial.options:
         return PeriodFit(trial, split)
     if "like" in trial.options:
@@ -136,29 +147,44 @@ def _on_test_rows(trial: Trial) -> dict[str, Any]:
         raise InputError("the model has no folds, and its data no test rows")
     dataset, fit = trial.dataset, _fit_of(trial, trial.split, trial.seed)
     fit.run()
-    values, blocks = (
-        scores_of(dataset, fit.test, fit.predictions),
-        scoring_blocks(dataset, fit.split),
-    )
-    kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
-    without = [scores_of(dataset, fit.test.take(rows), fit.predictions[rows]) for rows in kept]
-    samples = {
-        name: pseudo_values(value, [each.get(name, np.nan) for each in without])
-        for name, value in values.items()
-    }
-    details: dict[str, Any] = {"values": values, "samples": samples, "test_to_train": 0}
-    if dataset.classes:
-        details["confusion"] = np.zeros((len(dataset.classes),) * 2, np.int64)
-        predicted = np.unique(dataset.y[fit.split.train])[fit.predictions.argmax(axis=1)]
-        np.add.at(details["confusion"], (dataset.y[fit.split.test], predicted), 1)
+    values = scores_of(dataset, fit.test, fit.predictions)
+    details: dict[str, Any] = {"values": values, "test_to_train": 0}
+    wanted = trial.options.get("only", ("importances", "train", "by_test_row"))
+    if "by_test_row" in wanted:
+        details |= _by_test_row(trial, fit)
     if len(gains := getattr(fit.model, "oob_improvement_", ())):
         values["oob_rounds"] = int(np.cumsum(gains).argmax()) + 1
-    with suppress(UnsupportedError):
-        totals = {kind: fit.ensemble.importances(kind) for kind in ("gain", "cover", "frequency")}
-        details["importances"] = {kind: each / (each.sum() or 1) for kind, each in totals.items()}
-        for rank, at in enumerate(np.argsort(-totals["gain"], kind="stable"), start=1):
-            values[f"rank:{dataset.columns[at].name}"] = rank
-        values["rounds"] = fit.n_rounds
+    if fit.model is None:  # it stays with the old libraries
+        return details
+    values["rounds"] = fit.n_rounds
+    if "train" in wanted:
+        trained = fit.in_table_units(fit.train, fit.scale.undo(fit.train.y))
+        predictions = fit.adapter.predict(fit.model, fit.adapter.prepare(fit.train, training=False))
+        scores = scores_of(dataset, trained, fit.in_users_units(predictions))
+        values |= {ON_TRAINING_ROWS + name: score for name, score in scores.items()}
+    if "importances" in wanted:
+        with suppress(UnsupportedError):
+            totals = {kind: fit.ensemble.importances(kind) for kind in _IMPORTANCES}
+            details["importances"] = {k: each / (each.sum() or 1) for k, each in totals.items()}
+    return details
+
+
+def _by_test_row(trial: Trial, fit: Fit) -> dict[str, Any]:
+    """Each score over blocks of the test rows, and the confusion matrix."""
+    dataset, blocks = trial.dataset, scoring_blocks(trial.dataset, trial.split)
+    kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
+    without = [scores_of(dataset, fit.test.take(rows), fit.predictions[rows]) for rows in kept]
+    details: dict[str, Any] = {
+        "samples": {
+            name: pseudo_values(value, [each.get(name, np.nan) for each in without])
+            for name, value in scores_of(dataset, fit.test, fit.predictions).items()
+        }
+    }
+    if dataset.classes:
+        details["confusion"] = np.zeros((len(dataset.classes),) * 2, np.int64)
+        classes = np.unique(fit.trial.dataset.y[fit.split.train])
+        predicted = classes[fit.predictions.argmax(axis=1)]
+        np.add.at(details["confusion"], (dataset.y[trial.split.test], predicted), 1)
     return details
 
 
@@ -188,9 +214,9 @@ def _cross_validated(trial: Trial, plan: Folds) -> dict[str, Any]:
         y = np.concatenate([each.y for each in tests])
         rows = np.concatenate([split.test for split, _ in parts])
         weights = None if dataset.weights is None else dataset.weights[rows]
-        values = scores_of(
-            dataset, replace(tests[0], y=y, weights=weights), np.concatenate(predictions)
-        )
+        queries = None if dataset.queries is None else dataset.queries[rows]
+        pooled = replace(tests[0], y=y, weights=weights, queries=queries)
+        values = scores_of(dataset, pooled, np.concatenate(predictions))
     return details | {"values": details["values"] | values, "samples": samples}
 
 
@@ -223,8 +249,8 @@ def _with_best_round(
 
 def _by_the_library(trial: Trial, plan: Folds) -> dict[str, Any]:
     """gbm and H2O draw their folds themselves, and report only the pooled result."""
-    if trial.dataset.classes:
-        raise UnsupportedError(f"the {plan.scheme} scheme is for a numeric target")
+    if trial.dataset.classes or trial.dataset.task.objective:
+        raise UnsupportedError(f"the {plan.scheme} scheme is for the squared error")
     own = get_adapter(trial.library).fold_params(plan.count, trial.options["sampler"])
     (fit := Fit(replace(trial, native={**trial.native, **own}), trial.split)).run()
     reported = fit.adapter.fold_scores(fit.model)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from boostbench.analysis.intervals import CONFIDENCE, Estimate, Range
+from boostbench.study.definition import PRINTED
 
 # Predictions this close, as a share of their standard deviation, differ by rounding alone.
 CLOSE = 1e-5
@@ -20,11 +21,20 @@ class Printed:
 
     value: float
     rounding: float
+    error: float | None = None  # what follows its ±
 
     @classmethod
     def of(cls, text: str) -> Self:
-        number = Decimal(text.replace(",", "").rstrip(" %")).scaleb(-2 * text.endswith("%"))
-        return cls(float(number), 10.0 ** int(number.as_tuple().exponent) / 2)
+        parts = PRINTED.fullmatch(text)
+        assert parts
+
+        def read(digits: str) -> Decimal:
+            plain = digits.replace(",", "").replace("−", "-").rstrip(" %")
+            return Decimal(plain).scaleb(-2 * ("%" in text))  # "3.4 ± 0.1%" has one unit
+
+        number, error = read(parts["number"]), parts["error"]
+        rounding = Decimal("0.5").scaleb(int(number.as_tuple().exponent))
+        return cls(float(number), float(rounding), float(read(error)) if error else None)
 
     def is_met_by(self, value: float) -> bool:
         # No sum of floats is good to more than twelve digits, whatever was printed.
@@ -40,7 +50,23 @@ def prediction_interval(draws: Sequence[float], single_run: float | None = None)
 
 
 def widened(interval: Range, printed: Printed) -> Range:
-    return interval[0] - printed.rounding, interval[1] + printed.rounding
+    """By the figure's rounding, and by its ±, which adds in squares as independent noise does."""
+    margin = (interval[1] - interval[0]) / 2
+    more = float(np.hypot(margin, printed.error or 0)) - margin + printed.rounding
+    return interval[0] - more, interval[1] + more
+
+
+def deviation_estimate(draws: Sequence[float]) -> Estimate:
+    """The draws' standard deviation, with the chi-squared interval."""
+    deviation, freedom = float(np.std(draws, ddof=1)), len(draws) - 1
+    quantiles = stats.chi2.ppf([(1 + CONFIDENCE) / 2, (1 - CONFIDENCE) / 2], freedom)
+    return Estimate(deviation, *(deviation * np.sqrt(freedom / quantiles)).tolist())
+
+
+def relative_differences(one: Sequence[float], other: Sequence[float]) -> list[float]:
+    """Paired values with the mean and, by the delta method, the noise of (one − other) / other."""
+    mean, base = np.mean(one), np.mean(other)
+    return ((mean - base + np.subtract(one, np.multiply(other, mean / base))) / abs(base)).tolist()
 
 
 def clipped(interval: Range, possible: Range) -> Range:
@@ -56,10 +82,8 @@ def of_figure(printed: Printed, measured: float, interval: Range | None) -> str:
 
 
 def of_statement(estimate: Estimate, above: float | None, below: float | None) -> str:
-    """Supported if the whole interval lies beyond the bound, contradicted if none of it does."""
-    if above is not None:
-        holds, fails = estimate.low > above, estimate.high <= above
-    else:
-        assert below is not None
-        holds, fails = estimate.high < below, estimate.low >= below
-    return "supported" if holds else "contradicted" if fails else "inconclusive"
+    """Supported if the whole interval lies within the bounds, contradicted if none of it does."""
+    least, most = -np.inf if above is None else above, np.inf if below is None else below
+    if least < estimate.low and estimate.high < most:
+        return "supported"
+    return "contradicted" if estimate.high <= least or estimate.low >= most else "inconclusive"

@@ -7,15 +7,19 @@ run as one batch, side by side, and they try again.
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from boostbench.data import Dataset, Split
 from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter, library_version
 from boostbench.study.definition import Model, Study
+from boostbench.study.encoding import feature_names
 from boostbench.study.folds import folds_of, held_out_ratio
-from boostbench.study.measuring import MEASURE
+from boostbench.study.measuring import MEASURE, with_encoding
+from boostbench.study.tables import redrawn
 from boostbench.trials import Record, Runner, Trial
+from boostbench.trials.trial import FIT
 from boostbench.tuning.plan import Genetics, Plan
 from boostbench.tuning.search import run_search
 from boostbench.tuning.space import space_for
@@ -23,6 +27,8 @@ from boostbench.tuning.space import space_for
 Result = TypeVar("Result")
 
 PERIOD = "period"
+_MOST_DRAWS = 10
+_OF_FOLDS = ("folds", "fold_seed", "sampler", "rounds")  # among the options of a trial
 Details = Mapping[str, Any]
 
 
@@ -58,7 +64,9 @@ class NotRunError(Exception):
 @dataclass(kw_only=True)
 class Runs:
     study: Study
+    folder: Path  # the study's
     tables: Mapping[str, tuple[Dataset, Split]]
+    unavailable: Mapping[str, str] = field(default_factory=dict)  # why a table is not among those
     runner: Runner
     quick: bool = False
     threads: int = 1
@@ -66,6 +74,7 @@ class Runs:
     period: Mapping[str, str] | None = None  # the old libraries' versions, if they can run
     _records: dict[str, Record] = field(default_factory=dict)
     _searches: dict[str, Details] = field(default_factory=dict)
+    _redrawn: dict[tuple[str, int], tuple[Dataset, Split]] = field(default_factory=dict)
 
     def settle(self, steps: Iterable[Callable[[], Result]]) -> list[Result]:
         """Each step's result, once the trials that it waits for have been run."""
@@ -83,11 +92,26 @@ class Runs:
         is_booster = LIBRARIES[model.library].role == "contender" and not model.search
         return [model.library, *[REFERENCE] * bool(is_booster and model.reference)]
 
+    def table(self, name: str, offset: int = 0) -> tuple[Dataset, Split]:
+        """As it is declared or, with an offset to its seed, drawn again."""
+        if name in self.unavailable:
+            raise NotRunError(self.unavailable[name])
+        if offset and (name, offset) not in self._redrawn:
+            data = self.study.data[name]
+            self._redrawn[name, offset] = redrawn(*self.tables[name], data, self.folder, offset)
+        return self._redrawn[name, offset] if offset else self.tables[name]
+
+    def features(self, model: Model) -> list[str]:
+        return feature_names(self.table(model.data)[0], model.encode)
+
     def details(self, model: Model, library: str, draw: int = 0) -> Details:
         """Draw 0 is the declared one."""
-        if model.search:
-            return self._searched(model)
-        return self.record(self.trial(model, library, draw)).details
+        if not model.refit:
+            return self._as_stated(model, library, draw)
+        chosen = self._choice(model, library, draw)
+        refitted = self.record(self.trial(model, library, draw)).details
+        values = refitted["values"] | {"rounds": chosen["values"]["rounds"]}
+        return {**chosen, "samples": {}, **refitted, "values": values}
 
     def record(self, trial: Trial) -> Record:
         if trial.key not in self._records:
@@ -98,20 +122,59 @@ class Runs:
         return record
 
     def trial(self, model: Model, library: str, draw: int = 0) -> Trial:
+        """The one that gives the model's scores."""
+        trial = self._stated_trial(model, library, draw)
+        if not model.refit:
+            return trial
+        chosen = self._choice(model, library, draw)
+        if model.search:
+            native = chosen["refit_params"]
+        else:
+            counted = get_adapter(trial.options.get("like", [trial.library])[0]).rounds_parameter
+            native = {**trial.native, counted: chosen["values"]["rounds"]}
+        options = {name: each for name, each in trial.options.items() if name not in _OF_FOLDS}
+        return replace(trial, native=native, options=options)
+
+    def plain_trial(self, model: Model, library: str) -> Trial:
+        """One fit as `compare` makes it, to be timed or repeated."""
+        trial = self.trial(model, library)
+        return replace(with_encoding(trial, [trial.split])[0], kind=FIT, options={})
+
+    @cached_property
+    def _wanted_of_draws(self) -> list[str]:
+        """These take time and room, so draws give them only in a study that asks for them."""
+        prefixes = {each for name in self.study.measures for each in name.split(":")[:-1]}
+        parts = {"importances": {"rank", "importance"}, "train": {"train"}}
+        return [part for part, own in parts.items() if own & prefixes]
+
+    def _as_stated(self, model: Model, library: str, draw: int) -> Details:
+        if model.search:
+            return self._searched(model)
+        return self.record(self._stated_trial(model, library, draw)).details
+
+    def _choice(self, model: Model, library: str, draw: int) -> Details:
+        """The folds choose once for all seeds, as authors do, and again for other folds or rows."""
+        return self._as_stated(model, library, draw if model.unknown in ("folds", "data") else 0)
+
+    def _stated_trial(self, model: Model, library: str, draw: int = 0) -> Trial:
         if model.skip:
             raise NotRunError(model.skip)
         if self.quick and not model.quick:
             raise NotRunError("only a full run fits this model")
         native, seed = model.params, model.seed + (draw and draw + self.seed * model.draws)
+        offset = draw and draw + self.seed * _MOST_DRAWS  # alike for paired models
         if self.quick and isinstance(model.quick, dict):
             native = native | model.quick
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"only": self._wanted_of_draws} if draw else {}
+        if model.encode:
+            shuffle = model.encode.seed + offset * (model.unknown == "shuffle")
+            options["encode"] = model.encode.model_dump() | {"seed": shuffle}
         if model.folds:
             rsample, plan = self.study.data[model.data].rsample, model.folds.model_dump()
             moves_folds = draw and model.unknown == "folds"
             if moves_folds and plan["scheme"] == "in_order":
                 plan["scheme"] = "shuffled"
-            options = {
+            options |= {
                 "folds": plan,
                 "fold_seed": seed if moves_folds else model.seed,
                 "sampler": rsample.sampler if rsample else "rejection",
@@ -125,7 +188,8 @@ class Runs:
             options["like"] = [model.library, library_version(model.library)]
         run: dict[str, Any] = {"threads": self.threads, "seed": seed, "options": options}
         run["case"] = next((k for k, v in self.study.models.items() if v == model), "")
-        return Trial(*self.tables[model.data], library, native=native, kind=MEASURE, **run)
+        table = self.table(model.data, offset * (model.unknown == "data"))
+        return Trial(*table, library, native=native, kind=MEASURE, **run)
 
     def _searched(self, model: Model) -> Details:
         if (name := model.model_dump_json()) not in self._searches:
@@ -133,7 +197,7 @@ class Runs:
         return self._searches[name]
 
     def _search(self, model: Model) -> Details:
-        search, trial = model.search, self.trial(model, model.library)
+        search, trial = model.search, self._stated_trial(model, model.library)
         assert search
         assert model.folds
         parts = folds_of(
@@ -144,6 +208,7 @@ class Runs:
             trial.seed,
             trial.options["sampler"],
         )
+        trial, splits = with_encoding(trial, [split for split, _ in parts])
         # A built-in space brings its own rounds and values; a stated one keeps all the others.
         usual_name = get_adapter(model.library).usual_name
         varied = set(map(usual_name, search.vary))
@@ -152,7 +217,7 @@ class Runs:
         found = run_search(
             self.runner,
             replace(trial, native={}, options={}),
-            [split for split, _ in parts],
+            splits,
             space_for(
                 model.library, fixed, search.vary, has_categoricals=bool(trial.dataset.categorical)
             ),
@@ -168,6 +233,7 @@ class Runs:
             "samples": {search.metric: found.best.fold_scores},
             "test_to_train": held_out_ratio(parts),
             "search": {"best_params": found.best.params, "candidates": len(found.candidates)},
+            "refit_params": found.best.model_params,
         }
 
 

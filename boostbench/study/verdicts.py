@@ -1,11 +1,10 @@
 """From a claim to its rows: one verdict for each library that can run it."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,23 +12,23 @@ from boostbench.analysis.intervals import Estimate, Range, corrected_estimate
 from boostbench.errors import unknown
 from boostbench.libraries import REFERENCE
 from boostbench.study import rules
-from boostbench.study.definition import Change, Claim, Model
-from boostbench.study.measures import COSTS, range_of
+from boostbench.study.definition import Cause, Change, Claim, Model
+from boostbench.study.measures import COSTS, DEVIATION, range_of, values_of
 from boostbench.study.rules import CLOSE
 from boostbench.study.runs import NotRunError, Runs, grid_fits, together
 from boostbench.trials import Trial
-from boostbench.trials.trial import FIT, Detail
+from boostbench.trials.trial import Detail
 
 _COLLECTED: tuple[Detail, ...] = ("fingerprint", "predictions", "reloaded")
 
 _OF_ONE_LIBRARY = (*COSTS, "runs", "grid_fits")
-_AT_ODDS = ("differs", "contradicted")
+AT_ODDS = ("differs", "contradicted")
+_DRAWS = {"data": "draws of the rows", "shuffle": "shuffles"}  # whose noise no one fit can show
 
 
 def repeated(runs: Runs, model: Model, change: Change) -> dict[str, Any]:
     """Identical, close or different, with the largest change in a held-out prediction."""
-    plain = runs.trial(model, model.library)
-    plain = replace(plain, kind=FIT, options={}, threads=1, collect=_COLLECTED)
+    plain = replace(runs.plain_trial(model, model.library), threads=1, collect=_COLLECTED)
     first = runs.record(plain)
     before, predictions = first.details, np.asarray(first.predictions, np.float64)
     first_tree = None
@@ -85,6 +84,7 @@ class Row:
     interval: Range | None = None
     gap: float | None = None  # measured minus published
     draws: int = 0  # behind the interval
+    deviation: float | None = None  # of those draws
     borrowed: bool = False
     cause: dict[str, Any] | None = None
     reason: str | None = None  # for not_run
@@ -93,7 +93,7 @@ class Row:
 
 
 def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
-    models = [runs.study.models[each] for each in (claim.model, claim.minus) if each]
+    models = [runs.study.models[each] for each in (claim.model, claim.other) if each]
     libraries = [models[0].library]
     is_shared = all(REFERENCE in runs.libraries_of(model)[1:] for model in models)
     if "oob_rounds" in (
@@ -102,12 +102,13 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
     ):  # which the reference must be asked for
         asked = models[0 if claim.measure == "oob_rounds" else -1].reference
         is_shared &= isinstance(asked, dict) and bool(asked.get("oob_score"))
-    if is_shared and claim.measure not in _OF_ONE_LIBRARY and not claim.same_after:
+    measure = (claim.measure or "").removeprefix(DEVIATION)
+    if is_shared and measure not in _OF_ONE_LIBRARY and not claim.same_after:
         # Two libraries that the reference stands in for would be the reference against itself.
         libraries += [REFERENCE] * (len({model.library for model in models}) == 1)
     kind = "figure" if claim.published else "repeatability" if claim.same_after else "statement"
     published = rules.Printed.of(claim.published).value if claim.published else None
-    stated = claim.model_dump(exclude={"same_after"}) | {"name": name}
+    stated = claim.model_dump(exclude={"same_after", "cause"}) | {"name": name}
     changes: Sequence[Change | None] = claim.same_after or (None,)
 
     def judged(library: str, change: Change | None) -> Row:
@@ -132,87 +133,142 @@ def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0
     if measure == "grid_fits":
         return grid_fits(model)
     if measure in COSTS:
-        trial = replace(runs.trial(model, library), kind=FIT, options={})
+        trial = runs.plain_trial(model, library)
         record = runs.record(replace(trial, timed=True, metered=measure == "memory", repeat=draw))
         if (cost := getattr(record, COSTS[measure])) is None:
             raise NotRunError("it ran on a shared Dask worker, whose measurements are left out")
         return cost
-    values = runs.details(model, library, draw)["values"] | {"runs": 1}
-    if values.get(measure) is None:
+    values = values_of(runs.details(model, library, draw), runs.features(model))
+    if (value := values.get(measure)) is None:
         choices = [name for name in values if values[name] is not None]
         raise NotRunError(str(unknown("measure of this model", measure, choices)), is_failure=True)
-    return values[measure]
+    return value
+
+
+class Term(NamedTuple):
+    """A claim is about one of these, or about the difference of two."""
+
+    model: Model
+    library: str
+    measure: str
 
 
 def _explained(row: Row, claim: Claim, runs: Runs) -> Row:
-    """The verdict and, if that is against the claim, what undoing the model's suspect gives."""
-    model, judge = runs.study.models[claim.model], _figure if claim.published else _statement
-    found = judge(row, claim, model, runs)
-    if found.verdict not in _AT_ODDS or not model.cause or row.library != model.library:
+    """The verdict and, if that is against the claim, what undoing its suspect gives."""
+    models, judge = runs.study.models, _figure if claim.published else _statement
+    model = models[claim.model]
+    found = judge(row, claim, _terms(claim, runs, row.library != model.library), runs)
+    cause = claim.cause or model.cause
+    if found.verdict not in AT_ODDS or not cause or row.library != model.library:
         return found
-    undone = model.model_copy(update={"params": model.params | model.cause.params})
-    library = REFERENCE if model.cause.on_reference else model.library
-    with suppress(NotRunError):
-        tried = judge(replace(row, library=library), claim, undone, runs)
-        cause = {name: getattr(tried, name) for name in ("measured", "interval", "verdict")}
-        cause |= {"text": model.cause.text, "explains": _share_explained(found, tried)}
-        return replace(found, cause=cause)
-    return found
+    try:
+        tried = judge(row, claim, _terms(claim, runs, cause.on_reference, cause), runs)
+    except NotRunError as error:
+        reason = f"the test of its cause: {error}"
+        return replace(found, reason=reason, failed=error.is_failure)
+    outcome = {name: getattr(tried, name) for name in ("measured", "interval", "verdict")}
+    outcome |= {"text": cause.text, "explains": _share_explained(found, tried)}
+    return replace(found, cause=outcome)
+
+
+def _terms(claim: Claim, runs: Runs, on_reference: bool, undone: Cause | None = None) -> list[Term]:
+    models, measure = runs.study.models, claim.measure or ""
+    model, other = models[claim.model], claim.other
+    if undone:
+        model = models[undone.model or claim.model]
+        model = model.model_copy(update={"params": model.params | undone.params})
+        other = other and (undone.against or other)
+    sides = [(model, measure)]
+    if other:
+        sides.append((models[other], claim.minus_measure or measure))
+    return [Term(each, REFERENCE if on_reference else each.library, own) for each, own in sides]
 
 
 def _share_explained(found: Row, tried: Row) -> str:
-    targets = (found.published, found.claim["above"], found.claim["below"])
-    target = next(each for each in targets if each is not None)
+    bounds = (found.published, found.claim["above"], found.claim["below"])
+    targets = [each for each in bounds if each is not None]
+    target = min(targets, key=lambda each: abs((found.measured or 0) - each))
     before, after = (abs((row.measured or 0) - target) for row in (found, tried))
     # An interval can take in the published figure by widening, which explains nothing.
     if tried.verdict in ("within_noise", "inconclusive") and after >= before:
         return "little"
-    if tried.verdict not in _AT_ODDS:
+    if tried.verdict not in AT_ODDS:
         return "part" if tried.verdict == "inconclusive" else "all"
     return "most" if after < before / 2 else "little"
 
 
-def _figure(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
+def _drawn(runs: Runs, terms: Sequence[Term], n_draws: int) -> list[list[float]]:
+    """Each term's values, from the declared draw on."""
+    steps = (partial(value_of, runs, *term, draw) for draw in range(n_draws) for term in terms)
+    return np.reshape(together(steps), (n_draws, -1)).T.tolist()
+
+
+def _combined(claim: Claim, values: Sequence[Sequence[float]]) -> list[float]:
+    """The claim's quantity, from the paired values of its terms."""
+    if len(values) == 1:
+        return list(values[0])
+    if not claim.relative_to:
+        return np.subtract(values[0], values[1]).tolist()
+    if not np.mean(values[1]):
+        raise NotRunError(f"no figure is relative to a {claim.measure} of 0", is_failure=True)
+    return rules.relative_differences(*values)
+
+
+def _possible(claim: Claim, terms: Sequence[Term]) -> Range:
+    return (-np.inf, np.inf) if claim.relative_to else range_of(*(t.measure for t in terms))
+
+
+def _figure(row: Row, claim: Claim, terms: Sequence[Term], runs: Runs) -> Row:
     """An exact figure needs no draws."""
-    printed, measure = rules.Printed.of(claim.published or ""), claim.measure or ""
-    library = row.library
-    measured = value_of(runs, model, library, measure)
-    row = replace(row, measured=measured, gap=measured - printed.value, interval=None)
+    printed, (model, library, measure) = rules.Printed.of(claim.published or ""), terms[0]
+    (measured,) = _combined(claim, _drawn(runs, terms, 1))
+    row = replace(row, measured=measured, gap=measured - printed.value)
     if model.search and measure != "grid_fits":
         row = replace(row, notes=runs.details(model, library)["search"])
     if not printed.is_met_by(measured) and measure != "grid_fits":
-        lender = runs.study.models[model.spread_of] if model.spread_of else model
-        its_library = REFERENCE if library == REFERENCE else lender.library
-        drawn = partial(value_of, runs, lender, its_library, measure)
-        draws = together(partial(drawn, at) for at in range(lender.draws))
-        interval = rules.prediction_interval(draws, measured if model.spread_of else None)
-        interval = rules.clipped(rules.widened(interval, printed), range_of(measure))
-        row = replace(row, interval=interval, draws=len(draws))
-    verdict = rules.of_figure(printed, measured, row.interval)
-    return replace(row, verdict=verdict, borrowed=bool(model.spread_of and row.interval))
+        lenders = [_lender(runs, term) for term in terms]
+        values = _drawn(runs, lenders, min(each.model.draws for each in lenders))
+        if lenders[1:] == lenders[:1]:  # two models with one spread still have their own luck
+            values[1] = np.roll(values[1], 1).tolist()
+        draws, is_borrowed = _combined(claim, values), any(t.model.spread_of for t in terms)
+        interval = rules.prediction_interval(draws, measured if is_borrowed else None)
+        row = replace(
+            row,
+            interval=rules.clipped(rules.widened(interval, printed), _possible(claim, terms)),
+            draws=len(draws),
+            deviation=float(np.std(draws, ddof=1)),
+            borrowed=is_borrowed,
+        )
+    return replace(row, verdict=rules.of_figure(printed, measured, row.interval))
 
 
-def _statement(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
+def _lender(runs: Runs, term: Term) -> Term:
+    """The model whose draws give this one's spread."""
+    if not term.model.spread_of:
+        return term
+    lender = runs.study.models[term.model.spread_of]
+    return Term(lender, REFERENCE if term.library == REFERENCE else lender.library, term.measure)
+
+
+def _statement(row: Row, claim: Claim, terms: Sequence[Term], runs: Runs) -> Row:
     """Paired over folds or blocks of test rows where a measure has them, and else over draws."""
-    measure = claim.measure or ""
-    terms = [(model, measure)]
-    if claim.minus:
-        terms.append((runs.study.models[claim.minus], claim.minus_measure or measure))
-    sides = [(m, REFERENCE if row.library == REFERENCE else m.library, own) for m, own in terms]
+    model, library, measure = terms[0]
+    n_draws = min(term.model.draws for term in terms)
+    of_rows = next((_DRAWS[t.model.unknown] for t in terms if t.model.unknown in _DRAWS), None)
+    over = f"{n_draws} {'repeats' if measure in COSTS else of_rows or 'draws'}"
     if measure in ("runs", "grid_fits"):
-        estimate, over = Estimate(*[value_of(runs, *sides[0])] * 3), "one run"
-    elif samples := _samples(runs, sides):
-        test_to_train = runs.details(*sides[0][:2])["test_to_train"]
-        estimate = corrected_estimate(_difference(samples), test_to_train)
+        estimate, over = Estimate(*[value_of(runs, *terms[0])] * 3), "one run"
+    elif measure.startswith(DEVIATION):
+        drawn = Term(model, library, measure.removeprefix(DEVIATION))
+        estimate = rules.deviation_estimate(*_drawn(runs, [drawn], n_draws))
+    elif not of_rows and (samples := _samples(runs, terms)):
+        test_to_train = runs.details(model, library)["test_to_train"]
+        estimate = corrected_estimate(_combined(claim, samples), test_to_train)
         over = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
     else:
-        n_draws = min(each.draws for each, _ in terms)
-        values = together(
-            partial(value_of, runs, *side, draw) for draw in range(n_draws) for side in sides
-        )
-        estimate = corrected_estimate(_difference(np.reshape(values, (n_draws, -1)).T.tolist()), 0)
-        over = f"{n_draws} {'repeats' if measure in COSTS else 'draws'}"
-    interval = rules.clipped((estimate.low, estimate.high), range_of(*(own for _, own in terms)))
+        draws = _combined(claim, _drawn(runs, terms, n_draws))
+        estimate = corrected_estimate(draws, max(_overlap(runs, term.model) for term in terms))
+    interval = rules.clipped((estimate.low, estimate.high), _possible(claim, terms))
     return replace(
         row,
         measured=estimate.mean,
@@ -222,19 +278,23 @@ def _statement(row: Row, claim: Claim, model: Model, runs: Runs) -> Row:
     )
 
 
-def _samples(runs: Runs, sides: list[tuple[Model, str, str]]) -> list[list[float]]:
-    if sides[0][2] in COSTS:
+def _overlap(runs: Runs, model: Model) -> float:
+    """Splits of one table share training rows, as folds do, and need the same correction."""
+    if model.unknown != "data" or runs.study.data[model.data].generator:
+        return 0
+    split = runs.table(model.data)[1]
+    return len(split.test) / len(split.train)
+
+
+def _samples(runs: Runs, terms: Sequence[Term]) -> list[list[float]]:
+    if terms[0].measure in COSTS:
         return []
-    details = together(partial(runs.details, model, library) for model, library, _ in sides)
-    samples = [d.get("samples", {}).get(side[2]) for d, side in zip(details, sides, strict=True)]
+    details = together(partial(runs.details, model, library) for model, library, _ in terms)
+    samples = [d.get("samples", {}).get(t.measure) for d, t in zip(details, terms, strict=True)]
     if not all(samples) or any(None in each for each in samples):
         return []
-    trials = [runs.trial(model, library) for model, library, _ in sides]
-    targets = [trial.dataset.y[trial.split.train] for trial in trials]
+    tables = [runs.table(term.model.data) for term in terms]
+    targets = [dataset.y[split.train] for dataset, split in tables]
     if not np.array_equal(targets[0], targets[-1]):
         raise NotRunError("a paired test needs both models to have the same rows", is_failure=True)
     return samples
-
-
-def _difference(samples: list[list[float]]) -> list[float]:
-    return np.subtract(samples[0], samples[1]).tolist() if len(samples) == 2 else samples[0]

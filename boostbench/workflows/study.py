@@ -12,13 +12,16 @@ from typing import Any
 from boostbench.analysis.intervals import CONFIDENCE
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data import Dataset, Split
+from boostbench.data.fetched import FetchError
 from boostbench.errors import InputError
 from boostbench.libraries import LIBRARIES, library_version
 from boostbench.report.files import check_outputs, write_whole
-from boostbench.study.definition import Claim, PeriodFigures, Study
+from boostbench.study.definition import Claim, PeriodFigures, Study, Table
+from boostbench.study.encoding import check_encodable
 from boostbench.study.exhibits import exhibit_of
 from boostbench.study.loading import (
     built_in_studies,
+    cell_name,
     find_study,
     load_period_figures,
     load_study,
@@ -29,6 +32,7 @@ from boostbench.study.rules import Printed
 from boostbench.study.runs import PERIOD, NotRunError, Runs
 from boostbench.study.tables import load_data
 from boostbench.study.verdicts import Row, rows_of, value_of
+from boostbench.tasks.metrics import NDCG
 from boostbench.trials import strict_json
 from boostbench.workflows.running import RunOptions
 
@@ -57,12 +61,14 @@ def study(
         raise InputError("--period-script needs --period-python")
     elif stated.period and (file := path.parent / stated.period.recorded).is_file():
         recorded = load_period_figures(file)
-    tables = _tables(stated, path)
+    tables, unavailable = _tables(stated, path, quick)
 
     with run.runner(side_by_side=True) as runner:
         runs = Runs(
             study=stated,
+            folder=path.parent,
             tables=tables,
+            unavailable=unavailable,
             runner=runner,
             quick=quick,
             threads=threads,
@@ -88,6 +94,7 @@ def study(
         "differs_by_chance": (1 - CONFIDENCE)
         * sum(r.kind == "figure" and r.draws > 0 for r in own),
         "claims": rows,
+        "tables": {name: _layout(name, table) for name, table in stated.tables.items()},
         "period": period,
         "exhibits": exhibits,
         "models": {name: m.model_dump(exclude_defaults=True) for name, m in stated.models.items()},
@@ -101,14 +108,45 @@ def study(
     return run.publish("study", summary, runner.table)
 
 
-def _tables(stated: Study, path: Path) -> dict[str, tuple[Dataset, Split]]:
-    tables = {}
+def _tables(
+    stated: Study, path: Path, quick: bool
+) -> tuple[dict[str, tuple[Dataset, Split]], dict[str, str]]:
+    """Those that the run may need; and, for each that could not be fetched, why."""
+    models = {n: m for n, m in stated.models.items() if not m.skip and (m.quick or not quick)}
+    needed = {model.data for model in models.values()} | {each.data for each in stated.exhibits}
+    tables, unavailable = {}, {}
     for name, data in stated.data.items():
+        if quick and name not in needed:
+            continue
         try:
-            tables[name] = load_data(data, path.parent)
+            dataset, split = load_data(data, path.parent)
+            tables[name] = _with_cut_offs(dataset, stated), split
+        except FetchError as error:
+            unavailable[name] = str(error)
         except InputError as error:
             raise study_error(path, ("data", name), str(error)) from error
-    return tables
+    for name, model in models.items():
+        try:
+            if model.encode and model.data in tables:
+                check_encodable(tables[model.data][0], model.encode)
+        except InputError as error:
+            raise study_error(path, ("models", name, "encode"), str(error)) from error
+    return tables, unavailable
+
+
+def _with_cut_offs(dataset: Dataset, stated: Study) -> Dataset:
+    """A ranker is scored by NDCG at every cut-off that the study names."""
+    if not dataset.task.is_ranking:
+        return dataset
+    cut_offs = sorted(found[0] for name in stated.measures if (found := NDCG.search(name)))
+    metrics = tuple(dict.fromkeys([*dataset.task.metrics, *cut_offs]))
+    return replace(dataset, stated_task=replace(dataset.task, metrics=metrics))
+
+
+def _layout(name: str, table: Table) -> dict[str, Any]:
+    """Where a published table's claims stand."""
+    rows = {row: [cell_name(name, row, each) for each in table.columns] for row in table.rows}
+    return {"text": table.text, "columns": table.columns, "rows": rows}
 
 
 def _period_script(stated: Study, path: Path, named: Path | None) -> Path:
@@ -147,7 +185,7 @@ def _period(runs: Runs, recorded: PeriodFigures, out: Path) -> dict[str, Any] | 
 
 def _period_value(runs: Runs, claim: Claim) -> float | None:
     model = runs.study.models[claim.model]
-    if claim.published and model.period:
+    if claim.published and model.period and not claim.other:
         with suppress(NotRunError):
             return value_of(runs, model, PERIOD, claim.measure or "")
     return None

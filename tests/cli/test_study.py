@@ -105,4 +105,4 @@ def test_a_cause_says_how_much_of_a_gap_it_explains(finished, command, browser):
 
 def test_an_unknown_study_lists_the_built_in_ones(command):
     error = command("study", "adlut", status=2).error
-    assert error.endswith("adult, ames, boosting-basics, determinism")
+    assert error.endswith("adult, ames, boosting-basics, catboost-paper, determinism, elements")

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import pytest
+from xgboost import XGBClassifier
 
 from boostbench.data import encode
 from boostbench.errors import InputError
+from boostbench.study.encoding import encoded
 from boostbench.study.loading import built_in_studies, load_study
 from boostbench.study.tables import load_data
 from reference_impl import AdaBoostClassifier
@@ -18,7 +20,9 @@ def tables_of(name):
     return {name: load_data(data, path.parent) for name, data in load_study(path).data.items()}
 
 
-@pytest.mark.parametrize(("name", "least"), [("adult", 20), ("ames", 30)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("adult", 20), ("ames", 30), ("catboost-paper", 26), ("elements", 12)]
+)
 def test_a_publications_figures_have_their_rows(name, least):
     claims = load_study(built_in_studies()[name]).claims.values()
     assert sum(claim.published is not None for claim in claims) >= least
@@ -27,6 +31,21 @@ def test_a_publications_figures_have_their_rows(name, least):
 def test_the_books_two_training_sets_share_1436_of_2054_rows():
     before, after = (set(tables_of("ames")[name][1].train) for name in ("before-r36", "ames"))
     assert (len(before), len(after), len(before & after)) == (2054, 2054, 1436)
+
+
+def test_xgboosts_default_on_amazon_comes_out_to_the_benchmarks_six_digits():
+    model = load_study(built_in_studies()["catboost-paper"]).models["XGBoost default"]
+    dataset, split = tables_of("catboost-paper")["amazon"]
+    dataset, (split,) = encoded(dataset, [split], model.encode)
+    train, test = encode(dataset, split)
+    fitted = XGBClassifier(**model.params, n_jobs=1).fit(train.X, train.y)
+    assert round(test.score(fitted.predict_proba(test.X))["log_loss"], 6) == 0.165365
+
+
+def test_spam_has_the_books_test_rows():
+    path = built_in_studies()["elements"]
+    _, split = load_data(load_study(path).data["spam"], path.parent)
+    assert (len(split.train), len(split.test)) == (3065, 1536)
 
 
 def test_samme_r_recovers_the_posts_tuned_accuracy():
@@ -53,7 +72,7 @@ def test_samme_r_recovers_the_posts_tuned_accuracy():
         ('"lightgbm"', '"lgbm"', "model 'ours', key 'library': unknown library"),
         ("count = 3", "count = 1", "model 'counted', key 'folds.count'"),
         ("folds = { count = 3 }", "", "model 'counted', key 'rounds': it needs `folds`"),
-        ("format = 1", "format = 2", "study format 2, and this boostbench reads up to 1"),
+        ("format = 1", "format = 3", "study format 3, and this boostbench reads up to 2"),
         ("[data.loans]", "[data.loans", "line 4"),
     ],
 )

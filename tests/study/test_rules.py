@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from boostbench.analysis.intervals import Estimate
+from boostbench.analysis.intervals import Estimate, corrected_estimate
 from boostbench.study import rules
 from boostbench.study.folds import RSession
 from boostbench.study.verdicts import Row, _share_explained
@@ -20,6 +20,10 @@ from boostbench.study.verdicts import Row, _share_explained
         ("23,240", 23240.38, 23240.51),
         ("0.90", 0.904, 0.906),
         ("0.81e6", 814_000, 816_000),
+        ("3.4 ± 0.1", 3.449, 3.451),
+        ("3.4 +/- 0.1%", 0.03449, 0.03451),
+        ("0.138114 (±0.0004)", 0.1381144, 0.1381146),
+        ("−0.6%", -0.0064, -0.0066),
     ],
 )
 def test_a_figure_claims_its_printed_digits_and_no_more(text, met_by, missed_by):
@@ -87,3 +91,25 @@ def test_a_cause_explains_a_figure_only_if_it_brings_it_nearer(measured, share):
     )
     tried = replace(found, verdict="within_noise", measured=measured)
     assert _share_explained(found, tried) == share
+
+
+def test_the_intervals_of_a_deviation_and_of_a_ratio_hold_19_times_in_20():
+    held = []
+    for shared, own in np.random.default_rng(0).normal(size=(2000, 2, 10)):
+        ratios = rules.relative_differences(12 + shared + own, 10 + shared)
+        estimates = {1: rules.deviation_estimate(own), 0.2: corrected_estimate(ratios, 0)}
+        held.append([each.low <= truth <= each.high for truth, each in estimates.items()])
+    assert np.mean(held, axis=0) == pytest.approx([0.95, 0.95], abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [
+        (4.1, 5.9, "supported"),
+        (3, 5, "inconclusive"),
+        (3, 7, "inconclusive"),
+        (6, 7, "contradicted"),
+    ],
+)
+def test_a_statement_with_two_bounds(low, high, verdict):
+    assert rules.of_statement(Estimate((low + high) / 2, low, high), 4, 6) == verdict
