@@ -26,13 +26,22 @@ from reference_impl.arrays import (
     Integers,
     Matrix,
     Numbers,
+    Record,
     Records,
     ZerosMissing,
     aligned_zeros,
     column_of,
 )
 from reference_impl.conventions import Convention, SplitMethod
-from reference_impl.jit import StridedMatrix, Struct, even_blocks, index, signed, strided
+from reference_impl.jit import (
+    StridedMatrix,
+    Struct,
+    count_at_most,
+    even_blocks,
+    index,
+    signed,
+    strided,
+)
 from reference_impl.losses import Labels
 from reference_impl.model import Ensemble, FeatureView
 from reference_impl.parameters import Settings
@@ -53,9 +62,11 @@ FEWEST_SPARSE = 10
 MANY_COLUMNS, MOSTLY_ZERO = 100, 0.9  # a dense matrix with both is made sparse to be binned
 COVERED_SHARE = 0.99  # rarer categories get no bin, once the commoner ones hold this share of rows
 DEFAULT_BIN_SHARE = 0.7  # LightGBM's bound for a dominant bin
+LARGEST_FLOAT = float(np.finfo(np.float64).max)
 _INFINITY = np.array([np.inf])
 ZERO_WIDTH = float(np.float32(1e-35))  # what lies within this of zero shares zero's bin
-BLOCK_ROWS = 128
+BLOCK_ROWS = 512
+GRID_CELLS = 1024
 NARROW_EDGES = 256
 ROW_PADDING = 8  # bytes. Padded to a multiple of this, fewer rows straddle two cache lines
 
@@ -409,18 +420,32 @@ def capped_quantiles(values: Floats, counts: Numbers, max_bins: int) -> Floats:
     """
     if len(values) <= max_bins:
         return midpoints(values)
-    heaviest = np.sort(counts)[::-1].astype(np.float64)
-    rest = np.cumsum(heaviest[::-1])[::-1][:max_bins]
+    ascending = np.sort(counts)
+    heaviest = ascending[::-1][:max_bins].astype(np.float64)
+    rest = np.cumsum(ascending, out=ascending)[::-1][:max_bins].astype(np.float64)
     bins_left = np.arange(max_bins, 0, -1)
-    n_heavy = np.argmax(heaviest[:max_bins] * bins_left <= rest)
-    # In units in which a bin holds `rest`, so that whole counts need no rounding.
-    sizes = np.minimum(counts * np.float64(bins_left[n_heavy]), rest[n_heavy])
-    middles, bins = np.cumsum(sizes) - sizes / 2, np.arange(1, max_bins)
-    # A value's bin is `middles // rest`. Dividing is slow, so only those near a bin's start are.
-    near = middles[:-1].searchsorted(bins * rest[n_heavy] * (1 - 1e-12))
-    firsts = np.unique(near + (middles[near] // rest[n_heavy] < bins))
-    firsts = firsts[(firsts > 0) & (firsts < len(values))]
+    n_heavy = np.argmax(heaviest * bins_left <= rest)
+    firsts = np.empty(max_bins, np.int64)
+    firsts = firsts[: find_firsts(counts, float(bins_left[n_heavy]), rest[n_heavy], firsts)]
     return _between(values[firsts - 1], values[firsts])
+
+
+@jit.entry
+def find_firsts(counts: Numbers, scale: float, bin_size: float, firsts: Integers) -> int:
+    """List the first value of each bin after the first. A value is in the bin of its middle.
+
+    Counts are multiplied by `scale` and the bin's size is not divided, so that none is rounded.
+    """
+    n_listed, bin_, end = 0, 0.0, 0.0
+    for value in range(len(counts)):
+        size = min(counts[value] * scale, bin_size)
+        end += size
+        middle = end - size / 2
+        is_near = middle >= (bin_ + 1) * bin_size * (1 - 1e-12)  # dividing is slow
+        if is_near and bin_ < min(middle // bin_size, len(firsts) - 1):
+            firsts[n_listed], bin_ = value, middle // bin_size
+            n_listed += 1
+    return n_listed
 
 
 def value_cuts(values: Floats, counts: Numbers, max_bins: int) -> Floats:
@@ -661,8 +686,11 @@ def _find_cuts(X: Matrix, finder: BinFinder, weights: Floats | None, n_threads: 
 
     if n_threads == 1 or n_rows < ROWS_WORTH_THREADS:
         return list(map(cuts_of, range(n_features)))
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(cuts_of, range(n_features)))
+    # This thread takes a share too, since each new one keeps the memory that it has used.
+    n_own = n_features // n_threads
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        others = pool.map(cuts_of, range(n_own, n_features))
+        return [*map(cuts_of, range(n_own)), *others]
 
 
 def _lay_out(cuts: Sequence[Cuts], finder: BinFinder) -> Records:
@@ -694,15 +722,7 @@ def _lay_out(cuts: Sequence[Cuts], finder: BinFinder) -> Records:
 def _store_narrow(X: Matrix, cuts: Sequence[Cuts], binned: BinnedMatrix, narrow: Integers) -> None:
     has_missing: Flags = np.zeros(len(narrow), dtype=bool)
     if isinstance(X, np.ndarray):
-        # The kernel finds a value's rank among the sorted edges, and looks its bin up from that.
-        edges = np.full((len(narrow), NARROW_EDGES), np.inf)
-        bin_of_rank = np.zeros((len(narrow), NARROW_EDGES), np.uint8)
-        for column, feature in enumerate(narrow):
-            order = np.argsort(cuts[feature].edges, kind="stable")
-            edges[column, : len(order)] = cuts[feature].edges[order]
-            bin_of_rank[column] = len(order) - (not cuts[feature].is_categorical)
-            bin_of_rank[column, : len(order)] = order
-        bin_narrow(strided(X), binned, narrow, edges, bin_of_rank, has_missing)
+        bin_narrow(strided(X), binned, EdgeSearch.of(cuts, narrow), has_missing)
     else:
         for column, feature in enumerate(narrow):
             binned.narrow_by_column[column] = cuts[feature].bins_of(Column.of(X, feature).dense())
@@ -750,41 +770,91 @@ def _uncommon(column: Column, cuts: Cuts, common_bin: int) -> tuple[Integers, In
     return rows[kept], bins[kept]
 
 
+@dataclass(frozen=True, eq=False)
+class EdgeSearch(Struct):
+    """What finds the bins of the narrow features' values. Each array has a row a feature.
+
+    A value's *rank* is the number of edges below it. An even grid over the edges gives the least
+    rank in each of its cells, which leaves only the edges in one cell to be searched.
+    """
+
+    features: Integers
+    edges: Floats  # sorted, and padded with infinity
+    bin_of_rank: Integers
+    grids: Floats  # the first edge, and the cells to a unit
+    least_ranks: Integers
+    most_in_cell: Integers
+
+    @classmethod
+    def of(cls, cuts: Sequence[Cuts], narrow: Integers) -> "EdgeSearch":
+        """For these features."""
+        edges = np.full((len(narrow), 2 * NARROW_EDGES), np.inf)
+        bin_of_rank = np.zeros((len(narrow), NARROW_EDGES), np.uint8)
+        for column, feature in enumerate(narrow):
+            order = np.argsort(cuts[feature].edges, kind="stable")
+            edges[column, : len(order)] = cuts[feature].edges[order]
+            bin_of_rank[column] = len(order) - (not cuts[feature].is_categorical)
+            bin_of_rank[column, : len(order)] = order
+        least_ranks = np.empty((len(narrow), GRID_CELLS), np.uint8)
+        grids, most_in_cell = np.zeros((len(narrow), 2)), np.zeros(len(narrow), np.int64)
+        search = cls(narrow, edges, bin_of_rank, grids, least_ranks, most_in_cell)
+        lay_grids(search)
+        return search
+
+
+@jit.inlined
+def cell_of(value: float, origin: float, density: float) -> int:
+    """It never falls as the value rises. NaN is in the first cell."""
+    place = (float(value) - float(origin)) * float(density)
+    place = place if place > 0 else 0.0
+    return index(np.int32(place if place < GRID_CELLS - 1 else GRID_CELLS - 1))
+
+
+@jit.entry
+def lay_grids(search: EdgeSearch) -> None:
+    """Fill in the grids, and what their cells hold."""
+    for column in range(len(search.features)):
+        edges = search.edges[column]
+        n_edges = count_at_most(edges, LARGEST_FLOAT)
+        origin, density = 0.0, 0.0
+        if n_edges > 1 and edges[0] > -LARGEST_FLOAT:
+            origin, density = edges[0], GRID_CELLS / (edges[n_edges - 1] - edges[0])
+        search.grids[column, 0], search.grids[column, 1] = origin, density
+        rank = 0
+        for cell in range(GRID_CELLS):
+            search.least_ranks[column, cell] = least = rank
+            while rank < n_edges and cell_of(edges[rank], origin, density) == cell:
+                rank += 1
+            search.most_in_cell[column] = max(search.most_in_cell[column], rank - least)
+
+
 @jit.kernel
 def bin_values(
-    values: Floats,
-    step: int,
-    edges: Floats,
-    n_edges: int,
-    bin_of_rank: Integers,
-    is_categorical: bool,
-    missing_bin: int,
-    out: Integers,
+    values: Floats, step: int, search: EdgeSearch, column: int, info: Record, out: Integers
 ) -> bool:
     """Bin every `step`th value, and return whether any was missing."""
-    for row in range(len(out)):
-        out[row] = 0
+    edges, least_ranks = search.edges[column], search.least_ranks[column]
+    origin, density = search.grids[column, 0], search.grids[column, 1]
+    for row in range(index(len(out))):
+        out[row] = least_ranks[cell_of(values[row * index(step)], origin, density)]
     # A search of two bits a pass, so that no row waits for its own last step.
-    quarter = index(NARROW_EDGES // 4)
+    quarter = NARROW_EDGES // 4
     while quarter:
-        if quarter <= n_edges:
+        if quarter <= search.most_in_cell[column]:
             low, middle, high = (
-                edges[quarter - index(1) :],
-                edges[index(2) * quarter - index(1) :],
-                edges[index(3) * quarter - index(1) :],
+                edges[quarter - 1 :],
+                edges[2 * quarter - 1 :],
+                edges[3 * quarter - 1 :],
             )
             for row in range(index(len(out))):
-                value, rank = values[index(row) * index(step)], out[row]
-                n_below = (
-                    index(low[rank] < value)
-                    + index(middle[rank] < value)
-                    + index(high[rank] < value)
-                )
+                value, rank = values[row * index(step)], out[row]
+                n_below = signed(low[rank] < value) + (middle[rank] < value) + (high[rank] < value)
                 out[row] = rank + quarter * n_below
-        quarter >>= index(2)
-    any_missing = False
+        quarter //= 4
+    bin_of_rank, any_missing = search.bin_of_rank[column], False
+    is_categorical, missing_bin = info["is_categorical"], info["missing_bin"]
     for row in range(index(len(out))):
-        value, rank = values[index(row) * index(step)], out[row]
+        value, rank = values[row * index(step)], out[row]
         is_missing = (value != value) | (is_categorical & (edges[rank] != value))
         out[row] = missing_bin if is_missing else bin_of_rank[rank]
         any_missing |= is_missing
@@ -793,48 +863,26 @@ def bin_values(
 
 @jit.kernel
 def bin_block(
-    X: StridedMatrix,
-    binned: BinnedMatrix,
-    narrow: Integers,
-    edges: Floats,
-    bin_of_rank: Integers,
-    has_missing: Flags,
-    start: int,
+    X: StridedMatrix, binned: BinnedMatrix, search: EdgeSearch, has_missing: Flags, start: int
 ) -> None:
     """Bin a block of rows, small enough to stay in the cache, for all the narrow features."""
     stop = min(start + BLOCK_ROWS, len(binned.narrow_by_row))
-    for column in range(len(narrow)):
-        info = binned.features[narrow[column]]
-        values = X.flat[start * X.row_step + narrow[column] * X.column_step :]
-        if bin_values(
-            values,
-            X.row_step,
-            edges[column],
-            info["n_bins"],
-            bin_of_rank[column],
-            info["is_categorical"],
-            info["missing_bin"],
-            binned.narrow_by_column[column, start:stop],
-        ):
+    for column, feature in enumerate(search.features):
+        values = X.flat[start * X.row_step + feature * X.column_step :]
+        out, by_row = binned.narrow_by_column[column, start:stop], binned.narrow_by_row[start:stop]
+        if bin_values(values, X.row_step, search, column, binned.features[feature], out):
             has_missing[column] = True
-    for row in range(index(start), index(stop)):
-        for column in range(index(len(narrow))):
-            binned.narrow_by_row[row, column] = binned.narrow_by_column[column, row]
+        for row in range(index(len(out))):
+            by_row[row, index(column)] = out[row]
 
 
 @jit.parallel_entry
 def bin_narrow(
-    X: StridedMatrix,
-    binned: BinnedMatrix,
-    narrow: Integers,
-    edges: Floats,
-    bin_of_rank: Integers,
-    has_missing: Flags,
+    X: StridedMatrix, binned: BinnedMatrix, search: EdgeSearch, has_missing: Flags
 ) -> None:
-    """Fill both layouts of the narrow features. `edges` has 256 a feature, padded with infinity."""
+    """Fill both layouts of the narrow features."""
     for block in prange((len(binned.narrow_by_row) + BLOCK_ROWS - 1) // BLOCK_ROWS):
-        start = signed(block) * BLOCK_ROWS
-        bin_block(X, binned, narrow, edges, bin_of_rank, has_missing, start)
+        bin_block(X, binned, search, has_missing, signed(block) * BLOCK_ROWS)
 
 
 @jit.entry

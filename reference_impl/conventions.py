@@ -43,7 +43,7 @@ class Convention:
     )
     derivative_dtype: Precision = choice("float32", "Precision of a row's gradient and hessian")
     fixed_point: bool = choice(
-        True, "Whether a tree's derivatives are rounded to a common unit, so that sums are exact"
+        True, "Whether a tree's derivatives are rounded to a common unit, where that loses little"
     )
     score_dtype: Precision = choice("float64", "Precision of the running raw scores")
     kept_score_dtype: Precision = choice("float64", "Precision in which they outlast a round")

@@ -297,6 +297,7 @@ def search_block_by_value(
     """Find the best split of each of one thread's features."""
     rows = tree.rows[tree.nodes[node]["start"] : tree.nodes[node]["stop"]]
     total, by_value, derivatives = tree.sums[node], exact.by_value[thread], exact.derivatives
+    scores = buffers.scores
     for feature in features_of(buffers, thread):
         # Adaptive bins need the range of a feature that this node does not try, for its children.
         if not (buffers.is_tried[feature] or (params.is_adaptive and tree.usable[node, feature])):
@@ -310,7 +311,9 @@ def search_block_by_value(
             add_by_value(by_value, exact.is_filled[thread], column, derivatives, rows)
         if info["is_categorical"]:
             histogram = by_value[: len(values) + 1]
-            split["gain"] = split_feature(histogram, info, feature, total, params, buffers, thread)
+            scores[feature] = split_feature(
+                histogram, info, feature, total, params, buffers, thread
+            )
             collect_bins(values, 0.0, exact, thread)  # which clears them
             continue
         n_bins = collect_bins(values, params.value_tolerance, exact, thread)
@@ -320,13 +323,13 @@ def search_block_by_value(
                 tree, node, feature, is_integer, n_bins, params, exact, thread
             )
         histogram = exact.histograms[thread, : n_bins + 1]
-        split["gain"] = split_feature(histogram, info, feature, total, params, buffers, thread)
+        scores[feature] = split_feature(histogram, info, feature, total, params, buffers, thread)
         if params.stopping == RELATIVE_GAIN:
             missing, error = histogram[-1], exact.node_error[0]
             needed = required_score(binned, info, missing, derivatives, rows, total, error, params)
-            if split["gain"] <= needed:
-                split["gain"] = -math.inf
-        if split["gain"] == -math.inf:
+            if scores[feature] <= needed:
+                scores[feature] = -math.inf
+        if scores[feature] == -math.inf:
             continue
         split["threshold"] = math.inf if split["bin"] >= 0 else -math.inf
         if 0 <= split["bin"] < n_bins - 1:

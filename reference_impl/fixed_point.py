@@ -1,14 +1,12 @@
-"""Fixed-point histograms: derivatives are whole multiples of a unit, so every sum of them is exact.
+"""Fixed point: derivatives are whole multiples of a unit, so a histogram's bin is one integer.
 
 Before a tree grows, its hessians and its gradients each get a *unit*: a power of two, as small as
-lets the sum over all rows fit in a set number of bits. Rounded to that, they add up without error
-in float64 and in integers alike, in any order. So a sibling's subtraction loses nothing, and
-threads may share out rows as they like.
+lets the largest of them fit in a set number of bits. A row's gradient, its hessian and a count of
+one are then *packed* side by side in 64 bits, and one addition enters the row in a bin. Such sums
+are exact, as are those of doubles that hold whole units. So a sibling's subtraction loses nothing,
+and threads may share out rows as they like.
 
-A large node is summed in *packed* bins of two integers, half the size of a histogram's own. The
-first holds the sum of hessians above the count of rows, and the second the sum of gradients. Rows
-are copied a block at a time, and the block is then added for a few columns at a time, so that the
-bins being added to stay in the processor's first cache.
+A tree whose derivatives would lose too much by that rounding keeps them, and is summed in doubles.
 """
 
 import math
@@ -17,277 +15,311 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference_impl import jit
-from reference_impl.arrays import CACHE_LINE_BYTES, Floats, Integers, aligned_zeros
+from reference_impl.arrays import Floats, Integers, aligned_zeros
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, BinnedMatrix
 from reference_impl.jit import (
+    THREAD_PADDING,
     Struct,
-    add_to_packed_bin,
     flat,
     index,
     load_word,
     prefetch,
+    signed,
     thread_span,
 )
-from reference_impl.team import MEASURE, ROUND, falls_to_leader, post
+from reference_impl.team import COUNT_SMALL, FIND_LARGEST, ROUND, falls_to_leader, post
 
-# Magnitudes add up to at most 2**(bits - 0.5) units, and rounding adds at most a unit a row. Row
-# numbers have 32 bits, so no sum reaches 2**bits.
-COUNT_BITS = 16
-HESSIAN_BITS, GRADIENT_BITS = 63 - COUNT_BITS, 52
-MAX_PACKED_ROWS = 2**COUNT_BITS - 1  # then the bins are unpacked, before a count overflows
-SMALLEST_EXPONENT = -1000  # of a unit whose inverse is still finite
-SUMMED_ROWS = 4096  # magnitudes are added in blocks, so that no thread count changes the total
+# From the lowest bit up, a bin holds its count, its hessians and its gradients, which have a sign.
+# Each sum has as many bits more than one row as the count has, so the count would overflow first.
+COUNT_BITS, HESSIAN_BITS, GRADIENT_BITS = 12, 12, 15
+GRADIENT_SHIFT = COUNT_BITS + (HESSIAN_BITS + COUNT_BITS)
+BLOCK_ROWS = 2 ** (COUNT_BITS - 1)  # they fit in any bin that is under half full
 
-BLOCK_ROWS = 1024
-WORD_COLUMNS = 8  # bin numbers that are copied as one word. Their packed bins take 32 KiB
-COPIED_ROWS, PREFETCH_ROWS = 16, 16
+# A derivative is small beside this share of what its bits can hold. Most must be larger.
+SMALL_SHARE = 2.0**-8
+FEWEST_ROWS = 2000  # of such larger ones. Fewer are too few for rounding errors to average out
+SMALLEST_UNIT = 2.0**-100  # in float32 too, its multiples are exact and its inverse is finite
+ROWS_WORTH_THREADS = 8000
+
+PREFETCH_ROWS = 16
+FIRST_CACHE_COLUMNS = 16  # whose packed bins fit in any processor's first cache
+SECOND_CACHE_COLUMNS = 64
+DENSE_SHARE = 0.2  # of the table's rows: with this many, reading a column wastes little
 
 
 @dataclass(frozen=True, eq=False)
-class PackedBins(Struct):
-    """The units of one tree, and each thread's memory for summing in them."""
+class FixedPoint(Struct):
+    """One tree's derivatives in units, and each thread's memory for summing them."""
 
-    units: Floats  # of the hessians and of the gradients; 0 where sums are not exact
-    magnitudes: Floats  # (n_blocks, 2)
-    bins: Integers  # (n_threads, n_bins, 2), all zero between two uses
-    rows: Integers  # (n_threads, some more than BLOCK_ROWS): of the next block; then any at all
-    # Two blocks of rows: one is added while the next is copied.
-    words: Integers  # (n_threads, 2, n_words, BLOCK_ROWS): bin numbers
-    terms: Integers  # (n_threads, 2, BLOCK_ROWS, 2): what each row adds to a packed bin
+    units: Floats  # of the hessians and of the gradients; 0 where the tree is summed in doubles
+    in_units: Integers  # (n_rows, 2) int16
+    packed_rows: Integers  # (n_threads, BLOCK_ROWS)
+    bins: Integers  # (n_threads, n_bins), all zero between two uses
+    # What each thread has found in its share of the hessians, and of the gradients.
+    largest: Floats
+    n_large: Integers
+    n_small: Integers
 
     @classmethod
-    def allocate(cls, binned: BinnedMatrix, n_bins: int, n_threads: int) -> "PackedBins":
+    def allocate(cls, n_rows: int, n_bins: int, n_threads: int) -> "FixedPoint":
         """With no threads, there is no memory either."""
-        n_words = max(1, math.ceil(len(binned.narrow_by_column) / WORD_COLUMNS))
         return cls(
             units=np.zeros(2),
-            magnitudes=np.zeros((math.ceil(binned.n_rows / SUMMED_ROWS), 2)),
-            bins=aligned_zeros((n_threads, n_bins + jit.THREAD_PADDING, 2), np.int64),
-            rows=np.zeros((n_threads, BLOCK_ROWS + 2 * PREFETCH_ROWS), np.uint32),
-            # A little over a power of two, or all words of a row would compete for one cache set.
-            words=np.empty((n_threads, 2, n_words, BLOCK_ROWS + 8), np.uint64),
-            terms=aligned_zeros((n_threads, 2, BLOCK_ROWS + 8, 2), np.int64),
+            in_units=np.empty((n_rows if n_threads else 0, 2), np.int16),
+            packed_rows=aligned_zeros((n_threads, BLOCK_ROWS), np.int64),
+            bins=aligned_zeros((n_threads, n_bins + THREAD_PADDING), np.int64),
+            largest=np.zeros((n_threads, 2)),
+            n_large=np.zeros((n_threads, 2), np.int64),
+            n_small=np.zeros((n_threads, 2), np.int64),
         )
 
 
-# Rounding. `derivatives` has shape (n_rows, 2): each row's hessian, then its gradient.
+# Rounding. `numbers` has each row's hessian, and then its gradient.
 
 
 @jit.reordered
-def add_magnitudes(derivatives: Floats, magnitudes: Floats) -> None:
-    """Sum the absolute hessians, and the absolute gradients."""
-    numbers, hessians, gradients = flat(derivatives), 0.0, 0.0
-    for row in range(index(len(derivatives))):
-        hessians += abs(numbers[index(2) * row])
-        gradients += abs(numbers[index(2) * row + index(1)])
-    magnitudes[0], magnitudes[1] = hessians, gradients
+def find_largest(numbers: Floats, largest: Floats) -> None:
+    """The largest magnitudes of the hessians and of the gradients."""
+    hessian = gradient = numbers.dtype.type(0)
+    for row in range(index(len(numbers) // 2)):
+        hessian = max(hessian, abs(numbers[index(2) * row]))
+        gradient = max(gradient, abs(numbers[index(2) * row + index(1)]))
+    largest[0], largest[1] = hessian, gradient
 
 
 @jit.inlined
-def unit_of(magnitude: float, bits: int) -> float:
-    """Steps fall at odd powers of √2, so that no total such as 1 lies within rounding of one."""
-    exponent = math.frexp(magnitude * math.sqrt(2))[1]
-    return math.ldexp(1.0, max(exponent - bits, SMALLEST_EXPONENT))
+def unit_of(largest: float, bits: int) -> float:
+    """Steps fall at odd powers of √2, so that no usual bound such as 1/4 lies within rounding."""
+    return math.ldexp(1.0, math.frexp(largest * math.sqrt(2))[1] - bits)
 
 
 @jit.kernel
-def choose_units(packed: PackedBins) -> bool:
-    """Set the units from the blocks' magnitudes, and return whether those are finite."""
-    hessians = gradients = 0.0
-    for block in packed.magnitudes:
-        hessians += block[0]
-        gradients += block[1]
-    is_finite = math.isfinite(2 * (hessians + gradients))
-    packed.units[0] = unit_of(hessians, HESSIAN_BITS) if is_finite else 0.0
-    packed.units[1] = unit_of(gradients, GRADIENT_BITS) if is_finite else 0.0
-    return is_finite
+def count_small(numbers: Floats, units: Floats, n_large: Integers, n_small: Integers) -> bool:
+    """Count the derivatives other than zero by their size, and return whether all can be packed."""
+    real = numbers.dtype.type
+    hessian_bound = real(2**HESSIAN_BITS * units[0])
+    gradient_bound = real(2**GRADIENT_BITS * units[1])
+    least_hessian = real(SMALL_SHARE * hessian_bound)
+    least_gradient = real(SMALL_SHARE * gradient_bound)
+    large_hessians = large_gradients = any_hessians = any_gradients = 0
+    all_fit = True
+    for row in range(index(len(numbers) // 2)):
+        hessian, size = numbers[index(2) * row], abs(numbers[index(2) * row + index(1)])
+        large_hessians += hessian >= least_hessian
+        large_gradients += size >= least_gradient
+        any_hessians += hessian != 0
+        any_gradients += size != 0
+        all_fit &= (hessian >= 0) & (hessian < hessian_bound) & (size < gradient_bound)
+    n_large[0], n_small[0] = large_hessians, any_hessians - large_hessians
+    n_large[1], n_small[1] = large_gradients, any_gradients - large_gradients
+    return all_fit
 
 
 @jit.kernel
-def round_rows(derivatives: Floats, units: Floats) -> None:
+def round_rows(numbers: Floats, units: Floats, in_units: Integers) -> None:
     """Hessians round up, so that none vanishes and no Newton step grows."""
-    numbers, hessian_unit, gradient_unit = flat(derivatives), units[0], units[1]
-    hessian_scale, gradient_scale = 1 / hessian_unit, 1 / gradient_unit
-    for row in range(index(len(derivatives))):
-        hessian, gradient = index(2) * row, index(2) * row + index(1)
-        numbers[hessian] = np.ceil(numbers[hessian] * hessian_scale) * hessian_unit
-        numbers[gradient] = np.rint(numbers[gradient] * gradient_scale) * gradient_unit
+    real = numbers.dtype.type
+    hessian_unit, gradient_unit = real(units[0]), real(units[1])
+    hessian_scale, gradient_scale = real(1 / units[0]), real(1 / units[1])
+    for row in range(index(len(numbers) // 2)):
+        first, second = index(2) * row, index(2) * row + index(1)
+        hessian = np.ceil(numbers[first] * hessian_scale)
+        gradient = np.rint(numbers[second] * gradient_scale)
+        numbers[first], numbers[second] = hessian * hessian_unit, gradient * gradient_unit
+        in_units[first], in_units[second] = np.int32(hessian), np.int32(gradient)
 
 
 @jit.kernel
-def visit_blocks(
-    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, step: int, thread: int
-) -> None:
-    """Sum the magnitudes of a thread's blocks, or round them. One of the two arrays is empty."""
-    first, last = thread_span(len(packed.magnitudes), thread, len(packed.bins))
-    for block in range(first, last):
-        start, stop = block * SUMMED_ROWS, (block + 1) * SUMMED_ROWS
-        if step == ROUND:
-            round_rows(derivatives32[start:stop], packed.units)
-            round_rows(derivatives64[start:stop], packed.units)
-        elif len(derivatives32):
-            add_magnitudes(derivatives32[start:stop], packed.magnitudes[block])
-        else:
-            add_magnitudes(derivatives64[start:stop], packed.magnitudes[block])
+def round_share(fixed: FixedPoint, derivatives: Floats, step: int, thread: int) -> None:
+    """One step of `round_to_fixed_point`, on a thread's share of the rows."""
+    start, stop = thread_span(len(derivatives), thread, len(fixed.bins))
+    numbers = flat(derivatives[start:stop])
+    if step == FIND_LARGEST:
+        find_largest(numbers, fixed.largest[thread])
+    elif step == ROUND:
+        round_rows(numbers, fixed.units, flat(fixed.in_units[start:stop]))
+    elif not count_small(numbers, fixed.units, fixed.n_large[thread], fixed.n_small[thread]):
+        fixed.n_small[thread, 0] = len(derivatives) + 1  # more than can be outnumbered
 
 
-@jit.spliced
-def round_to_fixed_point(
-    packed: PackedBins, derivatives32: Floats, derivatives64: Floats, team: Integers
-) -> None:
-    """Choose a tree's units, and round its derivatives to them in place."""
-    for step in (MEASURE, ROUND):
-        if step == ROUND and not choose_units(packed):
-            break
-        if len(packed.magnitudes) > 1:
+@jit.kernel
+def choose_units(fixed: FixedPoint) -> bool:
+    """Set the units from the largest derivatives, and return whether they are in range."""
+    hessian = gradient = 0.0
+    for largest in fixed.largest:
+        hessian, gradient = max(hessian, largest[0]), max(gradient, largest[1])
+    fixed.units[0], fixed.units[1] = (
+        unit_of(hessian, HESSIAN_BITS),
+        unit_of(gradient, GRADIENT_BITS),
+    )
+    smaller, larger = min(fixed.units[0], fixed.units[1]), max(fixed.units[0], fixed.units[1])
+    return smaller >= SMALLEST_UNIT and larger <= 1 / SMALLEST_UNIT
+
+
+@jit.kernel
+def loses_little(fixed: FixedPoint) -> bool:
+    """Whether most hessians, and most gradients, are large beside their unit."""
+    for kind in range(2):
+        n_large = n_small = 0
+        for thread in range(len(fixed.bins)):
+            n_large += fixed.n_large[thread, kind]
+            n_small += fixed.n_small[thread, kind]
+        if n_large < max(n_small, FEWEST_ROWS):
+            return False
+    return True
+
+
+@jit.kernel
+def round_to_fixed_point(fixed: FixedPoint, derivatives: Floats, team: Integers) -> None:
+    """Choose a tree's units, and round its derivatives in place, unless too much would be lost."""
+    for step in (FIND_LARGEST, COUNT_SMALL, ROUND):
+        if (step == COUNT_SMALL and not choose_units(fixed)) or (
+            step == ROUND and not loses_little(fixed)
+        ):
+            fixed.units[0] = fixed.units[1] = 0.0
+            return
+        if len(derivatives) >= ROWS_WORTH_THREADS:
             post(team, step, (0,))
         for thread in range(len(team)):
             if falls_to_leader(team, thread):
-                visit_blocks(packed, derivatives32, derivatives64, step, thread)
+                round_share(fixed, derivatives, step, thread)
 
 
-# Summing in packed bins.
-
-
-@jit.inlined
-def copy_rows(
-    by_row: Integers,
-    derivatives: Floats,
-    rows: Integers,
-    columns: range,
-    scales: tuple[float, float],
-    words: Integers,
-    terms: Integers,
-    place: int,
-) -> None:
-    """Copy the first few rows to a block from `place` on, and start fetching later ones.
-
-    `columns` gives the first of each word. The loops over rows have a fixed length, so that they
-    are unrolled: `rows` must reach far enough.
-    """
-    row_bytes, numbers, flat_terms = index(by_row.shape[1]), flat(derivatives), flat(terms)
-    for line in range(columns.stop - 1, columns.start - CACHE_LINE_BYTES, -CACHE_LINE_BYTES):
-        for each in range(COPIED_ROWS):
-            ahead = rows[PREFETCH_ROWS + each] * row_bytes
-            prefetch(by_row, ahead + index(max(line, columns.start)))
-    for each in range(COPIED_ROWS):
-        prefetch(numbers, index(2) * rows[PREFETCH_ROWS + each])
-        row, at = index(2) * rows[each], index(2 * (place + each))
-        flat_terms[at] = (np.int64(numbers[row] * scales[0]) << COUNT_BITS) + 1
-        flat_terms[at + index(1)] = np.int64(numbers[row + index(1)] * scales[1])
-    for word, column in enumerate(columns):
-        for each in range(COPIED_ROWS):
-            loaded = load_word(by_row, rows[each] * row_bytes + index(column))
-            words[index(word), index(place + each)] = loaded
+# Summing packed rows. Most of a fit is spent here. A loop of a fixed length is unrolled, so columns
+# are taken eight at a time, and the last ones by four, two and one.
 
 
 @jit.spliced
-def add_columns(bins: Integers, words: Integers, terms: Integers, width: int) -> None:
-    """Add rows for the first columns of one word. Most of a fit is spent here."""
-    flat_terms = flat(terms)
-    for row in range(index(len(words))):
-        word, at = words[row], index(2) * row
-        hessian, gradient = flat_terms[at], flat_terms[at + index(1)]
-        for column in range(width):
-            bin_ = word >> index(8 * column) & index(255)
-            add_to_packed_bin(bins, index(column * NARROW_STRIDE) + bin_, hessian, gradient)
-
-
-@jit.kernel
-def add_words(bins: Integers, words: Integers, terms: Integers, width: int) -> None:
-    """`add_columns`, compiled for each usual width so that its inner loop is unrolled."""
-    if width == 8:
-        add_columns(bins, words, terms, 8)
-    elif width == 7:
-        add_columns(bins, words, terms, 7)
-    elif width == 6:
-        add_columns(bins, words, terms, 6)
-    elif width == 5:
-        add_columns(bins, words, terms, 5)
-    elif width == 4:
-        add_columns(bins, words, terms, 4)
-    else:
-        add_columns(bins, words, terms, width)
-
-
-@jit.kernel
-def add_rest(bins: Integers, binned: BinnedMatrix, rows: Integers, terms: Integers) -> None:
-    """Add a block's rows to the first bin, the total, and for the wide and sparse features."""
-    flat_terms, hessians, gradients = flat(terms), 0, 0
-    for place in range(index(len(rows))):
-        hessians += flat_terms[index(2) * place]
-        gradients += flat_terms[index(2) * place + index(1)]
-    add_to_packed_bin(bins, 0, hessians, gradients)
-    for wide in range(len(binned.wide_offsets)):
-        own_bins, column = bins[binned.wide_offsets[wide] :], binned.wide_by_column[wide]
-        for place in range(index(len(rows))):
-            add_to_packed_bin(own_bins, column[rows[place]], terms[place, 0], terms[place, 1])
-    row_starts, stored_bins = binned.sparse_row_starts, binned.sparse_by_row
-    for place in range(index(len(rows) if len(stored_bins) else 0)):
-        row, hessian, gradient = index(rows[place]), terms[place, 0], terms[place, 1]
-        for stored in range(row_starts[row], row_starts[row + index(1)]):
-            add_to_packed_bin(bins, stored_bins[stored], hessian, gradient)
-
-
-@jit.kernel
-def add_packed_rows(
-    packed: PackedBins,
-    thread: int,
-    binned: BinnedMatrix,
-    derivatives: Floats,
-    rows: Integers,
-    start: int,
-    stop: int,
-    has_rest: bool,
-) -> None:
-    """Add rows to a thread's packed bins, for the narrow columns from `start` up to `stop`.
-
-    Copying waits on memory and adding does not, so the two take turns every few rows.
-    """
-    bins, by_row, coming = packed.bins[thread], binned.narrow_by_row, packed.rows[thread]
-    n_passes = max(1, (stop - start + WORD_COLUMNS - 1) // WORD_COLUMNS)
-    width = max(1, (stop - start + n_passes - 1) // n_passes)
-    columns, scales = range(start, stop, width), (1 / packed.units[0], 1 / packed.units[1])
-    n_ready = side = 0
-    for first in range(0, len(rows) + BLOCK_ROWS, BLOCK_ROWS):
-        words, next_words = packed.words[thread, side], packed.words[thread, 1 - side]
-        terms, next_terms = packed.terms[thread, side], packed.terms[thread, 1 - side]
-        later = rows[first : first + len(coming)]
-        n_next, n_copied = min(BLOCK_ROWS, len(later)), 0
-        for place in range(len(later)):
-            coming[place] = later[place]
-        for word in range(n_passes):
-            column = start + word * width
-            own_bins = bins[FIRST_NARROW_OFFSET + column * NARROW_STRIDE :]
-            own_words, own_width = words[word, :n_ready], min(width, stop - column)
-            for done in range(0, max(n_ready, n_next), COPIED_ROWS * n_passes):
-                if n_copied < n_next:
-                    next_rows = coming[index(n_copied) :]
-                    copy_rows(
-                        by_row,
-                        derivatives,
-                        next_rows,
-                        columns,
-                        scales,
-                        next_words,
-                        next_terms,
-                        n_copied,
-                    )
-                    n_copied += COPIED_ROWS
-                some = own_words[done : done + COPIED_ROWS * n_passes]
-                add_words(own_bins, some, terms[done:], own_width)
-        if has_rest and n_next:
-            add_rest(bins, binned, later[:n_next], next_terms)
-        n_ready, side = n_next, 1 - side
+def add_word(bins: Integers, column: int, word: np.uint64, n_bytes: int, packed: int) -> None:
+    """Add one row for some columns, whose bin numbers are the bytes of one word."""
+    for byte in range(n_bytes):
+        offset = (column + index(byte)) * index(NARROW_STRIDE)
+        bins[offset + (word >> index(8 * byte) & index(255))] += packed
 
 
 @jit.inlined
+def pack(in_units: Integers, row: int) -> int:
+    """What a row adds to a bin. `in_units` is flat."""
+    hessian, gradient = in_units[index(2) * row], in_units[index(2) * row + index(1)]
+    return (signed(gradient) << GRADIENT_SHIFT) + (signed(hessian) << COUNT_BITS) + 1
+
+
+@jit.kernel
+def add_by_row(
+    bins: Integers,
+    by_row: Integers,
+    in_units: Integers,
+    rows: Integers,
+    packed_rows: Integers,
+    start: int,
+    stop: int,
+) -> None:
+    """Pack the first rows and add each for all the columns, while later rows are fetched."""
+    row_bytes, width, last = index(by_row.shape[1]), index(stop - start), index(len(rows) - 1)
+    for position in range(index(len(packed_rows))):
+        ahead = index(rows[min(position + index(PREFETCH_ROWS), last)])
+        prefetch(by_row, ahead * row_bytes + index(start))
+        prefetch(by_row, ahead * row_bytes + index(stop - 1))
+        prefetch(in_units, index(2) * ahead)
+        row, column = index(rows[position]), index(start)
+        packed_rows[position] = packed = pack(in_units, row)
+        first_byte = row * row_bytes
+        for _ in range(width // index(8)):
+            add_word(bins, column, load_word(by_row, first_byte + column), 8, packed)
+            column += index(8)
+        if width & index(4):
+            add_word(bins, column, load_word(by_row, first_byte + column), 4, packed)
+            column += index(4)
+        if width & index(2):
+            add_word(bins, column, load_word(by_row, first_byte + column), 2, packed)
+            column += index(2)
+        if width & index(1):
+            add_word(bins, column, load_word(by_row, first_byte + column), 1, packed)
+
+
+@jit.spliced
+def add_columns(
+    bins: Integers, columns: Integers, packed_rows: Integers, rows: Integers, n_columns: int
+) -> None:
+    """Add rows for the first few of these columns."""
+    for position in range(index(len(packed_rows))):
+        row, packed = rows[position], packed_rows[position]
+        for column in range(n_columns):
+            bins[index(column * NARROW_STRIDE) + columns[column, row]] += packed
+
+
+@jit.kernel
+def add_by_column(
+    bins: Integers, columns: Integers, packed_rows: Integers, rows: Integers, start: int, stop: int
+) -> None:
+    """Add rows that lie close together, for a few columns at a time, whose bins stay in cache."""
+    while start < stop:
+        own_bins, own_columns = bins[start * NARROW_STRIDE :], columns[start:]
+        if stop - start >= 8:
+            add_columns(own_bins, own_columns, packed_rows, rows, 8)
+            start += 8
+        elif stop - start >= 4:
+            add_columns(own_bins, own_columns, packed_rows, rows, 4)
+            start += 4
+        else:
+            add_columns(own_bins, own_columns, packed_rows, rows, stop - start)
+            break
+
+
+@jit.kernel
+def add_block(
+    fixed: FixedPoint, thread: int, binned: BinnedMatrix, rows: Integers, start: int, stop: int
+) -> None:
+    """Pack the first block of rows, and add it for a range of the narrow columns."""
+    bins, in_units = fixed.bins[thread][FIRST_NARROW_OFFSET:], flat(fixed.in_units)
+    packed_rows = fixed.packed_rows[thread][: len(rows)]
+    is_dense = len(packed_rows) >= DENSE_SHARE * (rows[len(packed_rows) - 1] - rows[0])
+    if is_dense and stop - start > FIRST_CACHE_COLUMNS:
+        for position in range(index(len(packed_rows))):
+            packed_rows[position] = pack(in_units, index(rows[position]))
+        add_by_column(bins, binned.narrow_by_column, packed_rows, rows, start, stop)
+        return
+    for first in range(start, max(stop, start + 1), SECOND_CACHE_COLUMNS):
+        last = min(first + SECOND_CACHE_COLUMNS, stop)
+        add_by_row(bins, binned.narrow_by_row, in_units, rows, packed_rows, first, last)
+
+
+@jit.kernel
+def add_rest(bins: Integers, binned: BinnedMatrix, packed_rows: Integers, rows: Integers) -> None:
+    """Add a packed block to the first bin, which is the total, and for wide and sparse features."""
+    total = 0
+    for position in range(index(len(rows))):
+        total += packed_rows[position]
+    bins[0] += total
+    for wide in range(len(binned.wide_offsets)):
+        own_bins, column = bins[binned.wide_offsets[wide] :], binned.wide_by_column[wide]
+        for position in range(index(len(rows))):
+            own_bins[column[rows[position]]] += packed_rows[position]
+    row_starts, stored_bins = binned.sparse_row_starts, binned.sparse_by_row
+    for position in range(index(len(rows) if len(stored_bins) else 0)):
+        row, packed = index(rows[position]), packed_rows[position]
+        for stored in range(row_starts[row], row_starts[row + index(1)]):
+            bins[stored_bins[stored]] += packed
+
+
+@jit.inlined
+def is_half_full(bins: Integers) -> bool:
+    """Whether any of these bins is, and so must be unpacked before the next block of rows."""
+    any_bits = 0
+    for bin_ in range(index(len(bins))):
+        any_bits |= bins[bin_]
+    return any_bits & BLOCK_ROWS != 0
+
+
+@jit.kernel
 def unpack(bins: Integers, histogram: Floats, units: Floats) -> None:
     """Add packed bins to a histogram's counts, hessians and gradients, and clear them."""
-    hessian_unit, gradient_unit = units[0], units[1]
+    hessian_unit, gradient_unit, channels = units[0], units[1], flat(histogram)
     for bin_ in range(index(len(bins))):
-        hessians, gradients = bins[bin_, 0], bins[bin_, 1]
-        histogram[bin_, 0] += hessians & MAX_PACKED_ROWS
-        histogram[bin_, 1] += (hessians >> COUNT_BITS) * hessian_unit
-        histogram[bin_, 2] += gradients * gradient_unit
-        bins[bin_, 0] = bins[bin_, 1] = 0
+        packed, count = bins[bin_], index(4) * bin_
+        channels[count] += np.int32(packed & (2**COUNT_BITS - 1))
+        hessians = np.int32((packed & (2**GRADIENT_SHIFT - 1)) >> COUNT_BITS)
+        channels[count + index(1)] += hessians * hessian_unit
+        channels[count + index(2)] += np.int32(packed >> GRADIENT_SHIFT) * gradient_unit
+        channels[count + index(3)] = 0.0  # with no gap between them, the stores are vectorised
+        bins[bin_] = 0

@@ -1,8 +1,7 @@
 """Growing one tree: take the next splittable leaf's split, and look for its children's.
 
 The order in which splittable leaves are taken is the only difference between leafwise and depthwise
-growth. A node's rows are a range of one array, which its split partitions in place: the left
-child's first, each side in order. A grower finds splits, and `leaf_values` then sets the leaves.
+growth. A grower finds splits, and `leaf_values` then sets the leaves.
 """
 
 import math
@@ -10,14 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from reference_impl import jit, parameters
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
-from reference_impl.binning import NARROW, SPARSE, WIDE, BinnedMatrix
+from reference_impl.binning import BinnedMatrix
 from reference_impl.constraints import Constraints, clipped, keep_interacting, part_bounds
 from reference_impl.exact_splits import ExactBuffers, search_block_by_value, search_values, sum_rows
-from reference_impl.fixed_point import round_to_fixed_point, visit_blocks
+from reference_impl.fixed_point import round_share, round_to_fixed_point
 from reference_impl.histograms import (
     BINS_WORTH_THREADS,
     COUNT,
@@ -33,9 +31,10 @@ from reference_impl.histograms import (
     subtract_sums,
     take_slot,
 )
-from reference_impl.jit import Struct, index, signed, thread_span
+from reference_impl.jit import Struct, bind
 from reference_impl.model import Tree
 from reference_impl.parameters import TreeParams
+from reference_impl.partitioning import assist_partition, partition, route
 from reference_impl.sampling import FeatureDraws, sample_features
 from reference_impl.splitting import (
     SPLIT,
@@ -48,22 +47,16 @@ from reference_impl.splitting import (
 )
 from reference_impl.team import (
     BUILD,
-    COPY_BACK,
     FINISH,
-    MEASURE,
     ROUND,
     SEARCH,
-    SEPARATE,
-    convene,
-    dismiss,
     falls_to_leader,
     hand_in,
     new_team,
     post,
+    run_team,
     take_share,
 )
-
-ROWS_WORTH_THREADS = 8000
 
 NODE = np.dtype(
     [
@@ -195,19 +188,16 @@ def grow(
 
     One of `pool` and `exact` is None, and numba compiles only the other's branches.
     """
-    convene(tree.team)
-    for thread in prange(len(tree.team)):
-        if thread:
-            assist(tree, tree.rows, binned, params, buffers, pool, exact, signed(thread))
-        else:
-            tree.n_nodes[0] = lead(tree, binned, params, groups, draws, buffers, pool, exact)
-            dismiss(tree.team)
+    run_team(
+        tree.team,
+        bind(lead, (tree, binned, params, groups, draws, buffers, pool, exact)),
+        bind(assist, (tree, binned, params, buffers, pool, exact)),
+    )
 
 
 @jit.kernel
 def assist(
     tree: TreeBuffers,
-    rows: Integers,
     binned: BinnedMatrix,
     params: TreeParams,
     buffers: SplitBuffers | None,
@@ -217,23 +207,25 @@ def assist(
 ) -> None:
     """Do a thread's share of each step that the leader posts, until the team is dismissed."""
     while take_share(tree.team, thread):
-        step, first, second, third, fourth, fifth = tree.team[thread, 1:7]  # as `post` lays them
-        if step == SEPARATE:
-            separate_share(tree, binned, first, rows[second:third], len(tree.team), thread)
-        elif step == COPY_BACK:
-            copy_back(rows[first:second], tree.spare_rows, tree.n_left, thread)
+        step, posted = tree.team[thread, 1], tree.team[thread, 2:]  # as `post` lays them
+        assist_partition(tree, binned, tree.rows, thread)
         if pool is not None:
-            if step in (MEASURE, ROUND):
-                visit_blocks(pool.packed, pool.derivatives32, pool.derivatives64, step, thread)
+            if step <= ROUND and len(pool.derivatives32):
+                round_share(pool.fixed, pool.derivatives32, step, thread)
+            elif step <= ROUND:
+                round_share(pool.fixed, pool.derivatives64, step, thread)
             elif step == BUILD:
-                build_chunks(pool, first, binned, rows[second:third], fourth, fifth, thread)
+                slot, start, stop, n_chunks, n_groups = posted[:5]
+                build_chunks(pool, slot, binned, tree.rows[start:stop], n_chunks, n_groups, thread)
             elif step == FINISH:
-                finish_runs(pool, first, second, third, thread)
+                slot, parent_slot, n_chunks = posted[:3]
+                finish_runs(pool, slot, parent_slot, n_chunks, thread)
             if buffers is not None and step == SEARCH:
-                histogram = pool.histograms[tree.nodes[first]["slot"]]
-                search_block(histogram, binned, tree.sums[first], params, buffers, thread)
+                node = posted[0]
+                histogram = pool.histograms[tree.nodes[node]["slot"]]
+                search_block(histogram, binned, tree.sums[node], params, buffers, thread)
         if exact is not None and buffers is not None and step == SEARCH:
-            search_block_by_value(tree, first, binned, params, buffers, exact, thread)
+            search_block_by_value(tree, posted[0], binned, params, buffers, exact, thread)
         hand_in(tree.team, thread)
 
 
@@ -247,8 +239,9 @@ def lead(
     buffers: SplitBuffers,
     pool: HistogramPool | None,
     exact: ExactBuffers | None,
-) -> int:
-    """Take the tree's splits one by one, and return the number of nodes."""
+    thread: int,
+) -> None:
+    """Take the tree's splits one by one."""
     if pool is not None:
         build_root(tree, binned, pool)
     first_new, n_nodes, n_splittable = 0, 1, 0
@@ -262,7 +255,17 @@ def lead(
                 tree.splittable[n_splittable] = node
                 n_splittable += 1
         if is_full or n_splittable == 0:
-            return n_nodes
+            tree.n_nodes[0] = n_nodes
+            return
+        while (
+            n_splittable > (params.max_nodes - n_nodes) // 2
+            and params.order == parameters.BEST_FIRST
+        ):
+            # No split is left for the weakest leaf, so its histogram's memory can serve another.
+            weakest = take_weakest(tree, n_splittable)
+            n_splittable -= 1
+            if pool is not None:
+                free_slot(tree, weakest, pool)
         node = take_next(tree, n_splittable, params)
         n_splittable -= 1
         first_new = n_nodes
@@ -286,10 +289,26 @@ def take_next(tree: TreeBuffers, n_splittable: int, params: TreeParams) -> int:
         for other in range(n_splittable - 2, -1, -1):
             if tree.splits[leaves[other]]["gain"] >= tree.splits[leaves[chosen]]["gain"]:
                 chosen = other
-    node = leaves[chosen]
-    for later in range(chosen + 1, n_splittable):
+    return remove(leaves[:n_splittable], chosen)
+
+
+@jit.kernel
+def take_weakest(tree: TreeBuffers, n_splittable: int) -> int:
+    """Remove the leaf that leafwise growth would split last."""
+    leaves, chosen = tree.splittable, 0
+    for other in range(1, n_splittable):
+        if tree.splits[leaves[other]]["gain"] <= tree.splits[leaves[chosen]]["gain"]:
+            chosen = other
+    return remove(leaves[:n_splittable], chosen)
+
+
+@jit.inlined
+def remove(leaves: Integers, position: int) -> int:
+    """Take one out, and close the gap."""
+    leaf = leaves[position]
+    for later in range(position + 1, len(leaves)):
         leaves[later - 1] = leaves[later]
-    return node
+    return leaf
 
 
 @jit.spliced
@@ -357,7 +376,7 @@ def keep_best_split(
     tree.splits[node] = buffers.splits[feature]
     split, info = tree.splits[node], binned.features[feature]
     split["feature"] = feature
-    split["gain"] -= unsplit_score
+    split["gain"] = buffers.scores[feature] - unsplit_score
     copy_into(tree.left_sums[node], buffers.left_sums[feature])
     if info["is_categorical"]:
         for position in range(split["bin"]):
@@ -419,8 +438,10 @@ def build_root(tree: TreeBuffers, binned: BinnedMatrix, pool: HistogramPool) -> 
     """The root's histogram and sums."""
     for slot in range(len(pool.is_taken)):
         pool.is_taken[slot] = False
-    if len(pool.packed.bins):
-        round_to_fixed_point(pool.packed, pool.derivatives32, pool.derivatives64, tree.team)
+    if len(pool.fixed.bins) and len(pool.derivatives32):
+        round_to_fixed_point(pool.fixed, pool.derivatives32, tree.team)
+    elif len(pool.fixed.bins):
+        round_to_fixed_point(pool.fixed, pool.derivatives64, tree.team)
     tree.nodes[0]["slot"] = slot = take_slot(pool)
     build_histogram(pool, tree.nodes[0], NONE, binned, tree.rows, tree.team)
     copy_into(tree.sums[0], pool.histograms[slot, TOTAL])
@@ -447,112 +468,6 @@ def free_slot(tree: TreeBuffers, node: int, pool: HistogramPool) -> None:
     if tree.nodes[node]["slot"] != NONE:
         pool.is_taken[tree.nodes[node]["slot"]] = False
         tree.nodes[node]["slot"] = NONE
-
-
-# Partitioning a node's rows.
-
-
-@jit.kernel
-def partition(
-    tree: TreeBuffers, node: int, binned: BinnedMatrix, all_rows: Integers, start: int, stop: int
-) -> int:
-    """Reorder a range of the rows by a node's split, and return where the right ones begin.
-
-    Each thread separates its share of them, and then copies it back.
-    """
-    feature, rows, team = tree.splits[node]["feature"], all_rows[start:stop], tree.team
-    info, n_threads = binned.features[feature], len(team) if len(rows) >= ROWS_WORTH_THREADS else 1
-    mark_left_bins(tree, node, info)
-    if info["storage"] == SPARSE:
-        make_dense(binned, info, rows, tree.dense_column)
-    post(team[:n_threads], SEPARATE, (feature, start, stop))
-    for thread in range(n_threads):
-        if falls_to_leader(team, thread):
-            separate_share(tree, binned, feature, rows, n_threads, thread)
-    post(team[:n_threads], COPY_BACK, (start, stop))
-    middle = start
-    for thread in range(n_threads):
-        middle += tree.n_left[thread]
-        if falls_to_leader(team, thread):
-            copy_back(rows, tree.spare_rows, tree.n_left[:n_threads], thread)
-    return middle
-
-
-@jit.kernel
-def mark_left_bins(tree: TreeBuffers, node: int, info: Record) -> None:
-    """Write to `tree.goes_left` which way a node's split sends each bin."""
-    split, goes_left = tree.splits[node], tree.goes_left
-    last_left = -1 if info["is_categorical"] else split["bin"]
-    for bin_ in range(info["n_bins"]):
-        goes_left[bin_] = bin_ <= last_left
-    if info["is_categorical"]:
-        for bin_ in tree.left_bins[node, : split["bin"]]:
-            goes_left[bin_] = 1
-    goes_left[info["n_bins"]] = split["missing_left"]
-
-
-@jit.kernel
-def make_dense(binned: BinnedMatrix, info: Record, rows: Integers, column: Integers) -> None:
-    """Write a sparse feature's bin for each of these rows."""
-    common_bin, starts = info["common_bin"], binned.sparse_column_starts
-    for row in rows:
-        column[row] = common_bin
-    for stored in range(starts[info["column"]], starts[info["column"] + 1]):
-        column[binned.sparse_rows[stored]] = binned.sparse_bins[stored]
-
-
-@jit.kernel
-def separate_share(
-    tree: TreeBuffers,
-    binned: BinnedMatrix,
-    feature: int,
-    rows: Integers,
-    n_threads: int,
-    thread: int,
-) -> None:
-    """`separate` a thread's share of the rows, on the feature's column wherever that is stored."""
-    start, stop = thread_span(len(rows), thread, n_threads)
-    info, share, spare = binned.features[feature], rows[start:stop], tree.spare_rows[start:stop]
-    if info["storage"] == NARROW:
-        n_left = separate(binned.narrow_by_column[info["column"]], tree.goes_left, share, spare)
-    elif info["storage"] == WIDE:
-        n_left = separate(binned.wide_by_column[info["column"]], tree.goes_left, share, spare)
-    else:
-        n_left = separate(tree.dense_column, tree.goes_left, share, spare)
-    tree.n_left[thread] = n_left
-
-
-@jit.kernel
-def separate(column: Integers, goes_left: Integers, rows: Integers, spare: Integers) -> int:
-    """Fill `spare` with left rows from its front and right rows from its back; count the left.
-
-    The side only chooses an address, so there is no branch to mispredict.
-    """
-    n_left, last = 0, len(rows) - 1
-    for row in rows:
-        is_left = signed(goes_left[column[row]])
-        spare[index(n_left if is_left else last)] = row
-        n_left += is_left
-        last += is_left - 1
-    return n_left
-
-
-@jit.kernel
-def copy_back(rows: Integers, spare: Integers, n_left: Integers, thread: int) -> None:
-    """Copy one thread's separated share to its two places among all the rows."""
-    start, stop = thread_span(len(rows), thread, len(n_left))
-    left_before = total_left = 0
-    for other in range(len(n_left)):
-        total_left += n_left[other]
-        if other < thread:
-            left_before += n_left[other]
-    left, right = rows[left_before:], rows[total_left + start - left_before :]
-    share = spare[start:stop]
-    for position in range(index(n_left[thread])):
-        left[position] = share[position]
-    last = index(max(len(share), 1) - 1)
-    for position in range(index(len(share) - n_left[thread])):
-        right[position] = share[last - index(position)]
 
 
 # The result.
@@ -587,7 +502,7 @@ class GrownTree:
     def route(self, rows: Integers) -> NodeRows:
         """Send other rows down the tree, which sorts them by leaf in place."""
         spans = np.empty((self.n_nodes, 2), np.int64)
-        route(self.buffers, self.binned, self.params, rows, spans)
+        route(self.buffers, self.binned, rows, spans)
         return NodeRows(rows, spans)
 
     def leaves_of(self, node_rows: NodeRows) -> Integers:
@@ -639,32 +554,6 @@ class GrownTree:
             output=output,
             weight=weight,
         )
-
-
-@jit.parallel_entry
-def route(
-    tree: TreeBuffers, binned: BinnedMatrix, params: TreeParams, rows: Integers, spans: Integers
-) -> None:
-    """Partition rows at every split of a grown tree, with a team of threads."""
-    convene(tree.team)
-    for thread in prange(len(tree.team)):
-        if thread:
-            assist(tree, rows, binned, params, None, None, None, signed(thread))
-        else:
-            lead_route(tree, binned, rows, spans)
-            dismiss(tree.team)
-
-
-@jit.kernel
-def lead_route(tree: TreeBuffers, binned: BinnedMatrix, rows: Integers, spans: Integers) -> None:
-    """Take the splits in order, and write each node's span of the rows."""
-    spans[0, 0], spans[0, 1] = 0, len(rows)
-    for node in range(len(spans)):
-        left, start, stop = tree.nodes[node]["left"], spans[node, 0], spans[node, 1]
-        if left != NONE:
-            middle = partition(tree, node, binned, rows, start, stop)
-            spans[left, 0], spans[left, 1] = start, middle
-            spans[left + 1, 0], spans[left + 1, 1] = middle, stop
 
 
 @jit.entry

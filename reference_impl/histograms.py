@@ -21,20 +21,15 @@ from reference_impl import jit
 from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records, aligned_zeros
 from reference_impl.binning import FIRST_NARROW_OFFSET, NARROW_STRIDE, SPARSE, BinnedMatrix
 from reference_impl.fixed_point import (
-    MAX_PACKED_ROWS,
+    BLOCK_ROWS,
     PREFETCH_ROWS,
-    PackedBins,
-    add_packed_rows,
+    FixedPoint,
+    add_block,
+    add_rest,
+    is_half_full,
     unpack,
 )
-from reference_impl.jit import (
-    Struct,
-    add_to_bin,
-    flat,
-    index,
-    prefetch,
-    thread_span,
-)
+from reference_impl.jit import Struct, add_to_bin, flat, index, prefetch, thread_span
 from reference_impl.parameters import TreeParams
 from reference_impl.team import BUILD, FINISH, falls_to_leader, post
 
@@ -46,7 +41,7 @@ KEPT_HISTOGRAM_BYTES = 256 * 2**20  # beyond this, a leaf's children are both bu
 RUN_BINS = 256
 BINS_WORTH_THREADS = 600
 ADDITIONS_WORTH_THREADS = 6000
-WORK_WORTH_PACKING = 6.0  # *work* is the mean number of rows in a bin
+WORK_WORTH_PACKING = 3.0  # *work* is the mean number of rows in a bin
 # Each chunk costs a histogram to clear and to merge, so chunks double only as the work grows
 # eightfold.
 WORK_FOR_TWO_CHUNKS, WORK_GROWTH, MAX_CHUNKS = 24.0, 8.0, 16
@@ -113,7 +108,7 @@ class HistogramPool(Struct):
     # serves both precisions.
     derivatives32: Floats
     derivatives64: Floats
-    packed: PackedBins
+    fixed: FixedPoint
 
     @classmethod
     def allocate(
@@ -145,7 +140,9 @@ class HistogramPool(Struct):
             bins_per_row=len(features) - len(sparse) + len(binned.sparse_bins) / binned.n_rows,
             derivatives32=np.empty((0, 0), np.float32),
             derivatives64=np.empty((0, 0), np.float64),
-            packed=PackedBins.allocate(binned, n_bins, n_threads if params.is_fixed_point else 0),
+            fixed=FixedPoint.allocate(
+                binned.n_rows, n_bins, n_threads if params.is_fixed_point else 0
+            ),
         )
 
     def set_derivatives(self, derivatives: Floats) -> None:
@@ -265,17 +262,16 @@ def add_in_fixed_point(
     runs: Integers,
 ) -> None:
     """What `add_rows` does, by way of a thread's packed bins."""
-    packed, bins, (start, stop, is_last) = pool.packed, pool.packed.bins[thread], group
-    for first in range(0, len(rows), MAX_PACKED_ROWS):
-        some = rows[first : first + MAX_PACKED_ROWS]
-        if len(pool.derivatives32):
-            add_packed_rows(packed, thread, binned, pool.derivatives32, some, start, stop, is_last)
-        else:
-            add_packed_rows(packed, thread, binned, pool.derivatives64, some, start, stop, is_last)
+    fixed, bins = pool.fixed, pool.fixed.bins[thread]
+    for first in range(0, len(rows), BLOCK_ROWS):
+        add_block(fixed, thread, binned, rows[first:], group.start, group.stop)
+        if group.is_last:
+            add_rest(bins, binned, fixed.packed_rows[thread], rows[first : first + BLOCK_ROWS])
+            unpack(bins[: TOTAL + 1], histogram, fixed.units)
+        is_done = first + BLOCK_ROWS >= len(rows)
         for run in runs:
-            unpack(bins[run[0] : run[1]], histogram[run[0] : run[1]], packed.units)
-        if is_last:
-            unpack(bins[: TOTAL + 1], histogram, packed.units)
+            if is_done or is_half_full(bins[run[0] : run[1]]):
+                unpack(bins[run[0] : run[1]], histogram[run[0] : run[1]], fixed.units)
 
 
 @jit.inlined
@@ -316,7 +312,7 @@ def build_chunk(
     group = FeatureGroup(start, stop, is_last)
     first_row, last_row = thread_span(len(rows), chunk, n_chunks)
     chunk_rows = rows[first_row:last_row]
-    if pool.packed.units[0] and work_of(pool, len(chunk_rows)) >= WORK_WORTH_PACKING:
+    if pool.fixed.units[0] and work_of(pool, len(chunk_rows)) >= WORK_WORTH_PACKING:
         add_in_fixed_point(histogram, pool, task, binned, chunk_rows, group, runs)
     elif len(pool.derivatives32):
         add_rows(histogram, binned, pool.derivatives32, chunk_rows, group)
@@ -389,7 +385,7 @@ def count_chunks(pool: HistogramPool, n_rows: int) -> int:
     while work >= WORK_FOR_TWO_CHUNKS and 2 * n_chunks <= MAX_CHUNKS:
         work /= WORK_GROWTH
         n_chunks *= 2
-    return min(n_chunks, len(pool.blocks) - 1) if pool.packed.units[0] else n_chunks
+    return min(n_chunks, len(pool.blocks) - 1) if pool.fixed.units[0] else n_chunks
 
 
 @jit.kernel

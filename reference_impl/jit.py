@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -100,8 +100,11 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def reordered(function: Function) -> Function:
-    """A kernel whose additions may be reordered, which lets a sum be vectorised."""
-    return kernel(function, fastmath={"reassoc"})
+    """A kernel that may take its numbers in any order, which lets a maximum be vectorised.
+
+    Its result means nothing if one is NaN.
+    """
+    return kernel(function, fastmath={"nnan", "nsz"})
 
 
 def inlined(function: Function) -> Function:
@@ -267,6 +270,7 @@ def _unbox(kind: StructType, struct: Any, call: Any) -> NativeValue:
 # meaning and runs when the JIT is off, followed by the form that kernels compile.
 
 INT32, INT64, DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_BOUND = types.none, (types.uintp, types.int64)  # the signature of what `bind` makes
 
 
 def compiles(function: Callable[..., Any], result: Callable[..., Any]) -> Any:
@@ -297,22 +301,6 @@ def _add_to_bin(context: Any, builder: Any, signature: Any, arguments: Any) -> N
         row = builder.insert_element(row, term, INT32(channel))
     address = _address(context, builder, signature, arguments, vector)
     builder.store(builder.fadd(builder.load(address, align=8), row), address, align=8)
-
-
-def add_to_packed_bin(bins: Integers, bin_: Any, first: int, second: int) -> None:
-    """Add to a bin of two integers, with a single vector addition."""
-    bins[bin_] += (first, second)
-
-
-@compiles(add_to_packed_bin, lambda bins, bin_, first, second: types.void)
-def _add_to_packed_bin(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    vector = ir.VectorType(INT64, 2)
-    row = ir.Constant(vector, None)
-    for lane in (0, 1):
-        term = context.cast(builder, arguments[2 + lane], signature.args[2 + lane], types.int64)
-        row = builder.insert_element(row, term, INT32(lane))
-    address = _address(context, builder, signature, arguments, vector)
-    builder.store(builder.add(builder.load(address, align=16), row), address, align=16)
 
 
 def load_word(array: Integers, flat_index: Any) -> np.uint64:
@@ -373,6 +361,43 @@ def compare_and_swap(array: Integers, flat_index: int, expected: int, value: int
 def _compare_and_swap(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     address = _address(context, builder, signature, arguments, INT64)
     return builder.extract_value(builder.cmpxchg(address, *arguments[2:], "seq_cst"), 1)
+
+
+def bind(function: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+    """A kernel with all its arguments but the last, a thread's number, for `call`.
+
+    It is valid until the caller returns. numba compiles all that a parallel loop calls three more
+    times; a bound kernel is only an address to it.
+    """
+    return partial(function, *arguments)
+
+
+@compiles(bind, lambda function, arguments: types.uintp)
+def _bind(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (function, kinds), convention = signature.args, context.call_conv
+    inner_signature = function.get_call_type(context.typing_context, (*kinds, types.int64), {})
+    name = builder.module.get_unique_name(f"{builder.function.name}.bound")
+    outer = ir.Function(builder.module, convention.get_function_type(*_BOUND), name)
+    closure = cgutils.make_anonymous_struct(builder, [outer, arguments[1]])
+    inside = ir.IRBuilder(outer.append_basic_block())
+    address, thread = convention.get_arguments(outer)
+    held = inside.load(inside.inttoptr(address, closure.type.as_pointer()))
+    given = cgutils.unpack_tuple(inside, inside.extract_value(held, 1))
+    context.get_function(function, inner_signature)(inside, [*given, thread])
+    convention.return_native_none(inside)
+    return builder.ptrtoint(cgutils.alloca_once_value(builder, closure), cgutils.intp_t)
+
+
+def call(bound: Any, thread: int) -> None:
+    """Run what `bind` made."""
+    bound(thread)
+
+
+@compiles(call, lambda bound, thread: types.void)
+def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    pointer = context.call_conv.get_function_type(*_BOUND).as_pointer()
+    outer = builder.load(builder.inttoptr(arguments[0], pointer.as_pointer()))
+    context.call_conv.call_function(builder, outer, *_BOUND, arguments)
 
 
 def yield_core() -> None:

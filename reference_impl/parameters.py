@@ -538,11 +538,13 @@ class Settings:
 
     @property
     def is_fixed_point(self) -> bool:
-        """Whether derivatives are rounded for exact sums. Only histograms may read them then."""
+        """Whether derivatives may be rounded for exact sums. Only histograms may read them then."""
         params, convention = self.params, self.convention
         is_plain = self.split_method == "histogram" and self.split_score == "newton"
         rereads = params.leaf_steps > 1 or self.leaf_method in ("gradient", "tree_line_search")
         rereads |= params.ordered_boosting or convention.leaves_use_all_rows
+        # With coarser scores, two programs would round some rows to different units.
+        is_plain &= convention.score_dtype == "float64"
         return convention.fixed_point and is_plain and self.leaf_width == 1 and not rereads
 
     def _conflicts(self) -> Iterator[str]:

@@ -26,7 +26,7 @@ from reference_impl.jit import StridedMatrix, Struct, index, signed, strided, th
 if TYPE_CHECKING:
     from reference_impl.model import Tree
 
-BLOCK_ROWS = 128
+BLOCK_ROWS = 256
 MISSING_CATEGORY, OTHER_CATEGORY, FIRST_CATEGORY = 0, 1, 2
 # The three slots that a feature can have.
 MISSING_RIGHT, MISSING_LEFT, CATEGORICAL = 0, 1, 2
@@ -245,6 +245,14 @@ def walk(
                 nodes[row] = children[index(2) * node + index(right)]
 
 
+@jit.inlined
+def next_split(children: Integers, node: int, stop: int) -> int:
+    """The first node from this one on that is no leaf, if there is one before `stop`."""
+    while node < stop and children[2 * node] == node:
+        node += 1
+    return node
+
+
 @jit.kernel
 def sweep(
     packed: PackedTrees, tree: int, thresholds: Floats, block: Floats, nodes: Integers, n_rows: int
@@ -254,20 +262,26 @@ def sweep(
     Rows move between the two halves of `nodes`. In place, the loop would compile to masked stores,
     which are slow on AMD's processors.
     """
-    source = 0
-    for node in range(packed.root[tree], packed.root[tree + 1]):
-        left, right = packed.children[2 * node], packed.children[2 * node + 1]
-        if left == node:
-            continue
-        values, threshold, here = (
-            block[packed.slot_start[node] :],
-            thresholds[node],
-            np.uint32(node),
+    children, stop, source = packed.children, signed(packed.root[tree + 1]), 0
+    first = next_split(children, signed(packed.root[tree]), stop)
+    while first < stop:
+        # Two splits a pass. The last may be taken twice, which changes nothing.
+        later = next_split(children, first + 1, stop)
+        second = later if later < stop else first
+        left, right, threshold = children[2 * first], children[2 * first + 1], thresholds[first]
+        left2, right2, threshold2 = (
+            children[2 * second],
+            children[2 * second + 1],
+            thresholds[second],
         )
+        values, values2 = block[packed.slot_start[first] :], block[packed.slot_start[second] :]
         before, after = nodes[source:], nodes[BLOCK_ROWS - source :]
         for row in range(index(n_rows)):
             child = left if values[row] <= threshold else right
-            after[row] = child if before[row] == here else before[row]
+            child2 = left2 if values2[row] <= threshold2 else right2
+            node = child if before[row] == np.uint32(first) else before[row]
+            after[row] = child2 if node == np.uint32(second) else node
+        first = next_split(children, later + 1, stop)
         source = BLOCK_ROWS - source
     for row in range(index(n_rows if source else 0)):
         nodes[row] = nodes[index(BLOCK_ROWS) + row]

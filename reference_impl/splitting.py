@@ -47,7 +47,7 @@ FEW_CATEGORIES = 128  # up to here, ranking them all is quicker than ranking eac
 
 SPLIT = np.dtype(
     [
-        ("gain", np.float64),  # a feature's split holds its score here, until a node chooses it
+        ("gain", np.float64),
         ("threshold", np.float64),
         ("extra_l2", np.float64),  # added to the children's penalty
         ("feature", np.int64),
@@ -65,6 +65,7 @@ class SplitBuffers(Struct):
     is_tried: Flags
     directions: Integers  # of the monotone constraints
     bounds: Floats  # on the node's values
+    scores: Floats  # apart from the splits, so that other threads' are few cache lines to fetch
     splits: Records
     left_sums: Floats
     left_bins: Integers  # of a categorical split, from the feature's `first_edge` on
@@ -88,6 +89,7 @@ class SplitBuffers(Struct):
             is_tried=np.zeros(n_features, dtype=bool),
             directions=constraints.directions,
             bounds=np.zeros(2),
+            scores=np.zeros(n_features),
             splits=np.zeros(n_features, SPLIT),
             left_sums=np.zeros((n_features, n_channels)),
             left_bins=np.zeros(len(binned.edges) + 1, np.uint32),
@@ -655,7 +657,7 @@ def search_block(
             score = split_numeric_fast(histogram, info, total, floor, params, split, left_sums)
         else:
             score = split_feature(histogram, info, signed(feature), total, params, buffers, thread)
-        split["gain"] = score
+        buffers.scores[feature] = score
         floor = max(floor, SKIP_BELOW * score)
 
 
@@ -678,12 +680,12 @@ def choose_feature(
     # it out changes nothing, unless features are drawn from those that are left.
     drops_exhausted = params.colsample_bylevel == params.colsample_bynode == 1
     drops_exhausted &= params.leaf_counts == ROWS and not (params.is_exact or params.is_monotone)
-    is_tried, splits = buffers.is_tried, buffers.splits
+    is_tried, scores = buffers.is_tried, buffers.scores
     best, best_score = NONE, -math.inf
     for feature in range(len(is_tried)):
         if not is_tried[feature]:
             continue
-        score = splits[feature]["gain"]
+        score = scores[feature]
         if not score - unsplit_score > min_gain:
             is_exhausted = score == -math.inf and not binned.features[feature]["is_categorical"]
             if params.drops_features or (is_exhausted and drops_exhausted):

@@ -15,7 +15,7 @@ import numpy as np
 from numba import prange
 
 from reference_impl import growing, jit
-from reference_impl.arrays import NONE, Flags, Floats, Integers, Record, Records
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Record
 from reference_impl.binning import BinnedMatrix, TrainingFeatures
 from reference_impl.growing import Grower, GrownTree, TreeBuffers
 from reference_impl.histograms import (
@@ -27,8 +27,9 @@ from reference_impl.histograms import (
     clear_sums,
     copy_into,
 )
-from reference_impl.jit import signed
+from reference_impl.jit import bind, signed
 from reference_impl.parameters import TreeParams
+from reference_impl.partitioning import mark_left_bins
 from reference_impl.sampling import FeatureDraws, sample_features
 from reference_impl.splitting import (
     GAIN_TOLERANCE,
@@ -43,7 +44,7 @@ from reference_impl.splitting import (
     plain_score,
     split_score,
 )
-from reference_impl.team import convene, dismiss
+from reference_impl.team import run_team
 
 EMPTY_SHARE = 1e-13  # a side with this share of a fold's hessians is a subtraction's rounding
 
@@ -97,7 +98,7 @@ class SymmetricGrower(Grower):
                 for new_depth, split in enumerate(splits):
                     self._split_level(split, new_depth)
                 break
-        return GrownTree(self.tree, self.n_nodes, self.binned, params)
+        return GrownTree(self.tree, int(self.tree.n_nodes[0]), self.binned, params)
 
     def start_tree(self, derivatives: Floats, rows: Integers, usable: Flags) -> None:
         super().start_tree(derivatives, rows, usable)
@@ -112,7 +113,7 @@ class SymmetricGrower(Grower):
         """The level's split, with each feature's score multiplied by its factor, if one gains."""
         params, level = self.params, Level(self.leaves, self.folds, self.fold_l2)
         score_level(self.tree, self.binned, self.pool, level, params, self.buffers)
-        scores = self.buffers.splits["gain"] * factors
+        scores = self.buffers.scores * factors
         if (highest := scores.max()) == -np.inf:
             return None
         feature = np.argmax(scores >= highest - TIE_TOLERANCE * abs(highest))
@@ -122,14 +123,13 @@ class SymmetricGrower(Grower):
             return best
         unsplit = unsplit_score(self.tree, level, params)
         min_gain = max(params.min_gain, GAIN_TOLERANCE * unsplit)
-        return best if best["gain"] - unsplit > min_gain else None
+        return best if self.buffers.scores[feature] - unsplit > min_gain else None
 
     def _split_level(self, split: Record, depth: int) -> None:
         tree, params = self.tree, self.params
         is_last = depth + 1 == params.max_depth
-        grow_level(tree, self.leaves, np.array([split]), is_last, self.binned, params, self.pool)
-        self.n_nodes = int(tree.n_nodes[0])
-        self.leaves = np.flatnonzero(tree.nodes["left"][: self.n_nodes] == NONE)
+        grow_level(tree, self.leaves, split, is_last, self.binned, params, self.pool)
+        self.leaves = np.flatnonzero(tree.nodes["left"][: tree.n_nodes[0]] == NONE)
 
     def _redundant_level(self) -> int | None:
         """The first level of a full tree whose split parts no two leaves that both hold rows."""
@@ -218,11 +218,11 @@ def score_block(
     buffers: SplitBuffers,
     thread: int,
 ) -> None:
-    """The best cut of each of one thread's features, with the level's score for a gain."""
+    """The best cut of each of one thread's features, and the level's score with it."""
     scores, left = buffers.candidate_sums[thread], buffers.candidate_sums[thread, -1]
     for feature in features_of(buffers, thread):
         info, split = binned.features[feature], buffers.splits[feature]
-        split["gain"] = -math.inf
+        buffers.scores[feature] = -math.inf
         if not buffers.is_tried[feature]:
             continue
         offset, n_bins, one_hot = info["offset"], info["n_bins"], info["is_categorical"]
@@ -242,8 +242,12 @@ def score_block(
                 score = scores[bin_, 0]
                 if params.cosine:
                     score = cosine(score, scores[bin_, 1])
-                if score > split["gain"]:
-                    split["gain"], split["feature"], split["extra_l2"] = score, feature, 0.0
+                if score > buffers.scores[feature]:
+                    buffers.scores[feature], split["feature"], split["extra_l2"] = (
+                        score,
+                        feature,
+                        0.0,
+                    )
                     split["bin"], split["missing_left"] = bin_, missing_left
                     split["threshold"] = binned.edges[info["first_edge"] + bin_]
 
@@ -277,20 +281,18 @@ def unsplit_score(tree: TreeBuffers, level: Level, params: TreeParams) -> float:
 def grow_level(
     tree: TreeBuffers,
     leaves: Integers,
-    chosen: Records,
+    chosen: Record,
     is_last: bool,
     binned: BinnedMatrix,
     params: TreeParams,
     pool: HistogramPool,
 ) -> None:
-    """Add a level with a team of threads, to which a split can only be passed in an array."""
-    convene(tree.team)
-    for thread in prange(len(tree.team)):
-        if thread:
-            growing.assist(tree, tree.rows, binned, params, None, pool, None, signed(thread))
-        else:
-            tree.n_nodes[0] = split_level(tree, leaves, chosen[0], is_last, binned, params, pool)
-            dismiss(tree.team)
+    """Add a level with a team of threads."""
+    run_team(
+        tree.team,
+        bind(split_level, (tree, leaves, chosen, is_last, binned, params, pool)),
+        bind(growing.assist, (tree, binned, params, None, pool, None)),
+    )
 
 
 @jit.kernel
@@ -302,21 +304,19 @@ def split_level(
     binned: BinnedMatrix,
     params: TreeParams,
     pool: HistogramPool,
-) -> int:
-    """Apply one split to every leaf that takes it, and return the new number of nodes.
-
-    A tree without nodes gets its root.
-    """
+    thread: int,
+) -> None:
+    """Apply one split to every leaf that takes it. A tree without nodes gets its root."""
     info, n_nodes = binned.features[chosen["feature"]], tree.n_nodes[0]
     if n_nodes == 0:
         growing.build_root(tree, binned, pool)
-        return 1
+        n_nodes, leaves = 1, leaves[:0]
     for leaf in leaves:
         tree.splits[leaf] = chosen
         split, left, total = tree.splits[leaf], tree.left_sums[leaf], tree.sums[leaf]
         if info["is_categorical"]:
             tree.left_bins[leaf, 0], split["bin"] = chosen["bin"], 1
-        growing.mark_left_bins(tree, leaf, info)
+        mark_left_bins(tree, leaf, info)
         histogram = pool.histograms[tree.nodes[leaf]["slot"], info["offset"] :]
         clear_sums(left)
         for bin_ in range(info["n_bins"] + 1):
@@ -330,4 +330,4 @@ def split_level(
             n_nodes += 2
             if not is_last:
                 growing.build_children(tree, leaf, binned, pool)
-    return n_nodes
+    tree.n_nodes[0] = n_nodes

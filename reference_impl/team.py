@@ -8,21 +8,37 @@ that the system has not started. What a share computes does not depend on who ta
 A `team` is an array with a row a thread: its mailbox's state, the step, and the step's arguments.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import prange
 
 from reference_impl import jit
 from reference_impl.arrays import Integers, aligned_zeros
-from reference_impl.jit import atomic_load, atomic_store, compare_and_swap, yield_core
+from reference_impl.jit import atomic_load, atomic_store, call, compare_and_swap, signed, yield_core
 
 ROW_LENGTH = 16  # two cache lines, so that no thread's waiting disturbs another's mailbox
 EMPTY, POSTED, TAKEN, DONE, DISMISSED = range(5)
-MEASURE, ROUND, BUILD, FINISH, SEARCH, SEPARATE, COPY_BACK = range(7)  # the steps
+# The steps. Those of rounding come first.
+FIND_LARGEST, COUNT_SMALL, ROUND, BUILD, FINISH, SEARCH, SEPARATE, COPY_BACK = range(8)
 SPINS_BEFORE_YIELDING = 2000
 
 
 def new_team(n_threads: int) -> Integers:
     """Thread 0 leads. Every scheduler starts a loop's first turn first, so none waits in vain."""
     return aligned_zeros((n_threads, ROW_LENGTH), np.int64)
+
+
+@jit.spliced
+def run_team(team: Integers, leader: Any, assistant: Any) -> None:
+    """Start the threads on two kernels that `jit.bind` made, until the leader's returns."""
+    convene(team)
+    for thread in prange(len(team)):
+        if thread:
+            call(assistant, signed(thread))
+        else:
+            call(leader, signed(thread))
+            dismiss(team)
 
 
 @jit.inlined

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from boostbench import audit
 from reference_impl import AdaBoostClassifier, AdaBoostRegressor
+from reference_impl.conventions import Convention
 
 few = settings(max_examples=2 if numba.config.DISABLE_JIT else 20)
 TASKS = st.sampled_from(["regression", "binary", "multiclass"])
@@ -104,3 +105,25 @@ def test_a_tree_without_room_to_keep_its_histograms_is_the_same(booster, table, 
     expected = model.fit(X, y).predict(X)
     monkeypatch.setattr("reference_impl.histograms.KEPT_HISTOGRAM_BYTES", 0)
     np.testing.assert_allclose(model.fit(X, y).predict(X), expected, rtol=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("task", "parameters"),
+    [
+        ("regression", {"loss": "poisson", "subsample": 0.7}),
+        ("regression", {"goss": (0.5, 0.3), "learning_rate": 0.6}),
+        ("binary", {"booster": "dart"} | CATEGORIES),
+        ("binary", {"grow_policy": "symmetric"}),
+        ("multiclass", {"max_leaves": 6, "grow_policy": "leafwise"}),
+    ],
+)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_the_audit_rounds_to_fixed_point_alike(booster, table, task, parameters, is_weighted):
+    X, y = table(task, n_rows=4000)
+    weights = np.random.default_rng(0).choice([0, 0.3, 1, 2.1], len(y)) if is_weighted else None
+    model = booster(task, **parameters)
+    assert_passes(model, X, y, weights)
+    doubles = booster(task, **parameters, convention=Convention(fixed_point=False))
+    trees = zip(model.ensemble_.trees, doubles.fit(X, y, weights).ensemble_.trees, strict=True)
+    assert not all(np.array_equal(tree.value, other.value) for tree, other in trees)

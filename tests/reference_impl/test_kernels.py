@@ -84,46 +84,93 @@ def check_exact_sums(bins, bin_of, derivatives, rows, n_threads):
             assert found[1:, bin_].tolist() == sums
 
 
+def binned_as_is(bin_of):
+    return bin_matrix(bin_of.T * 1.0, BinFinder(convention=Convention(), method="histogram"))[0]
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("n_rows", [300, 1100, 4500])
-def test_fixed_point_sums_are_exact_and_near_the_true_ones(dtype, n_rows):
+@pytest.mark.parametrize(("n_rows", "share"), [(2200, 0.01), (2300, 0.9), (9000, 0.9)])
+def test_fixed_point_sums_are_exact_and_near_the_true_ones(dtype, n_rows, share):
     rng, bins, bin_of = binned(n_rows, n_rows)
-    given = (rng.lognormal(0, 4, (n_rows, 2)) * [1, -1] + [0, 1]).astype(dtype)
-    rows, rounded = np.flatnonzero(rng.random(n_rows) < 0.9).astype(np.uint32), given.copy()
+    given = np.column_stack([rng.random(n_rows), rng.normal(0, 1e6, n_rows)]).astype(dtype)
+    rows, rounded = np.flatnonzero(rng.random(n_rows) < share).astype(np.uint32), given.copy()
     check_exact_sums(bins, bin_of, rounded, rows, n_threads=1 + n_rows % 7)
     assert (rounded[:, 0] >= given[:, 0]).all()
-    assert (np.abs(rounded - given) <= np.abs(given).sum(axis=0) * [2.0**-45, 2.0**-51]).all()
+    errors = np.abs(rounded - given).max(axis=0) / np.abs(given).max(axis=0)
+    assert (errors > 0).all()
+    assert (errors < [2.0**-10.5, 2.0**-14.5]).all()
 
 
-@pytest.mark.parametrize("n_columns", [1, 3, 4, 5, 6, 7, 8, 9, 17, 70])
-def test_packed_bins_of_any_number_of_columns(n_columns):
+@pytest.mark.parametrize(
+    ("n_rows", "first_row", "scale"),
+    [
+        (1999, (1, 1), 1),
+        (2100, (1e3, 1), 1),
+        (2100, (1, -1e4), 1),
+        (2100, (-0.5, 1), 1),
+        (2100, (1, np.inf), 1),
+        (2100, (1, np.nan), 1),
+        (2100, (1, 1), 1e-40),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_derivatives_that_would_lose_too_much_are_not_rounded(n_rows, first_row, scale):
+    given = np.random.default_rng(0).uniform(0.5, 1, (n_rows, 2)) * scale
+    given[0] = np.multiply(first_row, scale)
+    kept, rows = given.copy(), np.arange(n_rows, dtype=np.uint32)
+    root_histogram(binned_as_is(rows[None] % 2), kept, rows)
+    np.testing.assert_array_equal(kept, given)
+
+
+@pytest.mark.parametrize("step", [1, 9])
+@pytest.mark.parametrize("n_columns", [1, 3, 4, 7, 8, 17, 31, 70])
+def test_packed_bins_of_any_number_of_columns(n_columns, step):
+    """Rows that lie close together are added by column, and others by row."""
     rng = np.random.default_rng(n_columns)
-    bin_of = rng.integers(4, size=(n_columns, 60 if numba.config.DISABLE_JIT else 2100))
-    bins, _ = bin_matrix(bin_of.T * 1.0, BinFinder(convention=Convention(), method="histogram"))
-    rows = np.arange(bin_of.shape[1], dtype=np.uint32)
-    check_exact_sums(bins, bin_of, rng.random((len(rows), 2)), rows, 1 + n_columns % 3)
+    bin_of = rng.integers(4, size=(n_columns, 2100 if numba.config.DISABLE_JIT else 40_000))
+    rows = np.arange(0, 400 if numba.config.DISABLE_JIT else 40_000, step, dtype=np.uint32)
+    derivatives = rng.random((bin_of.shape[1], 2))
+    check_exact_sums(binned_as_is(bin_of), bin_of, derivatives, rows, 1 + n_columns % 3)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("heavy_rows", [1, 2**16 - 1, 2**17])
-@pytest.mark.parametrize("total", [1e-300, 2**0.5 * (1 - 1e-9), 1e300])
-def test_no_packed_bin_overflows_where_one_takes_every_row_and_all_the_weight(heavy_rows, total):
-    bin_of = np.zeros((1, 2**17 + 1), np.int64)
-    bin_of[0, -1] = 1
-    bins, _ = bin_matrix(bin_of.T * 1.0, BinFinder(convention=Convention(), method="histogram"))
-    derivatives = np.zeros((bins.n_rows, 2))
-    derivatives[:heavy_rows] = np.array([total, -total]) / heavy_rows
-    check_exact_sums(bins, bin_of, derivatives, np.arange(bins.n_rows, dtype=np.uint32), 1)
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("other_rows", [1, 2, 2047, 2049])
+def test_no_packed_bin_overflows_where_one_takes_the_largest_rows(other_rows, sign):
+    """One row short of half full, a bin goes on to take a whole block."""
+    bin_of = np.zeros((1, 2**17), np.int64)
+    bin_of[0, :other_rows] = 1
+    derivatives = np.full((2**17, 2), 2**0.5 * (1 - 1e-9)) * [1, sign]
+    rows = np.arange(2**17, dtype=np.uint32)
+    check_exact_sums(binned_as_is(bin_of), bin_of, derivatives, rows, 1)
 
 
-@given(st.floats(1e-250, 1e300))
-def test_the_sums_of_any_number_of_rows_fit_their_bits(magnitude):
-    most_rows = np.iinfo(np.uint32).max  # each of which may be rounded up by a unit
-    bounds = {fixed_point.HESSIAN_BITS: 2**63 >> fixed_point.COUNT_BITS}
-    for bits, bound in (bounds | {fixed_point.GRADIENT_BITS: 2**53}).items():
-        assert (
-            2 ** (bits - 2) < magnitude / fixed_point.unit_of(magnitude, bits) < bound - most_rows
-        )
+@given(st.floats(1e-20, 1e20))
+def test_the_sums_of_any_number_of_rows_fit_their_bits(largest):
+    hessian_bits = fixed_point.GRADIENT_SHIFT - fixed_point.COUNT_BITS
+    in_a_bin, in_a_table = 2 * fixed_point.BLOCK_ROWS - 1, np.iinfo(np.uint32).max
+    assert in_a_bin < 2**fixed_point.COUNT_BITS
+    for row_bits, sum_bits in (
+        (fixed_point.HESSIAN_BITS, hessian_bits),
+        (fixed_point.GRADIENT_BITS, 63 - fixed_point.GRADIENT_SHIFT),
+    ):
+        units = math.ceil(largest / fixed_point.unit_of(largest, row_bits))
+        assert 2 ** (row_bits - 2) < units <= np.iinfo(np.int16).max
+        assert in_a_bin * units < 2**sum_bits
+        assert in_a_table * units < 2**53
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@few
+@seeds
+def test_binning_where_edges_crowd_together(dtype, seed):
+    rng = np.random.default_rng(seed)
+    powers = rng.normal(size=(300, 4)) * [0.1, 2, 20, 1e-5]
+    X = (np.exp(powers) * rng.choice([-1, 1], powers.shape, p=[0.2, 0.8])).astype(dtype)
+    X[:3] = np.array([[np.inf], [-np.inf], [np.finfo(dtype).max]])
+    bins, cuts = bin_matrix(X, BinFinder(convention=Convention(), method="histogram"))
+    expected = [own.edges.searchsorted(values) for values, own in zip(X.T, cuts, strict=True)]
+    np.testing.assert_array_equal(bins.narrow_by_column, expected)
 
 
 @few

@@ -115,23 +115,34 @@ def test_the_model_is_the_same_to_the_bit_for_any_number_of_threads(make, raw, k
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["huge values", "heavy weights", "nearly separated"])
-def test_fixed_point_loses_no_accuracy_over_many_orders_of_magnitude(booster, table, kind):
-    X, y = table(n_rows=12_000)
-    rng, weights = np.random.default_rng(0), np.ones(len(y))
-    if kind == "huge values":
-        y[:3] = 1e9
-    elif kind == "heavy weights":
-        weights = rng.lognormal(0, 6, len(y))
-    else:
-        y = X[:, 0] + rng.normal(0, 0.01, len(y)) > 2
-    task = "binary" if kind == "nearly separated" else "regression"
-    losses = []
-    for fixed_point in True, False:
-        model = booster(task, convention=Convention(fixed_point=fixed_point), n_estimators=120)
-        model.set_params(max_bins=255, learning_rate=0.3)
-        model.fit(X[:8000], y[:8000], weights[:8000], eval_set=(X[8000:], y[8000:]))
-        losses.append(model.validation_loss_[-1])
+@pytest.mark.parametrize(
+    ("kind", "n_tables"), [("huge values", 1), ("heavy weights", 1), ("nearly separated", 12)]
+)
+def test_fixed_point_loses_no_accuracy_over_many_orders_of_magnitude(
+    booster, table, kind, n_tables
+):
+    """A nearly separated class has its first trees rounded, and a few rows decide its loss.
+
+    So its loss is a mean over tables, and has L2: without, most fits diverge in either arithmetic.
+    """
+    losses = np.zeros(2)
+    for seed in range(n_tables):
+        X, y = table(n_rows=12_000, seed=seed)
+        rng, weights = np.random.default_rng(seed), np.ones(len(y))
+        model = booster(n_estimators=120, max_bins=255, learning_rate=0.3)
+        if kind == "huge values":
+            y[:3] = 1e9
+        elif kind == "heavy weights":
+            weights = rng.lognormal(0, 6, len(y))
+        else:
+            y = X[:, 0] + rng.normal(0, 0.01, len(y)) > 2
+            model = booster(
+                "binary", n_estimators=120, max_bins=255, learning_rate=0.3, reg_lambda=1
+            )
+        for position, fixed_point in enumerate([True, False]):
+            model.set_params(convention=Convention(fixed_point=fixed_point))
+            model.fit(X[:8000], y[:8000], weights[:8000], eval_set=(X[8000:], y[8000:]))
+            losses[position] += model.validation_loss_[-1]
     assert losses[0] == pytest.approx(losses[1], rel=0.01)
 
 

@@ -129,10 +129,11 @@ class AuditParams:
 
     @cached_property
     def is_fixed_point(self) -> bool:
-        """Whether derivatives are rounded to a common unit: where only histograms read them."""
+        """Whether derivatives may be rounded to a common unit: where only histograms read them."""
         given, convention = self.given, self.convention
         return (
             convention.fixed_point
+            and convention.score_dtype == "float64"
             and (self.split_method, self.split_score) == ("histogram", "newton")
             and self.leaf_method in ("newton", "line_search")
             and given.leaf_steps == self.outputs_by_tree[0].stop == 1
@@ -144,7 +145,13 @@ class AuditParams:
         gradients, hessians = gradients.astype(np.float64), hessians.astype(np.float64)
         if not self.is_fixed_point:
             return gradients, hessians
-        return _in_units(gradients, 52, np.rint), _in_units(hessians, 47, np.ceil)
+        gradient_unit, hessian_unit = _unit(gradients, 15), _unit(hessians, 12)
+        if not (gradient_unit and hessian_unit and hessians.min() >= 0):
+            return gradients, hessians
+        return (
+            np.rint(gradients / gradient_unit) * gradient_unit,
+            np.ceil(hessians / hessian_unit) * hessian_unit,
+        )
 
     def step(self, gradient: Floats, mass: Floats, extra_l2: Floats | float = 0.0) -> Floats:
         """The best value of a leaf with these sums: -T(G) / (H + λ), within max_delta_step."""
@@ -172,7 +179,12 @@ def divide(numerator: Floats, denominator: Floats) -> Floats:
     return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
-def _in_units(values: Floats, bits: int, rounded: np.ufunc) -> Floats:
-    """Whole multiples of the least power of two of which 2**bits exceed √2 times the total size."""
-    exponent = np.frexp(np.sqrt(2) * np.abs(values).sum())[1] - bits
-    return np.ldexp(rounded(np.ldexp(values, -exponent)), exponent)
+def _unit(values: Floats, bits: int) -> float | None:
+    """The least power of two of which 2**bits exceed √2 times every size, if it is fine enough.
+
+    It is where 2,000 values, and half of those that are not zero, reach 1/256 of those 2**bits.
+    """
+    sizes = np.abs(values[values != 0])
+    unit = 2.0 ** (int(np.frexp(np.sqrt(2) * sizes.max(initial=0))[1]) - bits)
+    is_fine = np.count_nonzero(sizes >= 2 ** (bits - 8) * unit) >= max(len(sizes) / 2, 2000)
+    return unit if is_fine and np.isfinite(sizes).all() and 2.0**-100 <= unit <= 2.0**100 else None
