@@ -19,7 +19,7 @@ Generator = Literal[
     "make_regression",
 ]  # fmt: skip
 
-_NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3})? ?%?"
+_NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?0*[12]?\d{1,2})? ?%?"
 PRINTED = re.compile(
     rf"(?P<number>[-+−]?{_NUMBER})(?: ?(?P<open>\()?(?:±|\+/?-) ?(?P<error>{_NUMBER})(?(open)\)))?"
 )

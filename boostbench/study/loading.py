@@ -372,6 +372,11 @@ def _claim_faults(claim: Claim, study: Study) -> Iterator[tuple[str, str]]:
         yield "relative_to", "give only one of minus and relative_to"
     one = study.models[claim.model]
     yield from _cause_faults(claim.cause, one, study)
+    sides = [one, study.models[claim.other or claim.model]]
+    is_drawn = any(each.unknown in ("data", "shuffle") for each in sides)
+    is_drawn |= (claim.measure or "").startswith(DEVIATION)
+    if is_statement and is_drawn and any(each.search and not each.refit for each in sides):
+        yield "model", "the statement is judged over draws, and a search runs once; give it `refit`"
     if not (claim.other and is_statement) or claim.minus_measure:
         return
     pairs = [(one, study.models[claim.other])]

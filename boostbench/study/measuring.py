@@ -144,7 +144,7 @@ def _fit_of(trial: Trial, split: Split, seed: int) -> Fit:
 
 def _on_test_rows(trial: Trial) -> dict[str, Any]:
     if not len(trial.split.test):
-        raise InputError("the model has no folds, and its data no test rows")
+        raise InputError("its data has no test rows; give a split, or score the model by folds")
     dataset, fit = trial.dataset, _fit_of(trial, trial.split, trial.seed)
     fit.run()
     values = scores_of(dataset, fit.test, fit.predictions)

@@ -162,7 +162,7 @@ class Runs:
         if self.quick and not model.quick:
             raise NotRunError("only a full run fits this model")
         native, seed = model.params, model.seed + (draw and draw + self.seed * model.draws)
-        offset = draw and draw + self.seed * _MOST_DRAWS  # alike for paired models
+        offset = draw and (draw + self.seed * _MOST_DRAWS) % 2**31  # alike for paired models
         if self.quick and isinstance(model.quick, dict):
             native = native | model.quick
         options: dict[str, Any] = {"only": self._wanted_of_draws} if draw else {}

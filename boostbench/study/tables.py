@@ -102,11 +102,12 @@ def _generated(data: Data) -> Dataset:
     }
     for name in data.params.keys() - defaults.keys():
         raise unknown(f"parameter of {data.generator}", name, defaults)
-    # Beside its rows, a generator holds the centres of its clusters.
+    # Beside its rows, a generator holds the centres of its clusters, and the features' covariance.
     sizes = defaults | data.params
     n_clusters = sizes.get("n_classes", 1) * sizes.get("n_clusters_per_class", 1)
-    n_rows = max(sizes["n_samples"], sizes.get("centers") or 0, n_clusters)
-    check_size(int(n_rows), int(sizes.get("n_features", 10)))
+    n_features = sizes.get("n_features", 10)
+    n_rows = max(sizes["n_samples"], sizes.get("centers") or 0, n_clusters, n_features)
+    check_size(int(n_rows), int(n_features))
     try:
         X, y = generator(**data.params, random_state=data.seed)
     except ValueError as error:

@@ -294,7 +294,8 @@ def _samples(runs: Runs, terms: Sequence[Term]) -> list[list[float]]:
     if not all(samples) or any(None in each for each in samples):
         return []
     tables = [runs.table(term.model.data) for term in terms]
-    targets = [dataset.y[split.train] for dataset, split in tables]
+    by_folds = terms[0].model.scoring_folds
+    targets = [d.y[s.train if by_folds else np.append(s.train, s.test)] for d, s in tables]
     if not np.array_equal(targets[0], targets[-1]):
         raise NotRunError("a paired test needs both models to have the same rows", is_failure=True)
     return samples

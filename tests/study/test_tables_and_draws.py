@@ -219,6 +219,7 @@ def test_bad_rows_are_refused(folder, keys, message):
         ('"train:error"]', '"train:rounds"]', "table 'errors', key 'measure'"),
         ("max_depth = 30", 'train_dir = "a"', "table 'errors', key 'cause.params.train_dir'"),
         ('shallow.", model = "<b>deep"', 'shallow.", model = "x"', "key 'cause.model'"),
+        ('"45% ± 2%"', '"1e999"', "'1e999' must be a number"),
         ("above = -0.5", "above = 0.6", "claim 'deeper', key 'below'"),
         ('"sd:log_loss", above = 0', '"sd:log_loss", published = "1"', "is for a statement"),
         ('encode = { method = "ordered" }, ', "", "key 'unknown': the model has no `encode`"),
@@ -230,6 +231,18 @@ def test_a_fault_is_named_before_any_fit(tmp_path, old, new, message):
     (path := tmp_path / "study.toml").write_text(STUDY.replace(old, new), encoding="utf-8")
     with pytest.raises(InputError, match=message):
         load_study(path)
+
+
+def test_models_with_other_test_rows_are_not_paired(folder):
+    data = 'source = "shops.csv", target = "sold", train_rows = [0, 1, 2, 4, 5, 6, 7, 8, 9]'
+    (path := folder / "unpaired.toml").write_text(
+        f'title = ""\ndata.a = {{ {data}, test_rows = {list(range(100, 200))} }}\n'
+        f"data.b = {{ {data}, test_rows = {list(range(200, 300))} }}\n"
+        'models.a = { data = "a", library = "constant" }\nmodels.b = { like = "a", data = "b" }\n'
+        'claims.c = { text = "", model = "a", minus = "b", measure = "error", above = 0 }'
+    )
+    (row,) = study(str(path), out=None)["claims"]
+    assert row["reason"] == "a paired test needs both models to have the same rows"
 
 
 def test_a_table_that_cannot_be_fetched_costs_only_its_claims(tmp_path, monkeypatch):
