@@ -30,8 +30,8 @@ class Pace(NamedTuple):
     """Microseconds that one tree takes on one thread, for a first estimate of a run's length."""
 
     tree: float = 500
-    column: float = 100  # more, for each column
-    cell: float = 0.01  # more, for each column in each row
+    column: float = 10  # more, for each column
+    cell: float = 0.05  # more, for each column in each row
     category: float = 1  # a categorical column costs as much as so many others
     rounds: int = 200  # at its defaults
 

@@ -140,6 +140,8 @@ def show_board(console: Console, summary: Summary) -> None:
     for name, about in summary["datasets"].items():
         for warning in about["warnings"]:
             console.print(printable(f"{name}: {warning}"), style="yellow")
+    for warning in summary["warnings"]:
+        console.print(printable(warning), style="yellow")
     kept = f" The scores of {', '.join(summary['kept'])} were kept." * bool(summary["kept"])
     console.print(
         printable(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.{kept}")

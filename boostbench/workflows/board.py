@@ -207,7 +207,8 @@ def board(
     check_folders([folder] if folder else [])
     check_outputs(folder, FILE_NAMES, data if isinstance(data, list | tuple) else [data])
 
-    is_plain = not (quick or fresh or asked.given) and (data, libraries, metric) == (None,) * 3
+    is_plain = all(each is None for each in (data, libraries, metric, *vars(asked).values()))
+    is_plain = is_plain and not (quick or fresh)
     if add_to is None and entrants and is_plain and _board_in(folder).get("is_built_in"):
         add_to = out
     earlier, rules, usual_contests = dict[str, Any](), asked, "matched"
@@ -297,16 +298,15 @@ def board(
         "threads": threads if threads != 1 else None,
     }
     commands = filter(None, [earlier.get("command"), replay_command("board", data, arguments)])
-    warnings = [
-        f"{name}: {warning}" for name, each in tournaments.items() for warning in each.warnings
-    ]
+    warnings = [f"{name} was set to {value}." for name, value in own_settings.items()]
+    warnings += _warnings(tournaments)
     summary = Board(
         **_summed_up(rows, ready, contests, earlier, runner.table),
         left_out={t: why for t, why in earlier.get("left_out", {}).items() if t not in ready}
         | left_out,
         rules=asdict(rules),
         is_built_in=earlier.get("is_built_in", data is None),
-        warnings=[*earlier.get("warnings", []), *warnings],
+        warnings=list(dict.fromkeys([*earlier.get("warnings", []), *warnings])),
         passed=all(row["status"] in ("ok", "skipped") for row in rows),
         has_files=bool(folder),
         **run.closing("\n".join(dict.fromkeys("\n".join(commands).split("\n"))), runner),
@@ -426,6 +426,15 @@ def _played(tournaments: Mapping[str, Tournament], runner: Runner) -> Iterator[R
         own = (records := by_table.get(name, ResultTable())).by("case", "entrant")
         for result in tournament.results(records, runner):
             yield _row(name, result, own.get((result.contest or "", result.entrant), []))
+
+
+def _warnings(tournaments: Mapping[str, Tournament]) -> list[str]:
+    """Each once, with its tables."""
+    tables: dict[str, list[str]] = {}
+    for name, tournament in tournaments.items():
+        for warning in tournament.warnings:
+            tables.setdefault(str(warning), []).append(name)
+    return [f"On {listed(names)}: {warning}" for warning, names in tables.items()]
 
 
 def _row(table: str, result: Result, records: Sequence[Record] = ()) -> Row:

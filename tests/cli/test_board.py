@@ -267,8 +267,8 @@ def test_a_sample_keeps_every_class(board):
     table = frame(0, classes=True)
     table.loc[0, "y"] = "rare"
     entrants = {"logistic": LogisticRegression()}
-    summary = board({"t": (table, "y")}, max_rows=40, libraries="", entrants=entrants)
-    assert (summary.datasets["t"]["rows"], summary.results[0]["status"]) == (40, "ok")
+    summary = board(table, target="y", max_rows=40, libraries="", entrants=entrants)
+    assert (summary.datasets["table 1"]["rows"], summary.results[0]["status"]) == (40, "ok")
 
 
 @pytest.mark.parametrize(
