@@ -35,7 +35,8 @@ def stores(tmp_path_factory):
 
 
 def test_every_kind_of_run_is_kept():
-    assert {kind for kind, _, _ in RUNS.values()} == set(PAGES) - {"site", "diff", "check"}  # new
+    newer = {"site", "diff", "check", "board"}
+    assert {kind for kind, _, _ in RUNS.values()} == set(PAGES) - newer
 
 
 @pytest.mark.parametrize("run", RUNS)

@@ -19,9 +19,10 @@ from boostbench.study.folds import folds_of, held_out_ratio
 from boostbench.study.measuring import MEASURE, with_encoding
 from boostbench.study.tables import redrawn
 from boostbench.trials import Record, Runner, Trial
+from boostbench.trials.forecast import Search
 from boostbench.trials.trial import FIT
 from boostbench.tuning.plan import Genetics, Plan
-from boostbench.tuning.search import run_search
+from boostbench.tuning.search import fold_trial, run_search
 from boostbench.tuning.space import space_for
 
 Result = TypeVar("Result")
@@ -42,14 +43,14 @@ class WaitingError(Exception):
 def together(steps: Iterable[Callable[[], Result]]) -> list[Result]:
     """Each step's result, or else a wait for all that any of them lacks."""
     results: list[Result] = []
-    lacking: list[Trial] = []
+    lacking: list[Sequence[Trial]] = []
     for step in steps:
         try:
             results.append(step())
         except WaitingError as waiting:
-            lacking += waiting.trials
+            lacking.append(waiting.trials)
     if lacking:
-        raise WaitingError(lacking)
+        raise WaitingError([trial for own in lacking for trial in own])
     return results
 
 
@@ -74,6 +75,9 @@ class Runs:
     period: Mapping[str, str] | None = None  # the old libraries' versions, if they can run
     _records: dict[str, Record] = field(default_factory=dict)
     _searches: dict[str, Details] = field(default_factory=dict)
+    # A search waits once too, so that the run's plan counts it.
+    _unplanned: dict[str, Search] = field(default_factory=dict)
+    _planned: set[str] = field(default_factory=set)
     _redrawn: dict[tuple[str, int], tuple[Dataset, Split]] = field(default_factory=dict)
 
     def settle(self, steps: Iterable[Callable[[], Result]]) -> list[Result]:
@@ -84,7 +88,9 @@ class Runs:
                 return together(remembering)
             except WaitingError as waiting:
                 trials = {trial.key: trial for trial in waiting.trials}
-            self.runner.expect(trials.values())
+            self.runner.expect(trials.values(), [*self._unplanned.values()])
+            self._planned |= self._unplanned.keys()
+            self._unplanned.clear()
             self._records.update(zip(trials, self.runner.run(list(trials.values())), strict=True))
 
     def libraries_of(self, model: Model) -> list[str]:
@@ -214,13 +220,20 @@ class Runs:
         varied = set(map(usual_name, search.vary))
         fixed = {k: v for k, v in model.params.items() if varied and usual_name(k) not in varied}
         genetics: dict[str, Any] = search.genetics
+        template, has_levels = (
+            replace(trial, native={}, options={}),
+            bool(trial.dataset.categorical),
+        )
+        space = space_for(model.library, fixed, search.vary, has_categoricals=has_levels)
+        if (name := model.model_dump_json()) not in self._planned:
+            like = fold_trial(replace(template, split=splits[0]), space, space.start, search.metric)
+            self._unplanned[name] = Search(like, search.trials * len(splits))
+            raise WaitingError([])
         found = run_search(
             self.runner,
-            replace(trial, native={}, options={}),
+            template,
             splits,
-            space_for(
-                model.library, fixed, search.vary, has_categoricals=bool(trial.dataset.categorical)
-            ),
+            space,
             Plan(search.method, search.trials, genetics=Genetics(**genetics)),
             search.metric,
             show_progress=False,

@@ -18,6 +18,7 @@ SMALL = ("--suite", "same_model", "--repeats", 2, "--threads", 1)
 def finished(command, tmp_path_factory):
     out = tmp_path_factory.mktemp("site") / "bench"
     summary = command("bench", *SMALL, "--libraries", ",".join(LIBRARIES), "--out", out, "--json")
+    assert summary.stderr.startswith("Planned: 6 fits, in ")
     (suite,) = summary.json()["suites"]
     with Store(out / "same_model") as store:
         return suite, out, store.records()

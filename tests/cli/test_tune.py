@@ -26,12 +26,13 @@ def finished(command, tmp_path_factory):
     """An uninterrupted run: its summary and its folder."""
     folder = tmp_path_factory.mktemp("tune")
     load_table("diabetes").rename(columns={"target": TARGET}).to_csv(folder / "t.csv", index=False)
-    summary = command(
+    run = command(
         *("tune", folder / "t.csv", "--target", TARGET, "--library", "LightGBM", "--trials", 11),
         *("--vary", "num_leaves=2..40", "--vary", "min_child_samples=5,20,60"),
         *("--set", "subsample=0.5", "--threads", 1, "--out", folder, "--json"),
-    ).json()
-    return summary, folder
+    )
+    assert run.stderr.startswith("Planned: about 36 fits, in ")
+    return run.json(), folder
 
 
 def test_it_reports_the_best_candidate_and_a_score_on_unseen_rows(finished):
