@@ -96,7 +96,7 @@ def machines(runs: Mapping[str, Summary]) -> list[tuple[Summary, list[str]]]:
     found: dict[tuple[Any, ...], tuple[Summary, list[str]]] = {}
     for name, run in runs.items():
         machine = run["environment"]
-        key = tuple(machine[part] for part in ("cpu", "cores", "memory_gib", "system"))
+        key = tuple(map(machine.get, ("cpu", "cores", "memory_gib", "system", "gpu")))
         found.setdefault(key, (machine, []))[1].append(name)
     return list(found.values())
 

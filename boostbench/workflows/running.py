@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from boostbench.data.options import as_list
-from boostbench.errors import InputError, check_type, unknown
+from boostbench.errors import InputError, check_type
 from boostbench.report.board_files import export_board
 from boostbench.report.files import check_outputs, write_whole
 from boostbench.report.pages import render
@@ -52,7 +52,7 @@ class RunOptions:
         check_type("timeout", self.timeout, Real, "a number of seconds")
         check_type("scheduler", self.scheduler, str | None, "a scheduler's address")
         if self.device not in get_args(Device):
-            raise unknown("device", str(self.device), get_args(Device))
+            raise InputError(f"--device takes cpu or, for an NVIDIA GPU, cuda; not {self.device!r}")
         if self.threads is not None and self.threads < 1:
             raise InputError(f"--threads must be 1 or more, not {self.threads}")
         if not 0 <= self.seed <= _MOST_SEED:

@@ -27,6 +27,8 @@ from boostbench.trials import Trial, executors
 from boostbench.trials.checking import AUDIT
 from boostbench.trials.executors import record_of
 from boostbench.trials.serve import execute
+from boostbench.tuning import contest
+from boostbench.tuning.space import space_for
 from boostbench.workflows.bench import Bench
 
 DATASET = generate(700, 4)
@@ -246,6 +248,14 @@ def test_the_device_suite_sets_each_library_against_itself(cupy, monkeypatch, tm
     assert all(0 < row["distance"]["mean"] < row["distance"]["largest"] for row in suite["gains"])
     page = (tmp_path / "device" / "index.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("Mock 100, driver 1.0", "The GPU against the CPU"))
+    assert "Mock 100" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_a_search_on_the_gpu_leaves_out_what_catboost_lacks_there():
+    for device, varies in ("cpu", True), ("cuda", False):
+        (entrant,) = choose_entrants(["catboost"], {}, {}, device)
+        space = space_for("catboost", contest._held(entrant))
+        assert ("rsm" in space.start) == (space.fixed["bootstrap_type"] == "MVS") == varies
 
 
 def test_the_audit_of_a_gpu_trial_fits_there_and_does_not_fail(cupy):
