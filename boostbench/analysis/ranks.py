@@ -55,7 +55,7 @@ def rank_interval(ranks: Sequence[float], n_entrants: int) -> Range:
 class Friedman(NamedTuple):
     statistic: float  # χ², as Demšar gives it
     corrected: float  # for ties, as R and scipy give it
-    p: float  # of the corrected one
+    p: float  # of the corrected one; for two entrants, exact
 
 
 def friedman(ranks: ArrayLike) -> Friedman:
@@ -64,9 +64,11 @@ def friedman(ranks: ArrayLike) -> Friedman:
     centred = np.asarray(ranks) - (k + 1) / 2
     between, total = float((centred.sum(axis=0) ** 2).sum()), float((centred**2).sum())
     corrected = (k - 1) * between / total if total else 0.0
-    return Friedman(
-        12 * between / (n * k * (k + 1)), corrected, float(special.chdtrc(k - 1, corrected))
-    )
+    p = special.chdtrc(k - 1, corrected)
+    if k == 2:  # it is then the sign test, and χ² would give four wins of four 0.046, not 0.125
+        fewer, more = sorted((centred < 0).sum(axis=0))
+        p = min(2 * special.bdtr(fewer, fewer + more, 0.5), 1)
+    return Friedman(12 * between / (n * k * (k + 1)), corrected, float(p))
 
 
 def critical_difference(n_entrants: int, n_tables: int, confidence: float = CONFIDENCE) -> float:

@@ -47,6 +47,15 @@ def test_the_papers_critical_values(n_entrants, q):
     assert critical_difference(n_entrants, 1) / error == pytest.approx(q, abs=1e-3)
 
 
+@pytest.mark.parametrize(("won", "lost", "tied"), [(4, 0, 0), (6, 0, 0), (1, 7, 2), (3, 3, 0)])
+def test_two_entrants_get_the_exact_sign_test(won, lost, tied):
+    ranks = np.repeat([1, 2, 1.5], [won, lost, tied]).tolist()
+    standings = Standings({"a": ranks, "b": [3 - rank for rank in ranks]})
+    assert standings.friedman_p == pytest.approx(stats.binomtest(won, won + lost).pvalue)
+    assert ("clearly ahead" in standings.sentence("here")) == (won == 6)
+    assert friedman([[1.5, 1.5]] * 3).p == 1
+
+
 def test_failures_share_the_last_places_and_rounding_is_no_lead():
     scores = {"a": 0.3, "b": None, "c": 0.3 + 1e-9, "d": 0.1, "e": None}
     assert rank_scores(scores, False) == {"a": 2.5, "b": 4.5, "c": 2.5, "d": 1, "e": 4.5}
