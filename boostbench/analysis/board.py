@@ -121,13 +121,17 @@ class BoardContest:
     def sentence(self) -> str:
         if self.tables and all(self.n_last(name) == len(self.tables) for name in self.entrants):
             return f"No entrant beat a constant prediction {HOW[self.name]}."
-        sentence = self.standings.sentence(HOW[self.name])
+        return f"{self.standings.sentence(HOW[self.name])} {self.exemption}".rstrip()
+
+    @cached_property
+    def exemption(self) -> str:
+        """Of those that took part with settings of their own, if any did."""
         # Only an estimator has scores and no version.
         own = [r["entrant"] for r in self.rows.values() if r["fold_scores"] and not r["version"]]
-        if self.tables and own and self.name != "defaults":
-            what = "tuning" if self.name == "tuned" else "matching"
-            sentence += f" No {what} applies to {in_words(list(dict.fromkeys(own)))}."
-        return sentence
+        if not (self.tables and own) or self.name == "defaults":
+            return ""
+        what = "tuning" if self.name == "tuned" else "matching"
+        return f"No {what} applies to {in_words(list(dict.fromkeys(own)))}."
 
     def verdict(self, table: str) -> str:
         """The sentence that `compare` gives on these results."""
@@ -144,6 +148,10 @@ class BoardContest:
 
     def best_score(self, table: str) -> float | None:
         return next((self.rows[table, name]["score"] for name in self.firsts(table)), None)
+
+    def n_first(self, entrant: str) -> int:
+        """The tables on which it has the best score, alone or with others."""
+        return sum(entrant in self.firsts(table) for table in self.tables)
 
     def n_last(self, entrant: str) -> int:
         """The tables on which it failed or collapsed."""

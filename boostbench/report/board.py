@@ -1,12 +1,14 @@
 """A board's page: its critical-difference diagrams, its charts of time, and what went wrong."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
 from markupsafe import Markup
+from rich.cells import cell_len
 
 from boostbench.analysis.board import HOW, BoardContest, Times, board_contests
 from boostbench.analysis.ranks import Standings
@@ -22,7 +24,7 @@ Summary = Mapping[str, Any]
 _FONT = 'font-family="Helvetica, Arial, Liberation Sans, sans-serif" font-size="14"'
 _LETTER, _LINE, _BAR = 8, 22, 9  # pixels: a letter's width; the steps between labels and bars
 _AXIS, _LONGEST_LABEL = 62, 22
-_FILE_WIDTH = 720
+_FILE_WIDTH, _NOTE_LETTERS = 720, 100
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,22 @@ def test_of(standings: Standings) -> str:
     if p is None:
         return "A test needs two entrants and two tables."
     p_value = "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
-    return f"Friedman’s test gives {p_value}; the critical difference at 5% is {least_gap:.2f}."
+    test = "The sign test" if len(standings.ranks) == 2 else "Friedman’s test"
+    return f"{test} gives {p_value}; the critical difference at 5% is {least_gap:.2f}."
+
+
+def caption(summary: Summary, contest: BoardContest) -> str:
+    """What must be said beside ranks that leave the page, as for a paper."""
+    sentences, most_rows = (
+        [test_of(contest.standings), contest.exemption],
+        summary["rules"]["max_rows"],
+    )
+    tables = [contest.datasets[name] for name in contest.tables]
+    if n_sampled := sum(each["table_rows"] > each["rows"] == most_rows for each in tables):
+        sentences += [f"Of {counted(n_sampled, 'larger table')}, {most_rows:,} rows were drawn."]
+    if left_out := {*summary["left_out"], *contest.absent} - {*contest.tables}:
+        sentences += [f"{counted(len(left_out), 'more table')} could not be ranked."]
+    return " ".join(filter(None, sentences))
 
 
 def problems(summary: Summary, contests: Sequence[BoardContest]) -> list[Problem]:
@@ -101,7 +118,7 @@ def diagram(contest: BoardContest) -> Markup:
     return Markup(f'<div class="chart" role="img" aria-label="{label}">{"".join(drawings)}</div>')
 
 
-def diagram_file(contests: Sequence[BoardContest]) -> str:
+def diagram_file(summary: Summary, contests: Sequence[BoardContest]) -> str:
     """Every contest's diagram, one below the other, on white."""
     parts, top = ['<rect width="100%" height="100%" fill="#fff"/>'], 0.0
     for contest in (each for each in contests if each.tables):
@@ -109,7 +126,11 @@ def diagram_file(contests: Sequence[BoardContest]) -> str:
         title = f"{counted(len(contest.tables), 'table')} {HOW[contest.name]}"
         heading = _text(_FILE_WIDTH / 2, 24, sentence_case(title), "middle")
         parts += [f'<g transform="translate(0 {top:g})"><g font-weight="bold">{heading}</g>']
-        parts += [f'<g transform="translate(0 30)">{drawing}</g></g>']
+        parts += [f'<g transform="translate(0 30)">{drawing}</g><g font-size="12">']
+        for line in textwrap.wrap(caption(summary, contest), _NOTE_LETTERS):
+            height += 16
+            parts += [_text(_FILE_WIDTH / 2, height + 34, line, "middle")]
+        parts += ["</g></g>"]
         top += height + 50
     return f"<!-- Written by boostbench board -->\n{_svg(_FILE_WIDTH, top, ''.join(parts))}\n"
 
@@ -123,7 +144,7 @@ def _diagram(standings: Standings, width: int) -> tuple[float, str]:
     """Its height and its marks. The better half is labelled on the left, if there is room."""
     means, groups, n_entrants = standings.means, standings.groups(), len(standings.ranks)
     labels = {name: f"{_short(LIBRARIES[name].label)} {mean:.2f}" for name, mean in means.items()}
-    room = _LETTER * max(map(len, labels.values())) + 20
+    room = _LETTER * max(map(cell_len, labels.values())) + 20
     n_left = 0 if width == NARROW else math.ceil(n_entrants / 2)
     left, right = room if n_left else 12, width - room
 
@@ -154,7 +175,8 @@ def _diagram(standings: Standings, width: int) -> tuple[float, str]:
 
 
 def _short(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else f"{label[:10]}…{label[-10:]}"
+    kept = 10 * len(label) // cell_len(label)  # a Chinese letter is as wide as two
+    return label if cell_len(label) <= _LONGEST_LABEL else f"{label[:kept]}…{label[-kept:]}"
 
 
 def _line(path: str, colour: str = INK, width: int = 1) -> str:

@@ -13,7 +13,7 @@ from boostbench.analysis.board import HOW, BoardContest, board_contests
 from boostbench.analysis.wording import figure, printable
 from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report.board import diagram_file, problems, test_of
+from boostbench.report.board import caption, diagram_file, problems, test_of
 from boostbench.report.files import write_csv, write_whole
 from boostbench.report.terminal import plain_table
 from boostbench.tasks import METRICS
@@ -33,18 +33,25 @@ _IN_LATEX = {sign: rf"\{sign}" for sign in "#$%&_{}"} | {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "’": "'",
     "−": "$-$", "–": "--", "²": "$^2$",
 }  # fmt: skip
-# What every engine can set without another package: ASCII, and letters with the usual accents.
-_SETTABLE = re.compile("[ -~]|[A-Za-z][\u0300-\u0303\u0308]|[cC]\u0327|[aA]\u030a|[ßæÆøØ]")
+# What every engine can set without another package. LaTeX knows only some accented letters by
+# themselves, but puts these accents on any.
+_SETTABLE = re.compile("[ -~ßæÆœŒøØłŁı]")
+_ACCENTS = {
+    "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u",
+    "\u0307": ".", "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0323": "d",
+    "\u0327": "c",
+}  # fmt: skip
+_WIDEST_NAME = 50  # letters of LaTeX; a longer one would push the scores off the page
 
 
 def export_board(folder: Path, summary: Summary) -> None:
     table, latex, diagram = (folder / name for name in FILE_NAMES)
     contests = board_contests(summary)
     write_csv(table, board_rows(summary))
-    tables = (line for each in contests if each.tables for line in _latex_tables(each))
+    tables = (line for each in contests if each.tables for line in _latex_tables(summary, each))
     body = "\n".join(tables) or "No entrant could be ranked."
     write_whole(latex, f"{_PREAMBLE}{body}\n\\end{{document}}\n")
-    write_whole(diagram, diagram_file(contests))
+    write_whole(diagram, diagram_file(summary, contests))
 
 
 def board_rows(summary: Summary) -> list[dict[str, Any]]:
@@ -70,23 +77,26 @@ def in_latex(text: str) -> str:
     def one(sign: str) -> str:
         if sign in _IN_LATEX:
             return _IN_LATEX[sign]
-        is_settable = _SETTABLE.fullmatch(unicodedata.normalize("NFD", sign))
-        return sign if is_settable else f"(U+{ord(sign):04X})"
+        letter, *marks = unicodedata.normalize("NFD", sign)
+        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(marks))):
+            return rf"\{accent}{{{letter}}}"
+        return sign if _SETTABLE.fullmatch(sign) else rf"(U+{ord(sign):04X})\allowbreak{{}}"
 
     # In braces, or a [ or a * at the start of a row would belong to the line break before it.
     return "{" + "".join(map(one, unicodedata.normalize("NFC", text))) + "}"
 
 
-def _latex_tables(contest: BoardContest) -> Iterator[str]:
+def _latex_tables(summary: Summary, contest: BoardContest) -> Iterator[str]:
     standings, how = contest.standings, HOW[contest.name]
     labels = {name: in_latex(LIBRARIES[name].label) for name in standings.means}
-    tables = counted(len(contest.tables), "table")
+    tables, notes = counted(len(contest.tables), "table"), in_latex(caption(summary, contest))
+    is_wide = any(len(in_latex(table)) > _WIDEST_NAME for table in contest.tables)
 
     def line(*cells: object) -> str:
         return " & ".join(map(str, cells)) + r" \\"
 
     yield from (r"\begin{table}[ht]", r"\centering")
-    yield rf"\caption{{Mean ranks on {tables} {how}. {in_latex(test_of(standings))}}}"
+    yield rf"\caption{{Mean ranks on {tables} {how}. {notes}}}"
     yield from (r"\begin{tabular}{lrcr}", r"\toprule")
     yield line("Entrant", "Mean rank", r"95\% interval", "Failed or collapsed")
     yield r"\midrule"
@@ -96,10 +106,10 @@ def _latex_tables(contest: BoardContest) -> Iterator[str]:
     yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}", "")
 
     yield r"{\footnotesize\setlength{\tabcolsep}{3pt}"
-    yield rf"\begin{{longtable}}{{ll{'r' * len(labels)}}}"
+    yield rf"\begin{{longtable}}{{{'p{5cm}' if is_wide else 'l'}l{'r' * len(labels)}}}"
     yield (
         rf"\caption{{Mean scores over the folds {how}. The best is in bold. "
-        r"$\dagger$: no better than a constant.} \\"
+        rf"$\dagger$: no better than a constant. {notes}}} \\"
     )
     yield r"\toprule"
     yield line("Table", "Metric", *(rf"\rotatebox{{90}}{label}" for label in labels.values()))

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
@@ -246,8 +246,8 @@ def board(
 
     entered("binary")  # so that a mistake in a name is told before any table is read
     wanted = choose_tables(_usual_tables(earlier) if data is None else data)
-    if earlier and (new := [name for name in wanted if name not in earlier["tables"]]):
-        raise InputError(f"{new[0]!r} is not on that board, which has {listed(earlier['tables'])}")
+    if earlier:
+        _check_joining(earlier, wanted, contests, [*named, *(entrants or {})])
     reading = tracked(wanted.items(), "tables read") if progress else wanted.items()
     ready, left_out = _read(reading, target, {"metric": metric, **table}, rules, earlier)
     if not (ready := _with_contests(ready, contests, rules, earlier)):
@@ -331,6 +331,21 @@ def _usual_tables(earlier: Mapping[str, Any]) -> list[str]:
     return names
 
 
+def _check_joining(
+    earlier: Mapping[str, Any], tables: Collection[str], contests: Sequence[str], added: list[str]
+) -> None:
+    for kind, given in {"tables": tables, "contests": contests}.items():
+        if new := [name for name in given if name not in earlier[kind]]:
+            raise InputError(f"{new[0]!r} is not on that board, which has {listed(earlier[kind])}")
+    replaced = [r for r in earlier["results"] if r["entrant"] in added and r["contest"] in contests]
+    if lost := [row for row in replaced if row["table"] not in tables]:
+        names = list(dict.fromkeys(row["table"] for row in lost))
+        raise InputError(
+            f"{lost[0]['entrant']} is on that board, and would lose its scores on {listed(names)}; "
+            "name those tables too, or enter it under another name"
+        )
+
+
 def _read(
     wanted: Iterable[tuple[str, BoardTable]],
     target: str | None,
@@ -354,6 +369,10 @@ def _read(
     if faults:
         more = f" (and faults in {listed(list(faults)[1:])})" * (len(faults) > 1)
         raise InputError("{}: {}".format(*next(iter(faults.items()))) + more)
+    firsts: dict[str, str] = {}
+    for name, table in ready.items():
+        if (first := firsts.setdefault(table.about["identity"], name)) != name:
+            raise InputError(f"{first!r} and {name!r} are the same table, which would count twice")
     for name in list(ready) if earlier else ():
         if ready[name].about["identity"] != earlier["datasets"][name]["identity"]:
             left_out[name] = "its rows, folds or metric here are not those of the earlier board"

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -18,6 +17,7 @@ import boostbench
 from boostbench.cli import app
 from boostbench.data import fetched
 from boostbench.data.sources import BOARD
+from boostbench.report.board_files import in_latex
 from boostbench.trials import Executor, executors, trial
 from boostbench.trials.serve import execute
 from boostbench.workflows import running
@@ -173,11 +173,28 @@ def test_the_page_links_each_table_and_keeps_names_as_text(finished, folder, bro
 
 @pytest.mark.requires("latex")
 def test_the_latex_compiles(finished, folder, tmp_path):
-    shutil.copy(folder / "out/board.tex", tmp_path)
+    letters = " ".join(in_latex(chr(at)) for at in [*range(0x250), *range(0x1E00, 0x1F00)])
+    document = (folder / "out/board.tex").read_text(encoding="utf-8")
+    document = document.replace(r"\end{document}", letters + r"\end{document}")
+    (tmp_path / "board.tex").write_text(document, encoding="utf-8")
+    assert in_latex("Łódź vẽ") == r"{Ł\'{o}d\'{z} v\~{e}}"
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "board.tex"]
     compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert compiled.returncode == 0, compiled.stdout
     assert "Missing character" not in (tmp_path / "board.log").read_text(errors="replace")
+
+
+def test_the_files_for_a_paper_say_what_the_ranks_rest_on(board, tmp_path):
+    tables = TABLES | {"b": (frame(1)[:100], "y")}
+    flags = {"contest": "matched", "settings": {"n_estimators": 10}, "max_rows": 150}
+    board(tables, entrants={"linear": LinearRegression()}, out=tmp_path, **flags)
+    drawn = " ".join(ElementTree.parse(tmp_path / "ranks.svg").getroot().itertext())
+    for text in (drawn, (tmp_path / "board.tex").read_text(encoding="utf-8")):
+        assert "The sign test gives p = 0.5;" in text
+        assert (
+            "No matching applies to linear. Of 1 larger table, 150 rows were drawn. "
+            "1 more table could not be ranked."
+        ) in text
 
 
 def test_a_board_resumes_and_scores_as_compare_does(board, tmp_path):
@@ -211,6 +228,7 @@ def test_an_added_entrant_fits_only_itself_and_its_times_stand_apart(board, tmp_
         assert twin["rank"] == kept[name]["rank"] == 1.5
     page = (tmp_path / "new/index.html").read_text(encoding="utf-8")
     assert "ran on 2 machines" in page
+    assert len(re.findall(r"<b>1.50</b>.*\s*<td>3</td>", page)) == 2  # both are first on all three
     assert "against the time of its fits" not in page
 
 
@@ -277,6 +295,15 @@ def test_a_sample_keeps_every_class(board):
         (["--target", "y"], "--target is for tables that you name"),
         (["numbers.csv", "more.csv"], "numbers: name the column to predict.*and faults in more"),
         (["numbers.csv", "numbers.csv", "--target", "y"], "given twice"),
+        (["more.csv", "./more.csv", "--target", "y"], "the same table, which would count twice"),
+        (
+            ["more.csv", "--add-to", "out", "--libraries", "lightgbm"],
+            "lose its scores on .*numbers",
+        ),
+        (
+            ["tables.toml", "--add-to", "out", "--libraries", "xgboost", "--contest", "tuned"],
+            "'tuned' is not on that board, which has defaults, matched",
+        ),
         (["tables.toml", "--trials", "3"], "--trials is for the tuned contest"),
         (["tables.toml", "--max-rows", "0"], "--max-rows must be above 0"),
         (["--add-to", "nowhere", "--libraries", "lightgbm"], "the folder of a finished board"),
