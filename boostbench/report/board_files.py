@@ -77,8 +77,8 @@ def in_latex(text: str) -> str:
     def one(sign: str) -> str:
         if sign in _IN_LATEX:
             return _IN_LATEX[sign]
-        letter, *marks = unicodedata.normalize("NFD", sign)
-        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(marks))):
+        letter, marks = (parts := unicodedata.normalize("NFD", sign))[0], parts[1:]
+        if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get(marks)):
             return rf"\{accent}{{{letter}}}"
         return sign if _SETTABLE.fullmatch(sign) else rf"(U+{ord(sign):04X})\allowbreak{{}}"
 
