@@ -67,7 +67,6 @@ class Board:
     datasets: dict[str, dict[str, Any]]
     left_out: dict[str, str]  # a table → why it could not be run
     rules: dict[str, Any]
-    is_built_in: bool
     kept: list[str]  # the entrants whose scores are an earlier board's
     machines: dict[str, dict[str, Any]]  # those that the rows' `machine` names
     warnings: list[str]
@@ -209,8 +208,8 @@ def board(
 
     is_plain = all(each is None for each in (data, libraries, metric, *vars(asked).values()))
     is_plain = is_plain and not (quick or fresh)
-    if add_to is None and entrants and is_plain and _board_in(folder).get("is_built_in"):
-        add_to = out
+    if add_to is None and entrants and is_plain and (found := _board_in(folder)):
+        add_to = out if set(found["tables"]) <= set(BOARD) else None
     earlier, rules, usual_contests = dict[str, Any](), asked, "matched"
     if add_to is None:
         libraries = DEFAULT_LIBRARIES if libraries is None else libraries
@@ -271,7 +270,7 @@ def board(
             entrants=taking_part,
             original=each.original() if any(e.is_estimator for e in taking_part) else None,
             contests=each.contests,
-            baselines=[] if earlier else [CONSTANT],
+            baselines=[] if name in earlier.get("tables", ()) else [CONSTANT],
             audit=False,
             spec=spec,
             settings={},
@@ -300,12 +299,13 @@ def board(
     commands = filter(None, [earlier.get("command"), replay_command("board", data, arguments)])
     warnings = [f"{name} was set to {value}." for name, value in own_settings.items()]
     warnings += _warnings(tournaments)
+    summed_up = _summed_up(rows, ready, contests, earlier, runner.table)
+    warnings += _mixed_versions(summed_up["results"])
     summary = Board(
-        **_summed_up(rows, ready, contests, earlier, runner.table),
+        **summed_up,
         left_out={t: why for t, why in earlier.get("left_out", {}).items() if t not in ready}
         | left_out,
         rules=asdict(rules),
-        is_built_in=earlier.get("is_built_in", data is None),
         warnings=list(dict.fromkeys([*earlier.get("warnings", []), *warnings])),
         passed=all(row["status"] in ("ok", "skipped") for row in rows),
         has_files=bool(folder),
@@ -334,9 +334,20 @@ def _usual_tables(earlier: Mapping[str, Any]) -> list[str]:
 def _check_joining(
     earlier: Mapping[str, Any], tables: Collection[str], contests: Sequence[str], added: list[str]
 ) -> None:
-    for kind, given in {"tables": tables, "contests": contests}.items():
-        if new := [name for name in given if name not in earlier[kind]]:
-            raise InputError(f"{new[0]!r} is not on that board, which has {listed(earlier[kind])}")
+    """A board takes new entrants, a new contest among several, or new tables for everyone."""
+    if len(added) < 2 and (new := [name for name in contests if name not in earlier["contests"]]):
+        raise InputError(
+            f"{new[0]!r} is not on that board, which has {listed(earlier['contests'])}; "
+            "to add that contest, name all who take part"
+        )
+    if new := [name for name in tables if name not in earlier["tables"]]:
+        everyone = dict.fromkeys(e["entrant"] for e in earlier["ranks"] if e["contest"] != "tuned")
+        if len(new) < len(tables) or not everyone.keys() <= set(added):
+            raise InputError(
+                f"{new[0]!r} is not on that board; to add tables, give new ones only, and name "
+                f"every entrant: {listed(everyone)}"
+            )
+        return
     replaced = [r for r in earlier["results"] if r["entrant"] in added and r["contest"] in contests]
     if lost := [row for row in replaced if row["table"] not in tables]:
         names = list(dict.fromkeys(row["table"] for row in lost))
@@ -373,7 +384,7 @@ def _read(
     for name, table in ready.items():
         if (first := firsts.setdefault(table.about["identity"], name)) != name:
             raise InputError(f"{first!r} and {name!r} are the same table, which would count twice")
-    for name in list(ready) if earlier else ():
+    for name in [each for each in ready if each in earlier.get("tables", ())]:
         if ready[name].about["identity"] != earlier["datasets"][name]["identity"]:
             left_out[name] = "its rows, folds or metric here are not those of the earlier board"
             del ready[name]
@@ -456,6 +467,18 @@ def _warnings(tournaments: Mapping[str, Tournament]) -> list[str]:
     return [f"On {listed(names)}: {warning}" for warning, names in tables.items()]
 
 
+def _mixed_versions(rows: Sequence[Row]) -> list[str]:
+    """As after tables or a contest were added to a board with another release."""
+    versions: dict[str, set[str]] = {}
+    for row in rows:
+        versions.setdefault(row["entrant"], set()).update(filter(None, [row["version"]]))
+    return [
+        f"The scores of {name} are from several versions: {in_words(sorted(own))}."
+        for name, own in versions.items()
+        if len(own) > 1
+    ]
+
+
 def _row(table: str, result: Result, records: Sequence[Record] = ()) -> Row:
     """It has a time only if one kind of machine timed all its folds."""
     machines = {_machine(record)[0] for record in records}
@@ -486,11 +509,11 @@ def _summed_up(
 ) -> dict[str, Any]:
     """This run's rows join the earlier board's. An entrant that ran again loses its old ones."""
     constants = {row["table"]: row for row in rows if not row["contest"]}
-    datasets = earlier.get("datasets") or {
-        name: each.about | {"constant": constants[name]} for name, each in ready.items()
+    datasets = earlier.get("datasets", {}) | {
+        name: ready[name].about | {"constant": row} for name, row in constants.items()
     }
     new = [row for row in rows if row["contest"]]
-    ran = {(row["contest"], row["entrant"]) for row in new}
+    ran = {(row["contest"], row["entrant"]) for row in new if row["table"] not in constants}
     kept = [
         row for row in earlier.get("results", []) if (row["contest"], row["entrant"]) not in ran
     ]

@@ -232,6 +232,17 @@ def test_an_added_entrant_fits_only_itself_and_its_times_stand_apart(board, tmp_
     assert "against the time of its fits" not in page
 
 
+def test_a_board_that_grew_by_tables_and_a_contest_is_the_one_run_at_once(board, tmp_path):
+    both = {"libraries": "lightgbm", "entrants": {"twin": "lightgbm"}}
+    both["settings"] = {"twin.num_leaves": 2}
+    whole = board(**both, contest="defaults,matched", out=tmp_path / "whole")
+    board({"a": TABLES["a"], "b": TABLES["b"]}, **both, out=tmp_path)
+    grown = board({"c": TABLES["c"]}, **both, add_to=tmp_path, out=tmp_path)
+    assert (grown.trials_run, grown.tables) == (3 * 2, ["a", "b", "c"])
+    grown = board(**both, contest="matched", add_to=tmp_path)
+    assert (grown.ranks, grown.friedman_p) == (whole.ranks, whole.friedman_p)
+
+
 def test_a_table_that_changed_is_not_ranked_with_its_old_scores(board, tmp_path):
     board(out=tmp_path)
     added = board(TABLES | {"a": (frame(9), "y")}, entrants={"twin": "lightgbm"}, add_to=tmp_path)
