@@ -77,7 +77,7 @@ def caption(summary: Summary, contest: BoardContest) -> str:
     )
     tables = [contest.datasets[name] for name in contest.tables]
     if n_sampled := sum(each["table_rows"] > each["rows"] == most_rows for each in tables):
-        sentences += [f"Of {counted(n_sampled, 'larger table')}, {most_rows:,} rows were drawn."]
+        sentences += [f"On {counted(n_sampled, 'table')}, a sample of {most_rows:,} rows was used."]
     if left_out := {*summary["left_out"], *contest.absent} - {*contest.tables}:
         sentences += [f"{counted(len(left_out), 'more table')} could not be ranked."]
     return " ".join(filter(None, sentences))

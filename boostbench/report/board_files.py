@@ -23,6 +23,7 @@ Summary = Mapping[str, Any]
 FILE_NAMES = ("results.csv", "board.tex", "ranks.svg")
 
 _PREAMBLE = r"""% Written by boostbench board. Each table can be copied into a paper as it stands.
+% Run LaTeX twice if a table takes two pages, to line up the second's head.
 \documentclass{article}
 \usepackage[margin=2cm]{geometry}
 \usepackage{booktabs,graphicx,longtable}
@@ -111,9 +112,10 @@ def _latex_tables(summary: Summary, contest: BoardContest) -> Iterator[str]:
         rf"\caption{{Mean scores over the folds {how}. The best is in bold. "
         rf"$\dagger$: no better than a constant. {notes}}} \\"
     )
-    yield r"\toprule"
-    yield line("Table", "Metric", *(rf"\rotatebox{{90}}{label}" for label in labels.values()))
-    yield from (r"\midrule", r"\endhead")
+    names = line("Table", "Metric", *(rf"\rotatebox{{90}}{label}" for label in labels.values()))
+    head = r"\toprule", names, r"\midrule"
+    # The first page's head goes with the rows: apart, it is over the wrong columns until a rerun.
+    yield from (r"\endfirsthead", *head, r"\endhead", *head)
     for table in contest.tables:
         scores, best, cells = contest.scores(table), contest.best_score(table), []
         for name in labels:
@@ -121,7 +123,8 @@ def _latex_tables(summary: Summary, contest: BoardContest) -> Iterator[str]:
             text = "failed" if score is None else in_latex(figure(score, best))
             if name in contest.firsts(table):
                 text = rf"\textbf{text}"
-            cells.append(text + r"$^\dagger$" * (score is not None and scores[name] is None))
+            is_collapsed = score is not None and scores[name] is None
+            cells.append(text + r"\rlap{$^\dagger$}" * is_collapsed)
         metric = METRICS[contest.datasets[table]["metric"]]
         arrow = r" $\uparrow$" if metric.higher_is_better else r" $\downarrow$"
         yield line(in_latex(table), in_latex(metric.label) + arrow, *cells)

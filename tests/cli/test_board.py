@@ -182,6 +182,8 @@ def test_the_latex_compiles(finished, folder, tmp_path):
     compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
     assert compiled.returncode == 0, compiled.stdout
     assert "Missing character" not in (tmp_path / "board.log").read_text(errors="replace")
+    # A head that is set apart from its rows takes a second run to stand over its columns.
+    assert re.search(r"\\endhead\n\\toprule\nTable & Metric", document)
 
 
 def test_the_files_for_a_paper_say_what_the_ranks_rest_on(board, tmp_path):
@@ -192,7 +194,7 @@ def test_the_files_for_a_paper_say_what_the_ranks_rest_on(board, tmp_path):
     for text in (drawn, (tmp_path / "board.tex").read_text(encoding="utf-8")):
         assert "The sign test gives p = 0.5;" in text
         assert (
-            "No matching applies to linear. Of 1 larger table, 150 rows were drawn. "
+            "No matching applies to linear. On 1 table, a sample of 150 rows was used. "
             "1 more table could not be ranked."
         ) in text
 
