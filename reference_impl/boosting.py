@@ -17,8 +17,8 @@ import numpy as np
 from numba import prange
 
 from reference_impl import jit
-from reference_impl.arrays import NONE, Flags, Floats, Integers, Matrix
-from reference_impl.binning import TrainingSet, prepare_features
+from reference_impl.arrays import NONE, Flags, Floats, Integers, Matrix, column_of
+from reference_impl.binning import TrainingFeatures, TrainingSet, prepare_features
 from reference_impl.constraints import Constraints
 from reference_impl.conventions import round_to
 from reference_impl.growing import Grower, NodeRows
@@ -66,7 +66,9 @@ class Booster:
         self.sampler = Sampler(settings, labels)
         n_columns = self.features.X.shape[1]
         self.constraints = Constraints.of(settings, data.X.shape[1], n_columns, data.categorical)
-        self.grower = self._new_grower(TreeParams.of(settings, n_rows, self.labels.mean_weight))
+        self.grower = self._new_grower(TreeParams.of(settings, n_rows, self.labels))
+        if self.grower.params.sends_missing_left_alone:
+            check_missing_can_go_alone(self.features)
         self.row_orders = np.empty((len(loss.outputs_by_tree), n_rows), np.uint32)
         self.node_rows: dict[Tree, list[NodeRows]] = {}  # of the trees last proposed
         self.rounds: list[tuple[Tree, ...]] = []
@@ -175,6 +177,16 @@ class Booster:
             self.rounds = rounds
             self.scores.start_from(self.base_score)
             self.scores.by_output = self.scores.plus(earlier.trees)
+
+
+def check_missing_can_go_alone(features: TrainingFeatures) -> None:
+    """Such a split has the threshold -inf, which would send that value left too."""
+    for feature in np.flatnonzero(features.binned.features["has_missing"]).tolist():
+        if np.isneginf(column_of(features.X, feature)).any():
+            raise ValueError(
+                f"Feature {feature} holds both -inf and missing values, which monotone_constraints "
+                "cannot keep apart. Replace -inf by a number below all the others."
+            )
 
 
 def base_score_of(settings: Settings, labels: Labels) -> Floats:

@@ -27,6 +27,7 @@ from reference_impl.jit import (
     signed,
     thread_span,
 )
+from reference_impl.parameters import TreeParams
 from reference_impl.team import COUNT_SMALL, FIND_LARGEST, ROUND, falls_to_leader, post
 
 # From the lowest bit up, a bin holds its count, its hessians and its gradients, which have a sign.
@@ -37,6 +38,9 @@ BLOCK_ROWS = 2 ** (COUNT_BITS - 1)  # they fit in any bin that is under half ful
 
 # A derivative is small beside this share of what its bits can hold. Most must be larger.
 SMALL_SHARE = 2.0**-8
+# A leaf of rows with small hessians would take the wrong step, so none may be under this share.
+# Plain log loss is let off: there such rows are all but certain, and their loss is as small.
+LEAST_HESSIAN_SHARE = 2.0**-4
 FEWEST_ROWS = 2000  # of such larger ones. Fewer are too few for rounding errors to average out
 SMALLEST_UNIT = 2.0**-100  # in float32 too, its multiples are exact and its inverse is finite
 ROWS_WORTH_THREADS = 8000
@@ -52,6 +56,7 @@ class FixedPoint(Struct):
     """One tree's derivatives in units, and each thread's memory for summing them."""
 
     units: Floats  # of the hessians and of the gradients; 0 where the tree is summed in doubles
+    allows_small_hessians: bool
     in_units: Integers  # (n_rows, 2) int16
     packed_rows: Integers  # (n_threads, BLOCK_ROWS)
     bins: Integers  # (n_threads, n_bins), all zero between two uses
@@ -61,10 +66,12 @@ class FixedPoint(Struct):
     n_small: Integers
 
     @classmethod
-    def allocate(cls, n_rows: int, n_bins: int, n_threads: int) -> "FixedPoint":
-        """With no threads, there is no memory either."""
+    def allocate(cls, n_rows: int, n_bins: int, params: TreeParams) -> "FixedPoint":
+        """For no thread, unless the trees may be rounded."""
+        n_threads = params.n_threads if params.is_fixed_point else 0
         return cls(
             units=np.zeros(2),
+            allows_small_hessians=params.is_plain_log_loss,
             in_units=np.empty((n_rows if n_threads else 0, 2), np.int16),
             packed_rows=aligned_zeros((n_threads, BLOCK_ROWS), np.int64),
             bins=aligned_zeros((n_threads, n_bins + THREAD_PADDING), np.int64),
@@ -94,12 +101,14 @@ def unit_of(largest: float, bits: int) -> float:
 
 
 @jit.kernel
-def count_small(numbers: Floats, units: Floats, n_large: Integers, n_small: Integers) -> bool:
+def count_small(numbers: Floats, fixed: FixedPoint, thread: int) -> bool:
     """Count the derivatives other than zero by their size, and return whether all can be packed."""
+    units, n_large, n_small = fixed.units, fixed.n_large[thread], fixed.n_small[thread]
+    hessian_share = SMALL_SHARE if fixed.allows_small_hessians else LEAST_HESSIAN_SHARE
     real = numbers.dtype.type
     hessian_bound = real(2**HESSIAN_BITS * units[0])
     gradient_bound = real(2**GRADIENT_BITS * units[1])
-    least_hessian = real(SMALL_SHARE * hessian_bound)
+    least_hessian = real(hessian_share * hessian_bound)
     least_gradient = real(SMALL_SHARE * gradient_bound)
     large_hessians = large_gradients = any_hessians = any_gradients = 0
     all_fit = True
@@ -112,7 +121,7 @@ def count_small(numbers: Floats, units: Floats, n_large: Integers, n_small: Inte
         all_fit &= (hessian >= 0) & (hessian < hessian_bound) & (size < gradient_bound)
     n_large[0], n_small[0] = large_hessians, any_hessians - large_hessians
     n_large[1], n_small[1] = large_gradients, any_gradients - large_gradients
-    return all_fit
+    return all_fit and (fixed.allows_small_hessians or n_small[0] == 0)
 
 
 @jit.kernel
@@ -138,7 +147,7 @@ def round_share(fixed: FixedPoint, derivatives: Floats, step: int, thread: int) 
         find_largest(numbers, fixed.largest[thread])
     elif step == ROUND:
         round_rows(numbers, fixed.units, flat(fixed.in_units[start:stop]))
-    elif not count_small(numbers, fixed.units, fixed.n_large[thread], fixed.n_small[thread]):
+    elif not count_small(numbers, fixed, thread):
         fixed.n_small[thread, 0] = len(derivatives) + 1  # more than can be outnumbered
 
 

@@ -140,9 +140,7 @@ class HistogramPool(Struct):
             bins_per_row=len(features) - len(sparse) + len(binned.sparse_bins) / binned.n_rows,
             derivatives32=np.empty((0, 0), np.float32),
             derivatives64=np.empty((0, 0), np.float64),
-            fixed=FixedPoint.allocate(
-                binned.n_rows, n_bins, n_threads if params.is_fixed_point else 0
-            ),
+            fixed=FixedPoint.allocate(binned.n_rows, n_bins, params),
         )
 
     def set_derivatives(self, derivatives: Floats) -> None:

@@ -74,6 +74,11 @@ class Labels:
         return np.ones(len(self.y)) if self.weights is None else self.weights
 
     @property
+    def has_even_weights(self) -> bool:
+        """Whether all rows that weigh anything weigh the same."""
+        return self.weights is None or not np.ptp(self.weights[self.weights > 0])
+
+    @property
     def mean_weight(self) -> float:
         """The mean of the rows' weights."""
         return 1.0 if self.weights is None else float(self.weights.mean())

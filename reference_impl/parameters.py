@@ -681,6 +681,7 @@ class TreeParams(Struct):
     n_outputs: int
     n_threads: int
     is_fixed_point: bool
+    is_plain_log_loss: bool  # with no row weighted more than another
     order: int  # in which leaves are split
     max_depth: int
     max_leaves: int
@@ -734,11 +735,17 @@ class TreeParams(Struct):
 
     @classmethod
     def of(
-        cls, settings: Settings, n_rows: int, mean_weight: float = 1.0, n_outputs: int = 0
+        cls,
+        settings: Settings,
+        n_rows: int,
+        labels: losses.Labels | None = None,
+        n_outputs: int = 0,
     ) -> "TreeParams":
         """Those of every tree of one fit. `n_outputs` is the settings' own, unless it is given."""
         params, convention = settings.params, settings.convention
         n_outputs = n_outputs or settings.leaf_width
+        mean_weight = labels.mean_weight if labels else 1.0
+        is_even = (labels is None or labels.has_even_weights) and params.goss is None
         min_samples_split, min_samples_leaf = _min_sizes(settings)
         min_child_weight = settings.rounded(params.min_child_weight)
         if min_samples_split == 0:  # a leaf may be empty, and its hessian round to under zero
@@ -768,6 +775,7 @@ class TreeParams(Struct):
             n_outputs=n_outputs,
             n_threads=settings.n_threads,
             is_fixed_point=settings.is_fixed_point,
+            is_plain_log_loss=is_even and type(settings.loss) in (losses.Logistic, losses.Softmax),
             order=order,
             max_depth=settings.max_depth,
             max_leaves=max_leaves,

@@ -121,9 +121,49 @@ def test_a_tree_without_room_to_keep_its_histograms_is_the_same(booster, table, 
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_the_audit_rounds_to_fixed_point_alike(booster, table, task, parameters, is_weighted):
     X, y = table(task, n_rows=4000)
-    weights = np.random.default_rng(0).choice([0, 0.3, 1, 2.1], len(y)) if is_weighted else None
+    weights = np.random.default_rng(0).choice([0, 0.8, 1, 1.3], len(y)) if is_weighted else None
     model = booster(task, **parameters)
     assert_passes(model, X, y, weights)
     doubles = booster(task, **parameters, convention=Convention(fixed_point=False))
     trees = zip(model.ensemble_.trees, doubles.fit(X, y, weights).ensemble_.trees, strict=True)
     assert not all(np.array_equal(tree.value, other.value) for tree, other in trees)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["low rate", "light", "positives weighted"])
+def test_rows_with_small_hessians_are_learned_as_in_doubles(booster, raw, kind):
+    rng, is_small = np.random.default_rng(0), np.arange(6000) < 2400
+    X, weights = is_small[:, None] * 1.0, None
+    if kind == "low rate":
+        model, y = booster(loss="poisson"), rng.poisson(np.where(is_small, 0.05, 1000))
+    elif kind == "light":
+        model, y, weights = booster(), 3 * is_small + rng.normal(size=6000), 1e5 ** (1 - is_small)
+    else:
+        model, y = booster("binary", scale_pos_weight=1e3), rng.random(6000) < 0.6 * ~is_small
+    assert_passes(model.set_params(n_estimators=60), X, y, weights)
+    found = raw(model, [[1.0]])
+    model.set_params(convention=Convention(fixed_point=False)).fit(X, y, weights)
+    assert found == pytest.approx(raw(model, [[1.0]]), rel=0.004)  # what rounding up may cost
+
+
+@pytest.mark.parametrize("convention", [None, "sklearn-hist", Convention(split_method="exact")])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [-np.inf, 0, 1, np.inf],
+        [-np.inf, np.inf],
+        [0.1 * 6, 0.6, 0.1 * 3, 0.3],
+        1 + np.arange(4) * 2.0**-52,
+        [-1.7e308, -1.6e308, 1.6e308, 1.7e308],
+    ],
+)
+def test_values_with_no_plain_midpoint_pass_the_audit(booster, convention, values):
+    X = np.repeat(values, 10)[:, None]
+    model = booster(convention=convention, n_estimators=1)
+    assert_passes(model, X, np.arange(len(X)) // 10 * 1.0, None)
+
+
+def test_minus_infinity_beside_missing_values_is_refused_under_a_monotone_constraint(booster):
+    X = np.repeat([np.nan, -np.inf, 1, 2], 10)[:, None]
+    with pytest.raises(ValueError, match="Feature 0 holds both -inf and missing"):
+        booster(monotone_constraints=[1]).fit(X, np.arange(40.0))

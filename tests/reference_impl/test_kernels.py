@@ -92,7 +92,7 @@ def binned_as_is(bin_of):
 @pytest.mark.parametrize(("n_rows", "share"), [(2200, 0.01), (2300, 0.9), (9000, 0.9)])
 def test_fixed_point_sums_are_exact_and_near_the_true_ones(dtype, n_rows, share):
     rng, bins, bin_of = binned(n_rows, n_rows)
-    given = np.column_stack([rng.random(n_rows), rng.normal(0, 1e6, n_rows)]).astype(dtype)
+    given = np.column_stack([rng.uniform(0.2, 1, n_rows), rng.normal(0, 1e6, n_rows)]).astype(dtype)
     rows, rounded = np.flatnonzero(rng.random(n_rows) < share).astype(np.uint32), given.copy()
     check_exact_sums(bins, bin_of, rounded, rows, n_threads=1 + n_rows % 7)
     assert (rounded[:, 0] >= given[:, 0]).all()
@@ -106,6 +106,7 @@ def test_fixed_point_sums_are_exact_and_near_the_true_ones(dtype, n_rows, share)
     [
         (1999, (1, 1), 1),
         (2100, (1e3, 1), 1),
+        (2100, (0.05, 1), 1),
         (2100, (1, -1e4), 1),
         (2100, (-0.5, 1), 1),
         (2100, (1, np.inf), 1),
@@ -129,7 +130,7 @@ def test_packed_bins_of_any_number_of_columns(n_columns, step):
     rng = np.random.default_rng(n_columns)
     bin_of = rng.integers(4, size=(n_columns, 2100 if numba.config.DISABLE_JIT else 40_000))
     rows = np.arange(0, 400 if numba.config.DISABLE_JIT else 40_000, step, dtype=np.uint32)
-    derivatives = rng.random((bin_of.shape[1], 2))
+    derivatives = rng.uniform(0.2, 1, (bin_of.shape[1], 2))
     check_exact_sums(binned_as_is(bin_of), bin_of, derivatives, rows, 1 + n_columns % 3)
 
 

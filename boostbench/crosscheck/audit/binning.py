@@ -67,24 +67,31 @@ def levels_of(rules: AuditParams, column: Floats) -> Floats:
             return levels
 
 
+def midpoints(distinct: Floats) -> Floats:
+    """Where one would not part its two values, the lower value stands for it."""
+    with np.errstate(invalid="ignore"):
+        middles = distinct[:-1] / 2 + distinct[1:] / 2
+    return np.where(middles < distinct[1:], middles, distinct[:-1])
+
+
 def _quantiles(values: Floats, weights: Floats, most: int) -> Floats:
     """Midpoints where each value can have a bin, and else cuts of equal weight."""
     distinct, which = np.unique(values[weights > 0], return_inverse=True)
     if len(distinct) <= most:
-        return (distinct[:-1] + distinct[1:]) / 2
+        return midpoints(distinct)
     below = np.cumsum(np.bincount(which, weights[weights > 0]))
     edges = []
     for share in np.linspace(0, 100, most + 1)[1:-1] / 100:
         at = int(np.argmax(below >= share * below[-1]))
         is_between = below[at] == share * below[-1]
-        edges.append((distinct[at] + distinct[at + 1]) / 2 if is_between else distinct[at])
+        edges.append(midpoints(distinct[at : at + 2])[0] if is_between else distinct[at])
     return np.unique(edges)
 
 
 def _capped_quantiles(values: Floats, weights: Floats, most: int) -> Floats:
     """Heavy values are cut down to a bin each. A value then joins the bin that its middle is in."""
     distinct, which = np.unique(values[weights > 0], return_inverse=True)
-    between = (distinct[:-1] + distinct[1:]) / 2
+    between = midpoints(distinct)
     if len(distinct) <= most:
         return between
     denominators, is_heavy = np.bincount(which, weights[weights > 0]), np.zeros(len(distinct), bool)
@@ -126,7 +133,7 @@ def _equal_counts(values: Floats, most: int, least_rows: int) -> list[float]:
     else:
         most = max(min(most, len(values) // least_rows), 1) if least_rows else most
         ends = _ends_of_full_bins(counts, most)
-    return [math.nextafter((distinct[end] + distinct[end + 1]) / 2, math.inf) for end in ends]
+    return [math.nextafter(midpoints(distinct[end : end + 2])[0], math.inf) for end in ends]
 
 
 def _ends_of_small_bins(counts: Integers, least_rows: int) -> list[int]:

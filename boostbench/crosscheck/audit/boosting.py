@@ -205,7 +205,7 @@ class BoostingReplay:
     ) -> list[TreeInputs]:
         problems = []
         for each in draws.sampled(whole, trees, self.n_rounds):
-            gradients, hessians = self.rules.as_summed(each.gradients, each.hessians)
+            gradients, hessians = self.rules.as_summed(each.gradients, each.hessians, each.weights)
             table = self._binned(each)
             problems.append(replace(each, table=table, gradients=gradients, hessians=hessians))
         return problems

@@ -140,13 +140,19 @@ class AuditParams:
             and not (given.ordered_boosting or convention.leaves_use_all_rows)
         )
 
-    def as_summed(self, gradients: Floats, hessians: Floats) -> tuple[Floats, Floats]:
+    def as_summed(
+        self, gradients: Floats, hessians: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
         """One tree's derivatives, of every row, as its sums take them."""
         gradients, hessians = gradients.astype(np.float64), hessians.astype(np.float64)
         if not self.is_fixed_point:
             return gradients, hessians
         gradient_unit, hessian_unit = _unit(gradients, 15), _unit(hessians, 12)
         if not (gradient_unit and hessian_unit and hessians.min() >= 0):
+            return gradients, hessians
+        is_even = self.given.goss is None and len(np.unique(weights[weights > 0])) == 1
+        is_spared = is_even and self.loss.name in ("logistic", "softmax")
+        if not is_spared and hessians[hessians > 0].min() < 256 * hessian_unit:
             return gradients, hessians
         return (
             np.rint(gradients / gradient_unit) * gradient_unit,

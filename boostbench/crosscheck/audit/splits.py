@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from boostbench.crosscheck.audit.adaptive import AdaptiveBins
-from boostbench.crosscheck.audit.binning import MISSING
+from boostbench.crosscheck.audit.binning import MISSING, midpoints
 from boostbench.crosscheck.audit.candidates import (
     Candidates,
     Histogram,
@@ -321,7 +321,7 @@ def parts_values(problem: TreeInputs, node: Node, tree: Tree, index: int, left: 
 def check_threshold(problem: TreeInputs, tree: Tree, index: int, low: float, high: float) -> None:
     """Between the same two training values, a threshold may still be in the wrong place."""
     if problem.rules.split_method == "exact":
-        allowed, rule = np.array([float(low) / 2 + float(high) / 2]), "the midpoint"
+        allowed, rule = midpoints(np.array([low, high], np.float64)), "the midpoint"
     else:
         allowed, rule = problem.table.edges[tree.feature[index]], "the bin edge"
     _nearest(problem.rules.convention.feature_dtype, tree, index, allowed, rule, max(-low, high))
@@ -365,6 +365,8 @@ def _nearest(dtype: str, tree: Tree, index: int, allowed: Floats, rule: str, siz
     threshold = float(tree.threshold[index])
     if not len(allowed):
         raise BrokenRuleError(index, "another feature", describe_split(tree, index))
+    if threshold in allowed:  # an infinite one too
+        return int(np.argmax(allowed == threshold))
     nearest = int(np.argmin(np.abs(allowed - threshold)))
     last_bit = np.spacing(np.dtype(dtype).type(max(abs(allowed[nearest]), size)))
     if not abs(allowed[nearest] - threshold) <= 2 * last_bit:
