@@ -149,7 +149,7 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
         return f"{value:.3e}".replace("e+0", "e").replace("-", "−")
     decimals = len(re.sub(r"\D", "", printed.partition(".")[2]))
     value *= 100 if unit else 1
-    if decimals and abs(value) * 10**decimals < _FEW_DIGITS:
+    if (decimals or unit) and abs(value) * 10**decimals < _FEW_DIGITS:
         decimals += more_digits
     decimals = min(decimals, _MOST_DECIMALS + 2 * (not unit))
     sign = "+" if printed[0] in "+-−" and not more_digits else ""
@@ -176,10 +176,11 @@ def page_variables(summary: Summary) -> dict[str, Any]:
     for row in summary["claims"]:
         section = sections.setdefault((row["claim"]["section"], row["kind"]), {})
         section.setdefault(row["claim"]["name"], []).append(row)
+    titles = [title for title, _ in sections]
     tables = summary.get("tables", {}).values()
     charts = {"lesson": panels_chart, "curves": panels_chart, "spread": spread_chart}
     return {
-        "sections": sections,
+        "sections": dict(sorted(sections.items(), key=lambda each: titles.index(each[0][0]))),
         "table_of": {cell: t for t in tables for cells in t["rows"].values() for cell in cells},
         "unexplained": unexplained(summary),
         "published": published,

@@ -19,13 +19,15 @@ Generator = Literal[
     "make_regression",
 ]  # fmt: skip
 
-_NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?0*[12]?\d{1,2})? ?%?"
+_NUMBER = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?0*[12]?\d{1,2})? ?%?"
 PRINTED = re.compile(
     rf"(?P<number>[-+−]?{_NUMBER})(?: ?(?P<open>\()?(?:±|\+/?-) ?(?P<error>{_NUMBER})(?(open)\)))?"
 )
 
 
 def _as_printed(text: str) -> str:
+    """What is copied from a PDF has thin spaces, and dashes for minus signs."""
+    text = " ".join(text.replace("–", "−").split())
     if not PRINTED.fullmatch(text):
         raise ValueError(
             'must be a number as it was printed, such as "87.06%", "23,240" or "3.4 ± 0.1"'

@@ -148,7 +148,27 @@ def load_study(path: Path) -> Study:
         faults += [_in_words(each) for each in errors]
     for place, message in faults[:1]:
         raise study_error(path, place, message)
-    return study
+    models = {
+        name: model.model_copy(update={"unknown": _unknown_of(model, study.data[model.data])})
+        for name, model in study.models.items()
+    }
+    return study.model_copy(update={"models": models})
+
+
+def _unknown_of(model: Model, data: Data) -> str:
+    """Unless the model says, its draws vary what boostbench had to draw for want of the author's.
+
+    Held fixed, that would leave out most of the noise, and a true figure would differ.
+    """
+    if "unknown" in model.model_fields_set:
+        return model.unknown
+    is_unseeded = data.generator and "seed" not in data.model_fields_set
+    if is_unseeded or (data.train_share and data.role != "time"):
+        return "data"
+    plan = model.encode
+    if plan and plan.method in ("ordered", "holdout") and "seed" not in plan.model_fields_set:
+        return "shuffle"
+    return model.unknown
 
 
 def load_period_figures(path: Path) -> PeriodFigures:
@@ -198,7 +218,11 @@ def _in_words(error: Any) -> Fault:
         return place[:3], f"give {count}a list of row numbers or the name of a file of them"
     if place[0] == "data" and place[2:3] == ("params",) and len(place) > 4:
         return place[:4], "a generator takes only numbers"
-    plain = {"extra_forbidden": "there is no such key", "missing": "it is missing"}
+    plain = {
+        "extra_forbidden": "there is no such key",
+        "missing": "it is missing",
+        "model_type": "give a table of keys, as in { key = value }",
+    }
     return place, plain.get(error["type"], error["msg"].removeprefix("Value error, "))
 
 
@@ -300,6 +324,11 @@ def _data_faults(data: Data) -> Iterator[tuple[str, str]]:
         yield "source", "give exactly one of source and generator"
     if data.params and not data.generator:
         yield "params", "they are a generator's, and there is none"
+    for key in ("encoding", "separator"):
+        if not isinstance(data.options.get(key, ""), str):
+            yield f"options.{key}", "put it in quotes"
+    if "random_state" in data.params:
+        yield "params.random_state", "give it as the table's `seed`"
     if data.generator and data.test:
         yield "test", "a generator makes all the rows; give train_rows"
     is_listed = set(data.split_keys) == {"train_rows", "test_rows"}
@@ -372,10 +401,7 @@ def _claim_faults(claim: Claim, study: Study) -> Iterator[tuple[str, str]]:
         yield "relative_to", "give only one of minus and relative_to"
     one = study.models[claim.model]
     yield from _cause_faults(claim.cause, one, study)
-    sides = [one, study.models[claim.other or claim.model]]
-    is_drawn = any(each.unknown in ("data", "shuffle") for each in sides)
-    is_drawn |= (claim.measure or "").startswith(DEVIATION)
-    if is_statement and is_drawn and any(each.search and not each.refit for each in sides):
+    if (claim.measure or "").startswith(DEVIATION) and one.search and not one.refit:
         yield "model", "the statement is judged over draws, and a search runs once; give it `refit`"
     if not (claim.other and is_statement) or claim.minus_measure:
         return

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 
 from boostbench.analysis.intervals import Range
 from boostbench.data import Dataset, Matrix
@@ -54,11 +55,12 @@ def values_of(details: Mapping[str, Any], features: Sequence[str]) -> dict[str, 
         for name, value in values.items()
         if name.startswith("recall:") and value is not None
     }
-    for rank, name in enumerate(sorted(recalls, key=lambda name: -recalls[name]), start=1):
-        values[f"recall_rank:{name}"] = rank
+    # Ties share their mean place, or the columns' order would rank those that no tree uses.
+    for name, rank in zip(recalls, rankdata([-each for each in recalls.values()]), strict=True):
+        values[f"recall_rank:{name}"] = float(rank)
     if "importances" in details:
         gains = np.maximum(details["importances"]["gain"], 0)
-        for rank, at in enumerate(np.argsort(-gains, kind="stable"), start=1):
+        for at, rank in enumerate(rankdata(-gains).tolist()):
             values[f"rank:{features[at]}"] = rank
             values[f"importance:{features[at]}"] = float(np.sqrt(gains[at] / (gains.max() or 1)))
     return values

@@ -160,8 +160,11 @@ def _listed_rows(
     if isinstance(listed, str):
         path = folder / listed
         try:
-            words = path.read_text(encoding="utf-8-sig").replace(",", " ").split()
-            listed = [int(word) for word in words]
+            text = path.read_text(encoding="utf-8-sig").strip().strip("[]")  # as Python prints
+            read = [float(word) for word in text.replace(",", " ").split()]  # as numpy saves
+            if not all(map(float.is_integer, read)):
+                raise ValueError
+            listed = list(map(int, read))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except ValueError:  # whose message would quote a file that may be none of the study's

@@ -122,11 +122,25 @@ def rows_of(name: str, claim: Claim, runs: Runs) -> list[Row]:
         try:
             if change:
                 return replace(row, **repeated(runs, models[0], change))
+            _check_units(claim)
             return _explained(row, claim, runs)
         except NotRunError as error:
             return replace(row, reason=str(error), failed=error.is_failure)
 
     return together(partial(judged, library, each) for library in libraries for each in changes)
+
+
+def _check_units(claim: Claim) -> None:
+    """Papers print 87.1 for 87.1%. Taken at its word, that would decide the verdict."""
+    if claim.relative_to or range_of(claim.measure or "")[1] != 1:
+        return
+    printed = claim.published or ""
+    numbers = [rules.Printed.of(printed).value] if printed else [claim.above, claim.below]
+    for number in filter(None, numbers):
+        if number > 1 and "%" not in printed:
+            right = f'"{number:g}%"' if printed else f"{number / 100:g}"
+            reason = f"{claim.measure} is 1 at most, not {number:g}; for per cent, write {right}"
+            raise NotRunError(reason, is_failure=True)
 
 
 def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0) -> float:
@@ -198,9 +212,17 @@ def _share_explained(found: Row, tried: Row) -> str:
 
 
 def _drawn(runs: Runs, terms: Sequence[Term], n_draws: int) -> list[list[float]]:
-    """Each term's values, from the declared draw on."""
+    """Each term's values, from the declared draw on. If one gets other rows, so does its pair."""
+    if any(term.model.unknown == "data" for term in terms):
+        terms = [term._replace(model=_on_other_rows(runs, term.model)) for term in terms]
     steps = (partial(value_of, runs, *term, draw) for draw in range(n_draws) for term in terms)
     return np.reshape(together(steps), (n_draws, -1)).T.tolist()
+
+
+def _on_other_rows(runs: Runs, model: Model) -> Model:
+    data = runs.study.data[model.data]
+    can_vary = data.generator or (data.split_keys and data.role != "time")
+    return model.model_copy(update={"unknown": "data"}) if can_vary else model
 
 
 def _combined(claim: Claim, values: Sequence[Sequence[float]]) -> list[float]:
@@ -254,17 +276,24 @@ def _statement(row: Row, claim: Claim, terms: Sequence[Term], runs: Runs) -> Row
     """Paired over folds or blocks of test rows where a measure has them, and else over draws."""
     model, library, measure = terms[0]
     n_draws = min(term.model.draws for term in terms)
-    of_rows = next((_DRAWS[t.model.unknown] for t in terms if t.model.unknown in _DRAWS), None)
-    over = f"{n_draws} {'repeats' if measure in COSTS else of_rows or 'draws'}"
+    # A search runs once, and other splits would test it on the rows that it chose by.
+    unknowns = [] if any(t.model.search for t in terms) else [t.model.unknown for t in terms]
+    varies = next((each for each in _DRAWS if each in unknowns), "")
+    over = f"{n_draws} {'repeats' if measure in COSTS else _DRAWS.get(varies, 'draws')}"
     if measure in ("runs", "grid_fits"):
         estimate, over = Estimate(*[value_of(runs, *terms[0])] * 3), "one run"
     elif measure.startswith(DEVIATION):
         drawn = Term(model, library, measure.removeprefix(DEVIATION))
         estimate = rules.deviation_estimate(*_drawn(runs, [drawn], n_draws))
-    elif not of_rows and (samples := _samples(runs, terms)):
+    elif varies != "data" and (samples := _samples(runs, terms)):
         test_to_train = runs.details(model, library)["test_to_train"]
         estimate = corrected_estimate(_combined(claim, samples), test_to_train)
-        over = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
+        parts = f"{len(samples[0])} {'folds' if test_to_train else 'blocks of test rows'}"
+        if varies:  # all shuffles are scored on the same rows, whose luck they cannot show
+            shuffled = corrected_estimate(_combined(claim, _drawn(runs, terms, n_draws)), 0)
+            margin = float(np.hypot(estimate.high - estimate.mean, shuffled.high - shuffled.mean))
+            estimate = Estimate(shuffled.mean, shuffled.mean - margin, shuffled.mean + margin)
+        over = f"{over} and {parts}" if varies else parts
     else:
         draws = _combined(claim, _drawn(runs, terms, n_draws))
         estimate = corrected_estimate(draws, max(_overlap(runs, term.model) for term in terms))
@@ -279,11 +308,12 @@ def _statement(row: Row, claim: Claim, terms: Sequence[Term], runs: Runs) -> Row
 
 
 def _overlap(runs: Runs, model: Model) -> float:
-    """Splits of one table share training rows, as folds do, and need the same correction."""
+    """Splits of one table share rows, as folds do. The correction is scored rows ÷ the others."""
     if model.unknown != "data" or runs.study.data[model.data].generator:
         return 0
     split = runs.table(model.data)[1]
-    return len(split.test) / len(split.train)
+    ratio = len(split.test) / len(split.train)
+    return 1 / ratio if model.scoring_folds else ratio
 
 
 def _samples(runs: Runs, terms: Sequence[Term]) -> list[list[float]]:

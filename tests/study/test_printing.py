@@ -25,7 +25,12 @@ def test_a_figure_follows_the_published_one(published, value, text):
 
 @pytest.mark.parametrize(
     ("published", "width", "text"),
-    [("87.06%", 0.000251, "0.025%"), ("23240.38", 2603.866, "2,603.87"), ("1219", 3.4, "3")],
+    [
+        ("87.06%", 0.000251, "0.025%"),
+        ("69%", 0.6887, "68.9%"),
+        ("23240.38", 2603.866, "2,603.87"),
+        ("1219", 3.4, "3"),
+    ],
 )
 def test_only_a_narrow_width_gets_another_digit(published, width, text):
     assert as_printed(width, {"claim": {"published": published}}, more_digits=1) == text

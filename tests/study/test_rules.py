@@ -24,6 +24,7 @@ from boostbench.study.verdicts import Row, _share_explained
         ("3.4 +/- 0.1%", 0.03449, 0.03451),
         ("0.138114 (±0.0004)", 0.1381144, 0.1381146),
         ("−0.6%", -0.0064, -0.0066),
+        (".83 ± .01", 0.834, 0.836),
     ],
 )
 def test_a_figure_claims_its_printed_digits_and_no_more(text, met_by, missed_by):

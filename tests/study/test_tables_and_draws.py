@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from boostbench.errors import InputError
 from boostbench.study.definition import Data
 from boostbench.study.loading import load_study
+from boostbench.study.measures import values_of
 from boostbench.study.tables import load_data
 from boostbench.workflows.study import study
 
@@ -33,6 +34,9 @@ stump = { data = "spheres", library = "decision-tree", params = { max_depth = 1 
 "<b>deep" = { like = "stump", params = { max_depth = 6 } }
 ordered = { data = "shops", library = "lightgbm", params = { n_estimators = 5, max_depth = 2 }, reference = false, encode = { method = "ordered" }, unknown = "shuffle", draws = 5 }
 greedy = { like = "ordered", encode = { method = "greedy" } }
+left-out = { like = "ordered", encode = { method = "leave_one_out" } }
+twin = { like = "stump", unknown = "seed" }
+folded = { data = "shops", library = "decision-tree", params = { max_depth = 2 }, folds = { count = 2 }, draws = 5 }
 
 [models.counted]
 data = "spheres"
@@ -64,6 +68,7 @@ rows."<b>deep" = ["", "10%"]
 cause = { text = "Too shallow.", model = "<b>deep", params = { max_depth = 30 } }
 
 [claims]
+rivals = { text = "V", section = "Rivals", model = "greedy", minus = "left-out", measure = "log_loss", below = 0 }
 relative = { text = "R", model = "<b>deep", relative_to = "stump", measure = "error", published = "-99%" }
 deeper = { text = "D", model = "<b>deep", minus = "stump", measure = "error", above = -0.5, below = 0.5 }
 noise = { text = "N", model = "ordered", measure = "sd:log_loss", above = 0 }
@@ -72,8 +77,12 @@ shop = { text = "S", model = "ordered", measure = "importance:shop", above = 0.9
 trees = { text = "T", model = "counted", measure = "rounds", published = "1e3" }
 refitted = { text = "F", model = "counted", measure = "accuracy", above = 0 }
 searched = { text = "C", model = "searched", measure = "auc", published = "0.01" }
+searched-well = { text = "C", model = "searched", measure = "auc", above = 0 }
 chosen = { text = "C", model = "chosen", measure = "auc", published = "0.01" }
 again = { text = "A", model = "ordered", same_after = ["rerun"] }
+twins = { text = "W", model = "stump", minus = "twin", measure = "error", above = 0 }
+folded = { text = "O", model = "folded", measure = "auc", above = 0 }
+late = { text = "L", section = "Rivals", model = "stump", measure = "error", published = "\\u20130.1\\u2009%" }
 """  # noqa: E501
 
 
@@ -137,6 +146,73 @@ def test_only_statistics_that_shuffle_have_its_noise(rows):
     assert verdicts == ["supported", "contradicted", "supported", "supported"]
 
 
+def test_shuffles_do_not_hide_the_luck_of_the_test_rows(rows):
+    """Neither method shuffles, so their draws are all alike."""
+    low, high = rows["rivals"]["interval"]
+    assert high - low > 0.001
+    assert rows["rivals"]["notes"] == {"over": "5 shuffles and 20 blocks of test rows"}
+
+
+def test_a_model_gets_the_rows_of_its_pair(rows):
+    assert rows["twins"]["interval"] == [0, 0]
+
+
+def test_a_search_is_judged_on_its_own_split(rows):
+    assert rows["searched-well"]["notes"] == {"over": "20 blocks of test rows"}
+
+
+def test_other_training_rows_leave_as_much_doubt_as_their_number_does(rows):
+    """The standard error of an AUC over 300 rows is about 0.03."""
+    low, high = rows["folded"]["interval"]
+    assert rows["folded"]["notes"] == {"over": "5 draws of the rows"}
+    assert high - low > 4 * 0.03
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "unknown"),
+    [
+        ('source = "wine", train_share = 0.8, seed = 42', "", "data"),
+        ('source = "wine", train_share = 0.8', 'unknown = "seed"', "seed"),
+        ('source = "wine", train_share = 0.8, options.time = "ash"', "", "seed"),
+        ('generator = "make_moons"', "", "data"),
+        ('generator = "make_moons", seed = 0', "", "seed"),
+        ('source = "credit"', 'encode = { method = "ordered" }', "shuffle"),
+        ('source = "credit"', 'encode = { method = "ordered", seed = 0 }', "seed"),
+        ('source = "credit"', 'encode = { method = "greedy" }', "seed"),
+    ],
+)
+def test_what_the_file_leaves_to_chance_is_unknown(tmp_path, data, model, unknown):
+    (path := tmp_path / "study.toml").write_text(
+        f'title = ""\ndata.d = {{ {data} }}\n[models.m]\ndata = "d"\nlibrary = "xgboost"\n{model}'
+    )
+    assert load_study(path).models["m"].unknown == unknown
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ('published = "45.8 ± 0.3"', 'not 45.8; for per cent, write "45.8%"'),
+        ("below = 5", "not 5; for per cent, write 0.05"),
+    ],
+)
+def test_per_cent_without_its_sign_gets_no_verdict(folder, keys, reason):
+    (path := folder / "misleading.toml").write_text(
+        'title = ""\n'
+        'data.d = { source = "shops.csv", target = "sold", train_rows = 200 }\n'
+        'models.m = { data = "d", library = "constant" }\n'
+        f'claims.c = {{ text = "", model = "m", measure = "error", {keys} }}',
+        encoding="utf-8",
+    )
+    (row,) = study(str(path), out=None)["claims"]
+    assert (row["verdict"], row["failed"]) == ("not_run", True)
+    assert row["reason"].endswith(reason)
+
+
+def test_features_that_no_tree_uses_share_a_place():
+    values = values_of({"values": {}, "importances": {"gain": [0, 1, 0, 0]}}, "abcd")
+    assert [values[f"rank:{name}"] for name in "abcd"] == [3, 1, 3, 3]
+
+
 def test_a_refit_has_what_the_folds_chose_and_is_scored_on_the_test_rows(rows):
     n_trees = int(rows["trees"]["measured"])
     assert 1 < n_trees < 200
@@ -155,6 +231,10 @@ def test_the_page_keeps_a_tables_shape_and_says_where_no_cause_was_found(rows, f
     assert (len(cells), cells[2]) == (4, "–")
     assert cells[0].startswith("45% ± 2%")
     assert "“R”" in page.locator("p", has_text="No cause was found").first.inner_text()
+    assert page.locator("section > h2").all_inner_texts()[:2] == ["Claims", "Rivals"]
+    assert page.get_by_role("heading", name="Claims", exact=True).count() == 1
+    needs = page.locator("[data-claim=deeper] th small").inner_text()
+    assert "that of stump above -0.5 and below 0.5, over" in needs
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
@@ -176,6 +256,9 @@ def test_listed_rows_count_the_tables_rows_and_keep_their_order(folder):
     others = [row for row in range(400) if row not in (0, 3, 5, 9)]
     assert numbers(train_rows="rows.txt") == [[9, 0, 5], others]
     assert numbers(test_rows="rows.txt") == [others, [0, 5, 9]]
+    np.savetxt(folder / "saved.txt", [9, 0])
+    (folder / "printed.txt").write_text("[4, 2]\n")
+    assert numbers(train_rows="saved.txt", test_rows="printed.txt") == [[9, 0], [2, 4]]
     assert numbers(train_rows=[7, 2], test_rows=[4]) == [[7, 2], [4]]
 
 
@@ -214,6 +297,10 @@ def test_bad_rows_are_refused(folder, keys, message):
         ('"45% ± 2%", ', "", "table 'errors', key 'rows.stump': give 2 figures"),
         ('"45% ± 2%"', '"45% ±"', "table 'errors', key 'rows.stump': '45% ±' must be a number"),
         ('"45% ± 2%"', "0.45", "table 'errors', key 'rows.stump.0': put it in quotes"),
+        ('"45% ± 2%"', '"0,450"', "'0,450' must be a number"),
+        ("n_samples = 500", "random_state = 1", "key 'params.random_state': give it as the"),
+        ("seed = 4", "options.separator = 9", "key 'options.separator': put it in quotes"),
+        ('{ method = "greedy" }', '"greedy"', "key 'encode': give a table of keys"),
         ("rows.stump", "rows.stmp", "table 'errors', key 'model': .*mean 'stump'"),
         ('"train:error"]', '"error"]', "two claims are named 'errors/stump/error'"),
         ('"train:error"]', '"train:rounds"]', "table 'errors', key 'measure'"),
