@@ -28,6 +28,7 @@ from reference_impl.model import inverse_link
 
 _LINKS: dict[str, Callable[[Floats], Floats]] = {"log": np.log, "logit": special.logit}
 
+_THINNING = 8  # one edge in so many is kept
 _LEAF_PARAMETERS = ("learning_rate", "reg_lambda", "reg_alpha")
 _OFFSET = (
     "If it was trained with an offset (base_margin, init_score or baseline), give that with "
@@ -232,14 +233,35 @@ def _thresholds(training: Training) -> set[tuple[int, float]]:
     }
 
 
+def _thinned_edges(training: Training, start: int) -> Iterator[Floats]:
+    """A feature with few values keeps all its edges, since any sketch finds those."""
+    for at, column in enumerate(training.table.X.T):
+        edges = np.empty(0) if at in training.model.schema.categorical else training.table.edges[at]
+        has_few_values = 2 * len(np.unique(column)) <= training.rules.given.max_bins
+        yield edges if has_few_values else edges[start::_THINNING]
+
+
 def with_bins_of_a_gpu(training: Training) -> AuditResult | None:
     """Whatever a GPU's bins were, the model's thresholds were among their edges."""
     if "device" not in training.model.may_lack or training.rules.split_method != "histogram":
         return None
     used, features = _thresholds(training), range(training.X.shape[1])
     edges = [np.array(sorted(cut for at, cut in used if at == feature)) for feature in features]
-    model = training.model.with_parameters(bin_edges=edges).with_details(sketch=None)
-    if audit_training(replace(training, model=model)).status != "pass":
+
+    def audit_with(bin_edges: list[Floats]) -> AuditResult:
+        model = training.model.with_parameters(bin_edges=bin_edges).with_details(sketch=None)
+        return audit_training(replace(training, model=model))
+
+    if audit_with(edges).status != "pass":
+        return None
+    # A GPU's edges are as dense as the CPU's. So they do not account for a split that is beaten
+    # however the CPU's are thinned.
+    thinned = (
+        audit_with(list(map(np.union1d, edges, _thinned_edges(training, start))))
+        for start in range(_THINNING)
+    )
+    outcomes = {(each.status, each.tree, each.node) for each in thinned}
+    if len(outcomes) == 1 and outcomes.pop()[0] == "fail":
         return None
     reason = (
         "every leaf is right, and every split is the best among the thresholds that the model "

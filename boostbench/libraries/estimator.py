@@ -64,7 +64,9 @@ class Pickled:
                 cloudpickle.unregister_pickle_by_value(module)
         self._content, self.expects_text = file.getvalue(), recorder.expects_text
         devices = {adapter.device_in(part.get_params()) for adapter, part in recorder.boosters}
-        self.device = "cuda" if "cuda" in devices else None
+        # Any other device, such as cuda:1, comes first: it is not measured, so the fit is skipped.
+        others = sorted(filter(None, devices - {"cpu", "cuda"}))
+        self.device = others[0] if others else "cuda" if "cuda" in devices else None
         self._paths = [str(Path(each).resolve()) for each in sys.path]
         self.folder = file_name and str(Path(file_name).parent)
         self.own_files = {str(each.__file__) for each in own}

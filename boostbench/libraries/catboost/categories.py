@@ -26,7 +26,10 @@ _EMPTY_SLOT = 2**64 - 1
 _MISSING_CODE = -1  # what the adapter gives CatBoost for a missing category
 _LEAST_CODES_TRIED = 1024
 _FIRST_HASH_CODE = 2**32  # above every code that data can hold
-_COUNTS: dict[str, Any] = {"Borders": "above", "Buckets": "equal", "Counter": "rows"}
+# A GPU makes FeatureFreq in place of Counter. They differ only in the denominator that is stored.
+_COUNTS: dict[str, Any] = {
+    "Borders": "above", "Buckets": "equal", "Counter": "rows", "FeatureFreq": "rows",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -137,6 +140,7 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
         is_known = ~np.isnan(rows)
         if not is_known.any():  # an Encoding needs a level
             is_known[0] = True
+        is_counter = _COUNTS[statistic["ctr_type"]] == "rows"
         encodings.append(
             TargetStatistic(
                 feature=categories.places[index],
@@ -144,7 +148,7 @@ def statistics_of(stored: dict[str, Any], categories: Categories) -> tuple[Encod
                 values=Encoding(feature=index, **by_row).apply(rows[is_known]),
                 unseen=unseen,
                 digest=digest.hexdigest(),
-                prior=None if statistic["ctr_type"] == "Counter" else statistic["prior_numerator"],
+                prior=None if is_counter else statistic["prior_numerator"],
             )
         )
     return tuple(encodings)
@@ -159,7 +163,7 @@ def _table(statistic: dict[str, Any], table: dict[str, Any]) -> tuple[Integers, 
     keys = np.array([int(key) for key in entries[:, 0]], np.uint64)
     used = np.argsort(keys)[: np.count_nonzero(keys != _EMPTY_SLOT)]
     counts = np.vstack([entries[used, 1:], np.zeros(entries.shape[1] - 1)]).astype(np.float32)
-    if kind == "Counter":
+    if _COUNTS[kind] == "rows":
         part, whole = counts[:, 0], np.float32(table["counter_denominator"])
     else:
         part = counts[:, target] if kind == "Buckets" else counts[:, target + 1 :].sum(axis=1)
