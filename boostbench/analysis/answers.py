@@ -17,6 +17,8 @@ from boostbench.libraries import LIBRARIES
 
 Answer = dict[str, Any]
 
+WITHOUT_DASK = "one machine"  # the case of the workers suite
+
 _NOTABLE_GAP = 0.005  # of a loss
 _WIDEST_EXPONENT = 1  # a wider interval cannot tell linear growth from quadratic
 _BUSY = "the machine was too busy to name the fastest"
@@ -109,6 +111,7 @@ def _gains(cells: Sequence[Cell]) -> list[dict[str, Any]]:
             {
                 "library": library,
                 "x": cell.x,
+                "baseline": base.case,
                 "gain": timing.ratio(base.times, cell.times),
                 "disturbed": is_disturbed([base, cell]),
                 "loss_gap": _loss_gap(cell, base),
@@ -150,7 +153,7 @@ def gpu_gains(cells: Sequence[Cell]) -> Answer:
 def worker_gains(cells: Sequence[Cell]) -> Answer:
     """At the most workers that all had a core for each thread."""
     if not (rows := _gains(cells)):
-        return {"sentence": "No library finished both on one machine and on the workers."}
+        return {"sentence": "No fit on the workers could be set against one on a like machine."}
     counts = {row["x"] for row in rows} - {row["x"] for row in rows if row["disturbed"]}
     speed = "The machines were too busy to tell what more workers save."
     if counts:
@@ -159,7 +162,8 @@ def worker_gains(cells: Sequence[Cell]) -> Answer:
             for row in rows
             if row["x"] == max(counts)
         ]
-        speed = f"On {counted(max(counts), 'worker')}, {in_words(parts)} as without Dask."
+        against = "without Dask" if rows[0]["baseline"] == WITHOUT_DASK else "on one"
+        speed = f"On {counted(max(counts), 'worker')}, {in_words(parts)} as {against}."
     moves = [
         f"{rough(max(row['distance']['largest'] for row in own))} in {LIBRARIES[library].label}"
         for library, own in _by_library([row for row in rows if row["distance"]]).items()

@@ -107,6 +107,11 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
     for at, run in runs.items():
         for handicap in run["handicaps"]:
             handicapped.setdefault(handicap, []).append(links[at].text)
+    on_gpu = dict.fromkeys(place.text for place, race in held if race[0].device == "cuda")
+    gpu_caveat = (
+        [f"In {in_words(list(on_gpu))}, the models were trained on a GPU."] if on_gpu else []
+    )
+    caveats = [f"In {in_words(names)}, {how}." for how, names in handicapped.items()]
     yield Headline(
         "Which is fastest?",
         f"Of {cases}, {tally(by_time, 'fitted fastest')}.",
@@ -115,7 +120,7 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         "reaches it, and no fit was disturbed. Each suite's page gives the loss beside the time.",
         list(links.values()),
         _where(places, by_time),
-        " ".join(f"In {in_words(names)}, {how}." for how, names in handicapped.items()),
+        " ".join(caveats + gpu_caveat),
     )
     yield Headline(
         "Which is leanest?",
@@ -124,6 +129,7 @@ def _costs(runs: Mapping[str, Summary]) -> Iterator[Headline]:
         f"Memory is read once, so a lead counts only from {CLEARLY_MORE_MEMORY - 1:.0%} on. "
         "The slowest libraries run only the smaller cases.",
         leads=_where(places, by_memory),
+        caveat=" ".join(f"{each} Only the host's memory counts here." for each in gpu_caveat),
     )
 
 

@@ -47,6 +47,12 @@ def notes(summary: Summary) -> list[str]:
             lines[0] += f"so beyond {counted(physical, 'thread')} the rest are hyperthreads."
         else:
             lines[0] += "and no case has more threads, so none needs a hyperthread."
+    if gpu := summary["environment"].get("gpu"):
+        lines.append(
+            f"The GPU ({gpu}) is set against {counted(summary['threads'], 'thread')} of the CPU."
+            if summary["suite"] == "device"
+            else f"Every model was trained on a GPU ({gpu})."
+        )
     by_host: dict[str, list[Summary]] = {}
     for worker in summary.get("workers", ()):
         by_host.setdefault(worker["host"], []).append(worker)
@@ -173,7 +179,8 @@ def _gains_chart(summary: Summary, gains: Sequence[Summary]) -> Markup:
     rows = [
         {"library": LIBRARIES[r["library"]].label, "x": r["x"], **vars(r["gain"])} for r in gains
     ]
-    title = f"Speed-up over {'one machine' if 'workers' in summary else 'the CPU'} (log scale)"
+    against = gains[0]["baseline"] if "workers" in summary else "the CPU"
+    title = f"Speed-up over {against} (log scale)"
     y = _log_scale(title, min(1, *(r["low"] for r in rows)), max(1, *(r["high"] for r in rows)))
     level = (
         alt.Chart(alt.Data(values=[{"low": 1}])).mark_rule(color=MUTED).encode(alt.Y("low:Q", **y))

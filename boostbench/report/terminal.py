@@ -109,8 +109,9 @@ def _results(contest: Contest, summary: Mapping[str, Any]) -> Table:
             result["fit_memory_mib"],
             result["model_bytes"] / 1024,
         ]
+        name = result["entrant"] + " (GPU)" * (result.get("device") == "cuda")
         table.add_row(
-            Text.assemble(("● ", LIBRARIES[result["entrant"]].colour), result["entrant"]),
+            Text.assemble(("● ", LIBRARIES[result["entrant"]].colour), name),
             figure(result["score"], contest.scale),
             f"{low} to {high}",
             *(f"{result['metrics'][name]:.3f}" for name in beside),

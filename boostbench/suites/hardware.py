@@ -9,7 +9,7 @@ from boostbench.suites import tables
 from boostbench.suites.scaling import doublings, leafwise
 from boostbench.suites.suite import Profile, Suite, SuiteCase
 from boostbench.trials.across_workers import ACROSS_WORKERS
-from boostbench.trials.machine import available_cores
+from boostbench.trials.machine import available_cores, describe_machine
 
 _SIZES = [step * 10**power for power in range(3, 8) for step in (1, 3)]
 _COMPARED = {"collect": ("predictions",)}  # with those of the case's baseline
@@ -60,7 +60,11 @@ def _workers(profile: Profile) -> Iterator[SuiteCase]:
     }
     threads = min(workers[0]["threads"], available_cores()) if workers else 1
     trial = {"device": "cpu", "threads": threads, **_COMPARED}
-    yield SuiteCase("one machine", table, spec, trial=trial, **shared)
+    yield SuiteCase(answers.WITHOUT_DASK, table, spec, trial=trial, **shared)
+    # Against a laptop, a cluster's speed-up would be that of its better machines.
+    here = (describe_machine()["cpu"], threads)
+    is_like_a_worker = all((first["cpu"], first["threads"]) == here for first in workers[:1])
+    baseline = answers.WITHOUT_DASK if is_like_a_worker else "1 worker"
     for count in doublings(len(workers) or 2):
         options = {
             "scheduler": profile.scheduler,
@@ -71,7 +75,7 @@ def _workers(profile: Profile) -> Iterator[SuiteCase]:
             table,
             spec,
             x=count,
-            baseline="one machine",
+            baseline=baseline if is_like_a_worker or count > 1 else None,
             trial=trial | {"kind": ACROSS_WORKERS, "options": options},
             **shared,
         )

@@ -111,7 +111,7 @@ class Bench(RunOptions):
             "versions": {cell.library: library_version(cell.library) for cell in cells},
             "profile": self.profile,
             "repeats": repeats,
-            "device": self.device,
+            "device": "cuda" if gpu_behind(table) else "cpu",
             "seconds": perf_counter() - started,
             **self._closing([suite.name]),
         }

@@ -15,6 +15,7 @@ from boostbench.libraries.gpu import describe_gpu
 from boostbench.report.suites import notes
 from boostbench.suites import PROFILES, SUITES, scaling
 from boostbench.trials import LocalExecutor, Store
+from boostbench.trials.machine import available_cores, describe_machine
 from boostbench.workflows import bench, running
 from boostbench.workflows.bench import Bench
 
@@ -61,10 +62,28 @@ def test_a_gpu_pays_from_where_it_stays_clearly_faster(gains, busy_at, words):
 
 def test_workers_are_judged_at_the_most_that_had_their_cores():
     cells = [*pair("xgboost", 2, 1.5), *pair("xgboost", 4, 9, disturbed=1)]
+    assert answers.worker_gains(cells)["sentence"].endswith("1.50 times as fast as on one.")
+    cells[:2] = replace(cells[0], case="one machine"), replace(cells[1], baseline="one machine")
     found = answers.worker_gains(cells)
     assert found["sentence"] == "On 2 workers, XGBoost fitted 1.50 times as fast as without Dask."
     assert found["others"][0].endswith("up to 0.040 in XGBoost.")
     assert "too busy" in answers.worker_gains(cells[2:])["sentence"]
+
+
+@pytest.mark.parametrize(
+    ("unlike", "baselines"),
+    [
+        ({}, ["one machine"] * 2),
+        ({"cpu": "a faster one"}, [None, "1 worker"]),
+        ({"threads": available_cores() + 1}, [None, "1 worker"]),
+    ],
+)
+def test_workers_are_not_set_against_a_lesser_machine(unlike, baselines):
+    worker = {"address": "", "cpu": describe_machine()["cpu"], "threads": 1} | unlike
+    _, *cases = SUITES["workers"].cases(replace(QUICK, workers=[worker] * 2))
+    assert [(case.name, case.baseline) for case in cases] == list(
+        zip(["1 worker", "2 workers"], baselines, strict=True)
+    )
 
 
 def test_each_table_has_its_own_speed_up():

@@ -1,5 +1,6 @@
 """The harness's side of a fit on a GPU, against the stand-ins of mock_gpu/. No GPU is used."""
 
+import json
 import os
 import sys
 import time
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 
 import catboost
 import lightgbm
+import numpy as np
 import pytest
 import xgboost
 from sklearn.pipeline import make_pipeline
@@ -20,6 +22,7 @@ from boostbench.data import generate, holdout
 from boostbench.errors import InputError
 from boostbench.libraries import Spec, choose_entrants, get_adapter, gpu
 from boostbench.libraries.estimator import FittedEstimator
+from boostbench.libraries.importing import import_model
 from boostbench.libraries.importing.translation import ON_GPU
 from boostbench.libraries.lightgbm import adapter as lightgbm_adapter
 from boostbench.suites import PROFILES, tables
@@ -30,6 +33,7 @@ from boostbench.trials.serve import execute
 from boostbench.tuning import contest
 from boostbench.tuning.space import space_for
 from boostbench.workflows.bench import Bench
+from boostbench.workflows.running import rebuild_pages
 
 DATASET = generate(700, 4)
 ON_CPU = Trial(DATASET, holdout(DATASET, 600), "xgboost", Spec(n_estimators=5, max_depth=3))
@@ -194,6 +198,16 @@ def test_an_estimator_keeps_its_own_device(mock):
         boostbench.check(base=models["cpu"], head=models["cuda"], device="cuda", progress=False)
 
 
+@pytest.mark.parametrize(
+    "model", [xgboost.XGBClassifier(device="cuda:1"), lightgbm.LGBMClassifier(device="gpu")]
+)
+def test_an_estimator_on_another_device_is_not_recorded_as_a_cpu_fit(model):
+    (entrant,) = choose_entrants([], {"own": model}, {})
+    record = run(Trial.of(entrant, DATASET, ON_CPU.split))
+    assert record.status == "skipped"
+    assert f"ask for the device {model.device!r}" in record.reason
+
+
 def test_compare_shows_where_each_model_was_trained(cupy, tmp_path):
     found = boostbench.compare(
         "breast_cancer",
@@ -258,6 +272,22 @@ def test_a_search_on_the_gpu_leaves_out_what_catboost_lacks_there():
         assert ("rsm" in space.start) == (space.fixed["bootstrap_type"] == "MVS") == varies
 
 
+def test_pages_over_several_suites_say_which_ran_on_the_gpu(cupy, monkeypatch, tmp_path):
+    small = replace(PROFILES["quick"], rows=1000, column_axis=(4,), trees=2, repeats=2)
+    monkeypatch.setitem(PROFILES, "quick", small)
+    out = tmp_path / "bench"
+    bench = Bench(out=out, libraries="xgboost", threads=1, device="cuda")
+    suites = bench.run(["columns", "workers"])["suites"]
+    assert [suite["device"] for suite in suites] == ["cuda", "cpu"]
+    rebuild_pages(tmp_path)
+    for folder, words in (
+        (out / "columns", "trained on a GPU (Mock 100, driver 1.0)"),
+        (out, "and the GPU Mock 100"),
+        (tmp_path, "with Mock 100, driver 1.0: bench/columns"),
+    ):
+        assert words in (folder / "index.html").read_text(encoding="utf-8")
+
+
 def test_the_audit_of_a_gpu_trial_fits_there_and_does_not_fail(cupy):
     record = run(replace(TRIAL, kind=AUDIT))
     assert (record.device, record.details["audit"]["status"]) == ("cuda", "unsupported")
@@ -282,6 +312,35 @@ def test_a_saved_xgboost_model_does_not_fail_for_other_bins_or_draws(
     assert boostbench.audit(path, X, Y, settings=settings | {"device": "cuda"}).reason == ON_GPU
     if (rounds, depth, drawn) == (1, 1, {}):
         assert boostbench.audit(path, X, Y, settings=settings | {"device": "cpu"}).status == "fail"
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_a_gpus_bins_are_no_excuse_for_a_feature_that_was_passed_over(tmp_path, decimals):
+    settings, whole = {"max_depth": 3, "nthread": 1}, X.round(decimals)
+    rows = xgboost.DMatrix(whole * [0, 1, 1, 1], Y)
+    model = xgboost.train(settings | {"objective": "binary:logistic"}, rows, 3)
+    model.save_model(path := tmp_path / "model.json")
+    assert boostbench.audit(path, whole, Y, settings=settings).status == "fail"
+
+
+def test_catboosts_frequencies_from_a_gpu_are_imported(tmp_path):
+    """A GPU's default statistic is FeatureFreq. CatBoost itself reads the relabelled model."""
+    levels = np.repeat(np.arange(30), np.arange(1, 31))[:, None]
+    quiet = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    model = catboost.CatBoostRegressor(3, simple_ctr="Counter", max_ctr_complexity=1, **quiet)
+    model.fit(levels, levels[:, 0], cat_features=[0])
+    model.save_model(path := str(tmp_path / "model.json"), format="json")
+    stored = json.loads(Path(path).read_text().replace("Counter", "FeatureFreq"))
+    assert stored["features_info"]["ctrs"][0]["ctr_type"] == "FeatureFreq"
+    Path(path).write_text(json.dumps(stored))
+    facts = model.get_all_params() | {"task_type": "GPU"}
+    model = catboost.CatBoostRegressor().load_model(path, format="json")
+    model.get_all_params = lambda: facts
+    imported = import_model(model, levels)
+    *_, raw = imported.ensemble.staged_raw(imported.encode(levels))
+    assert np.ptp(raw) > 1
+    assert raw.ravel() == pytest.approx(model.predict(levels))
+    assert boostbench.audit(model, levels, levels[:, 0]).reason == ON_GPU
 
 
 def test_a_file_that_names_a_gpu_is_unsupported_for_that_one_reason(tmp_path):
