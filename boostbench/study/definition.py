@@ -87,6 +87,9 @@ class Encode(Part):
     seed: Seed = 0  # of the shuffle
 
 
+DRAWN_BY_LIBRARY = ("gbm", "h2o")  # schemes of folds
+
+
 class Folds(Part):
     """Cross-validation on the training rows."""
 

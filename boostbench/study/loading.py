@@ -22,6 +22,7 @@ from boostbench.errors import InputError, listed, unknown
 from boostbench.libraries import LIBRARIES, REFERENCE, get_adapter
 from boostbench.libraries.adapter import check_names
 from boostbench.study.definition import (
+    DRAWN_BY_LIBRARY,
     FORMAT_VERSION,
     Cause,
     Claim,
@@ -361,7 +362,7 @@ def _model_faults(model: Model, study: Study) -> Iterator[tuple[str, str]]:
         yield "refit", "it needs `rounds` or a `search`, whose choice it fits"
     if model.unknown == "shuffle" and not model.encode:
         yield "unknown", "the model has no `encode`"
-    if model.encode and model.folds and model.folds.scheme in ("gbm", "h2o"):
+    if model.encode and model.folds and model.folds.scheme in DRAWN_BY_LIBRARY:
         yield "encode", f"{model.folds.scheme} draws its folds unseen, so the targets would leak"
     if (data := study.data.get(model.data)) and model.unknown == "data" and not data.generator:
         if data.role == "time":

@@ -21,7 +21,8 @@ def finished(command, tmp_path_factory):
     assert summary.stderr.startswith("Planned: 6 fits, in ")
     (suite,) = summary.json()["suites"]
     with Store(out / "same_model") as store:
-        return suite, out, store.records()
+        # A fit that a busy machine disturbed is timed again, and the later record stands for it.
+        return suite, out, list({each.key: each for each in store.records()}.values())
 
 
 def test_rivals_take_turns_and_build_the_same_trees(finished):
