@@ -35,12 +35,12 @@ def traits(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _kinds(table: Table) -> Iterator[tuple[str, int, str]]:
+def _kinds(table: Table, most_rows: int) -> Iterator[tuple[str, int, str]]:
     """For each trait: its heading, and the place and the name of this table's group."""
     at = bisect.bisect(_ROW_EDGES, table["rows"])
-    low, high = (0, *_ROW_EDGES, None)[at : at + 2]
-    span = f"{low:,} or more" if not high else f"{low:,} to {high - 1:,}"
-    yield "Rows", at, span if low else f"under {high:,}"
+    low, high = (0, *_ROW_EDGES, most_rows + 1)[at : at + 2]
+    ends = dict.fromkeys([low, min(high - 1, most_rows)])  # no group claims more than was run
+    yield "Rows", at, " to ".join(f"{end:,}" for end in ends) if low else f"under {high:,}"
     share = table["categorical_features"] / table["features"]
     at = (share > 0) + (share > 1 / 3)
     yield "Categorical columns", at, ("none", "up to a third", "over a third")[at]
@@ -170,8 +170,9 @@ class BoardContest:
     def by_trait(self) -> dict[str, dict[str, Standings]]:
         """For each trait in which the tables differ, the standings in each of its groups."""
         groups: dict[str, dict[tuple[int, str], list[str]]] = {}
+        most_rows = max((self.datasets[table]["rows"] for table in self.tables), default=0)
         for table in self.tables:
-            for trait, place, name in _kinds(self.datasets[table]):
+            for trait, place, name in _kinds(self.datasets[table], most_rows):
                 groups.setdefault(trait, {}).setdefault((place, name), []).append(table)
         return {
             trait: {name: self.standings_on(own[place, name]) for place, name in sorted(own)}
