@@ -12,6 +12,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from boostbench.analysis.cells import LEAST_MIB
 from boostbench.analysis.intervals import (
     CONFIDENCE,
     Estimate,
@@ -28,7 +29,6 @@ GPU_MEMORY = "fit_gpu_memory_mib"  # one more, where both sides train on a GPU
 # An allocator takes memory by the MiB, so on a small table a share of it says nothing.
 LEAST_RISE_MIB = 2
 _READING_MIB = 1  # two readings of one fit's memory are closer than this
-LEAST_MIB = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)

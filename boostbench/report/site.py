@@ -7,8 +7,9 @@ from urllib.parse import quote, unquote
 
 from boostbench.analysis.board import HOW, board_contests
 from boostbench.analysis.wording import in_words
+from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report import check, contests, crosscheck, study, suites, tuning
+from boostbench.report import check_wording, contests, crosscheck, study, suites, tuning
 from boostbench.report.site_answers import Summary, answers
 
 
@@ -44,7 +45,7 @@ _LISTINGS = {
         "boards",
         "Which library ranks best over many data sets?",
         "A board ranks the libraries by their cross-validated scores on each data set.",
-        lambda run: f"Board of {len(run['tables'])} data sets",
+        lambda run: f"Board of {counted(len(run['tables']), 'data set')}",
         lambda run: board_contests(run)[0].sentence,
     ),
     "suite": Listing(
@@ -73,7 +74,7 @@ _LISTINGS = {
         "What did a new release change?",
         "A check compares two releases, builds or models, in time, memory and score.",
         lambda run: f"From {run['base']} to {run['head']}",
-        check.sentence,
+        check_wording.sentence,
     ),
     "diff": Listing(
         "differences",

@@ -29,7 +29,7 @@ from boostbench.data.splits import FOLDS
 from boostbench.errors import InputError, check_type, unknown
 from boostbench.libraries import LIBRARIES, Entrant, Spec, choose_entrants, library_version
 from boostbench.libraries.entrants import released, releases_between
-from boostbench.report import check as report
+from boostbench.report import check_files, check_wording
 from boostbench.report.files import JUNIT_NAME, MARKDOWN_NAME, check_outputs, write_whole
 from boostbench.report.pages import framed
 from boostbench.report.progress import announce
@@ -78,7 +78,9 @@ class Check:
         return json.loads(strict_json(asdict(self)))
 
     def __repr__(self) -> str:
-        return "\n".join(map(printable, [self.sentence, *report.explanations(self.to_dict())]))
+        return "\n".join(
+            map(printable, [self.sentence, *check_wording.explanations(self.to_dict())])
+        )
 
     def _repr_html_(self) -> str:
         return framed("check", self.to_dict())
@@ -206,11 +208,11 @@ def check(
         seconds=perf_counter() - started,
         **run.closing(replay_command("check", data, arguments), runner),
     )
-    result = replace(result, sentence=report.sentence(result.to_dict()))
+    result = replace(result, sentence=check_wording.sentence(result.to_dict()))
     if folder:
         summary = run.publish("check", result.to_dict(), runner.table)
-        write_whole(folder / JUNIT_NAME, report.junit(summary))
-        write_whole(folder / MARKDOWN_NAME, report.markdown(summary))
+        write_whole(folder / JUNIT_NAME, check_files.junit(summary))
+        write_whole(folder / MARKDOWN_NAME, check_files.markdown(summary))
     return result
 
 
@@ -311,7 +313,7 @@ class _Judge:
             is_as_large = _is_rounding(at.model_change) <= _is_rounding(found.model_change)
             has_changed = seeks_model and at.same_model is False and is_as_large
             statuses = [measure.status for measure in at.measures]
-            changes = report.changes(
+            changes = check_wording.changes(
                 list(map(asdict, at.measures)), has_changed, at.head_fails and found.head_fails
             )
             if changes:

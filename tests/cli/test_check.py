@@ -23,7 +23,7 @@ import boostbench
 from boostbench.libraries import entrants
 from boostbench.libraries.entrants import releases_between
 from boostbench.libraries.registry import resolve
-from boostbench.report import check as report
+from boostbench.report.check_files import junit
 from boostbench.trials import Store
 
 HOSTILE = "``` <img src=x onerror=alert(1)> | @all [a](b) ]]> &amp; \x07"
@@ -113,7 +113,7 @@ def test_one_library_against_itself_is_fitted_twice_and_inconclusive_without_tim
     assert (found.first_changed, found.trials_run, found.trials_reused) == (None, 2, 0)
     assert "larger --budget" in repr(found)
     assert "<failure" not in (tmp_path / "junit.xml").read_text()
-    assert "<failure" in report.junit(found.to_dict() | {"strict": True})
+    assert "<failure" in junit(found.to_dict() | {"strict": True})
 
 
 def test_a_head_that_fails_has_regressed(tmp_path):

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from boostbench.analysis.gate import Gate
-from boostbench.report.check import sentence, tables
+from boostbench.report.check_wording import sentence, tables
 
 GATE = Gate(max_slower=0.1, max_memory=0.1, max_worse=0.005)
 CASE = {"name": "data", "metric": "log loss", "pairs": 20, "unfinished": None}
