@@ -9,8 +9,6 @@ from boostbench.analysis.verdict import Verdict
 from boostbench.analysis.wording import figure
 from boostbench.data import DataWarning
 
-SHOULD_BE = ", where it should be "  # in each of these warnings, and in no other
-
 
 def miscalibrated(
     results: Sequence[Result],
@@ -34,17 +32,17 @@ def miscalibrated(
             continue
         mean, low, high = (figure(each, ideal, 3) for each in (own["mean"], *interval))
         figures = f"{mean} (95% interval {low} to {high})"
-        message = f"{with_settings(result)} has {what} of {figures}{SHOULD_BE}{ideal:g}."
+        message = f"{with_settings(result)} has {what} of {figures}, where it should be {ideal:g}."
         field = (_over_all_rows(each) for each in results if each.contest == result.contest)
         means = [each["mean"] for each in field if each.get("mean") is not None]
         if means[1:] and (max(means) < ideal - allowed or min(means) > ideal + allowed):
             least, most = (figure(each, ideal, 3) for each in (min(means), max(means)))
             message = (
                 f"Every model{' with the same kind of settings' * (len(verdicts) > 1)} has {what} "
-                f"of {least} to {most}{SHOULD_BE}{ideal:g}. "
+                f"of {least} to {most}, where it should be {ideal:g}. "
                 f"That of {with_settings(result)} is {figures}."
             )
-        yield DataWarning("run", None, message)
+        yield DataWarning("calibration", None, message)
 
 
 def _over_all_rows(result: Result) -> Mapping[str, Any]:

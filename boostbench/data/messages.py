@@ -38,6 +38,7 @@ KINDS = {
     "duplicate_name": "Duplicate name",
     "layout": "File layout",
     "inert": "No effect",
+    "calibration": "Calibration",
     "run": "This run",
 }
 # These could make every score wrong, so nothing is fitted until a flag settles them.

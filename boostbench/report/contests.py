@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from boostbench.analysis.calibration import SHOULD_BE, miscalibrated
+from boostbench.analysis.calibration import miscalibrated
 from boostbench.analysis.leads import Gap
 from boostbench.analysis.recommendation import (
     SETTINGS,
@@ -180,7 +180,7 @@ def contests(summary: Summary) -> list[Contest]:
 def warnings(summary: Summary) -> list[Mapping[str, Any]]:
     """Those on calibration name the models that were picked, so they too are worked out anew."""
     quantile = summary["dataset"].get("loss_shape")
-    kept = [w for w in summary["warnings"] if w["kind"] != "run" or SHOULD_BE not in w["message"]]
+    kept = [each for each in summary["warnings"] if each["kind"] != "calibration"]
     return [*kept, *map(asdict, miscalibrated(*_judged(summary), quantile))]
 
 

@@ -25,7 +25,7 @@ class WarningGroup:
 
     @property
     def is_about_run(self) -> bool:
-        return self.kind in ("inert", "run")
+        return self.kind in ("inert", "calibration", "run")
 
     @property
     def shown(self) -> list[Mapping[str, Any]]:
