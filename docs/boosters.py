@@ -16,7 +16,7 @@ def threads():
 
 
 class Booster(BaseEstimator):
-    """A classifier or a regressor, as the table's task needs. A subclass gives `train`."""
+    """A classifier or a regressor, as the task needs. A subclass gives `train`."""
 
     def __init__(self, task):
         self.task = task

@@ -33,7 +33,7 @@ _TREES_AFTER = 3
 _FAST_LOG_ERROR = 2e-4  # the most by which two fast logarithms can be wrong
 _OTHER_ARITHMETIC = (
     "its splits do not follow from the audit's random draws, which are those of CatBoost 1.2 "
-    "for a dense table on an x86 processor"
+    "for dense data on an x86 processor"
 )
 _OTHER_DRAWS = (
     "Give its seed with --set seed=N (in Python, settings=). The draws are others on macOS, on "

@@ -103,7 +103,7 @@ class Dataset:
         target = find_column("target", target, list(frame.columns))
         features = frame.drop(columns=target)
         if features.columns.empty:
-            raise InputError(f"the table has no column to predict {target!r} from")
+            raise InputError(f"the data set has no column to predict {target!r} from")
         rows = frame[target].notna().to_numpy() if rows is None else rows
         y, classes = code_target(frame[target][rows], task)
         check_size(len(y), features.shape[1], len(classes))

@@ -94,7 +94,7 @@ def _build_tables_of(package: str) -> None:
         raise FetchError(f"cannot fetch {requirement}: {cause_of(error)}", names) from error
     except OSError as error:
         raise FetchError(
-            f"cannot keep tables in {folder}: {error.strerror}; set XDG_CACHE_HOME", names
+            f"cannot keep data sets in {folder}: {error.strerror}; set XDG_CACHE_HOME", names
         ) from error
 
 

@@ -16,7 +16,7 @@ _GIB = 2**30
 def check_size(n_rows: int, n_columns: int, n_classes: int = 0) -> None:
     if n_columns > MOST_COLUMNS:
         raise InputError(
-            f"the table has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}; "
+            f"the data set has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}; "
             "select features first"
         )
     if n_classes > MOST_CLASSES:

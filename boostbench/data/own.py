@@ -75,7 +75,7 @@ def own_splits(folds: Any, dataset: Dataset, original: Original) -> list[Split]:
         except ValueError as error:
             remedy = "; name the column with group=" if "groups" in str(error) else ""
             raise InputError(
-                f"{type(folds).__name__} cannot split this table: {error}{remedy}"
+                f"{type(folds).__name__} cannot split this data set: {error}{remedy}"
             ) from error
     else:
         pairs = [tuple(_places(dataset, rows) for rows in _pair(pair)) for pair in folds]

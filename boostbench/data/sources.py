@@ -77,7 +77,7 @@ def validate_source(
 
 
 def source_name(source: Source) -> str:
-    return "your table" if isinstance(source, pd.DataFrame) else Path(source).name
+    return "your data" if isinstance(source, pd.DataFrame) else Path(source).name
 
 
 def _open(source: Source, options: TableOptions) -> Raw:
@@ -95,7 +95,7 @@ def _open(source: Source, options: TableOptions) -> Raw:
     if not path.is_file():
         raise InputError(
             f"{'not a file' if path.exists() else 'no such file'}: {str(source)!r}; "
-            f"give a table's path, openml:ID, a table of the board, or one of {listed(BUILT_IN)}"
+            f"give a file's path, openml:ID, a board's data set, or one of {listed(BUILT_IN)}"
         )
     return open_file(path, options)
 

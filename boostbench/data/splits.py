@@ -217,7 +217,7 @@ def _groups(dataset: Dataset) -> str:
 
 
 def _role(dataset: Dataset, role: str) -> str:
-    return repr(dataset.roles[role]) if role in dataset.roles else "the table"
+    return repr(dataset.roles[role]) if role in dataset.roles else "the data set"
 
 
 def _check_enough(found: int, needed: int, n_folds: int, what: str) -> None:

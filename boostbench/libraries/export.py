@@ -16,9 +16,9 @@ from boostbench.libraries.estimator import UserEstimator
 
 SCRIPT_NAME, CODING_NAME = "predict.py", "coding.json"
 
-_OPENING = '''"""Predict with a model that boostbench exported: python predict.py TABLE
+_OPENING = '''"""Predict with a model that boostbench exported: python predict.py FILE
 
-TABLE has the columns of the training table, in any order. From Python, call `predictions(frame)`.
+FILE has the columns of the training data, in any order. From Python, call `predictions(frame)`.
 coding.json says which release of the library fitted the model.
 """
 
@@ -81,9 +81,9 @@ def predictions(frame):
     """A row for each of the frame's: the prediction and, of classes, each one's probability."""
     frame = frame.rename(columns=lambda name: str(name).strip())
     if absent := [name for name in columns if name not in frame]:
-        raise ValueError(f"the table lacks these columns: {absent}")
+        raise ValueError(f"the data set lacks these columns: {absent}")
     if frame.empty:
-        raise ValueError("the table has no rows")
+        raise ValueError("the data set has no rows")
     model, X = load(HERE / coding["model"]), features(frame)
     if (classes := coding["classes"]) and not coding["has_probabilities"]:
         return pd.DataFrame({"prediction": model.predict(X)})
@@ -94,7 +94,7 @@ def predictions(frame):
         if (exposure := coding["exposure"]) is None:
             return pd.DataFrame({"prediction": values})
         if exposure not in frame:
-            raise ValueError(f"the table lacks {exposure!r}; fill it with 1 to predict rates")
+            raise ValueError(f"the data set lacks {exposure!r}; fill it with 1 to predict rates")
         exposures = pd.to_numeric(typed(frame)[exposure]).to_numpy(float, na_value=np.nan)
         return pd.DataFrame({"prediction": values * exposures, "rate": values})
     values = np.hstack([1 - values, values]) if values.shape[1] == 1 else values

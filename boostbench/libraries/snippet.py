@@ -204,7 +204,7 @@ def _fitting(construction: Construction, dataset: Dataset, scale: TargetScale) -
     if query_argument:
         query = dataset.roles["query"]
         lines += [
-            f"by = [{query!r}, *columns, {dataset.target!r}]  # the table's order has no say",
+            f"by = [{query!r}, *columns, {dataset.target!r}]  # the order of the rows has no say",
             "order = train.reset_index(drop=True).sort_values(by).index",
             f"X, y, queries = X[order], y[order], pd.factorize({roles['query']}.iloc[order])[0]",
         ]

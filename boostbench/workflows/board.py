@@ -163,8 +163,8 @@ def board(
 ) -> Board:
     """Rank boosting libraries, and models of your own, over many data sets.
 
-    `data` is a list of files or frames, or maps each table's name to `(table, target)` or to
-    `(table, target, options)`, where the options are those of `compare`. Without it, the tables
+    `data` is a list of files or frames, or maps each data set's name to `(frame, target)` or to
+    `(frame, target, options)`, where the options are those of `compare`. Without it, the data sets
     are the built-in board's. The other arguments are the flags of `boostbench board`; `entrants`
     and `settings` are as in `compare`. Bad input raises ValueError. A fit that fails raises
     nothing: it ranks last, and its result has the reason.
@@ -185,7 +185,7 @@ def board(
         tuned_tables=tuned_tables,
     )
     if data is None and (shared := [*["target"] * (target is not None), *table]):
-        raise InputError(f"--{shared[0]} is for tables that you name, not for the built-in board")
+        raise InputError(f"--{shared[0]} is for data sets that you name, not the built-in ones")
     folder = None if out is None else Path(out).expanduser()
     check_folders([folder] if folder else [])
     check_outputs(folder, FILE_NAMES, data if isinstance(data, list | tuple) else [data])
@@ -235,10 +235,10 @@ def board(
     wanted = choose_tables(tables)
     if earlier:
         earlier.check_addition(wanted, contests, [*named, *(entrants or {})])
-    reading = tracked(wanted.items(), "tables read") if progress else wanted.items()
+    reading = tracked(wanted.items(), "data sets read") if progress else wanted.items()
     ready, left_out = _read(reading, target, {"metric": metric, **table}, rules, earlier)
     if not (ready := _with_contests(ready, contests, rules, earlier)):
-        raise InputError("that board's tuned contest has none of these tables")
+        raise InputError("that board's tuned contest has none of these data sets")
     if progress and earlier:
         tell(f"Adding {in_words([*named, *(entrants or {})])} to the board in {add_to}.")
 
@@ -335,14 +335,14 @@ def _read(
     firsts: dict[str, str] = {}
     for name, table in ready.items():
         if (first := firsts.setdefault(table.about["identity"], name)) != name:
-            raise InputError(f"{first!r} and {name!r} are the same table, which would count twice")
+            raise InputError(f"{first!r} and {name!r} are the same data, which would count twice")
     for name, table in list(ready.items()):
         if earlier.has_changed(name, table.about["identity"]):
             left_out[name] = "its rows, folds or metric here are not those of the earlier board"
             del ready[name]
     if not ready:
         name, reason = next(iter(left_out.items()))
-        raise InputError(f"no table is left to run. {name}: {reason}")
+        raise InputError(f"no data set is left to run. {name}: {reason}")
     return ready, left_out
 
 
@@ -393,7 +393,7 @@ def _misfit(entrant: Entrant, task: Task) -> str | None:
             kind = get_tags(entrant.native["estimator"].load()).estimator_type
     is_misfit = task.is_classification if kind == "regressor" else task.name == "regression"
     if kind in ("classifier", "regressor") and is_misfit:
-        return f"it is a {kind}; enter a function that takes `task` to have it on every table"
+        return f"it is a {kind}; enter a function that takes `task` to have it on every data set"
     return None
 
 

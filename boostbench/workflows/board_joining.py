@@ -56,7 +56,7 @@ class EarlierBoard:
     def tables_to_run(self) -> list[str]:
         """Where the user names none."""
         if own := self.own_tables:
-            raise InputError(f"name the tables of that board again, as DATA: {listed(own)}")
+            raise InputError(f"name the data sets of that board again, as DATA: {listed(own)}")
         return list(self.tables)
 
     def binding_rules(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,8 +88,8 @@ class EarlierBoard:
             everyone = dict.fromkeys(e["entrant"] for e in self.ranks if e["contest"] != "tuned")
             if len(new) < len(tables) or not everyone.keys() <= set(added):
                 raise InputError(
-                    f"{new[0]!r} is not on that board; to add tables, give new ones only, and name "
-                    f"every entrant: {listed(everyone)}"
+                    f"{new[0]!r} is not on that board; to add data sets, give only new ones, "
+                    f"and name every entrant: {listed(everyone)}"
                 )
             return
         replaced = [r for r in self.results if r["entrant"] in added and r["contest"] in contests]
@@ -97,7 +97,7 @@ class EarlierBoard:
             names = listed(dict.fromkeys(row["table"] for row in lost))
             raise InputError(
                 f"{lost[0]['entrant']} is on that board, and would lose its scores on {names}; "
-                "name those tables too, or enter it under another name"
+                "name those data sets too, or enter it under another name"
             )
 
     def has_changed(self, table: str, identity: str) -> bool:

@@ -27,7 +27,7 @@ def choose_tables(data: Any) -> dict[str, BoardTable]:
     """From a source, a list of them, or a mapping from names to (source, target, options)."""
     named = list(_named(data))
     if not named:
-        raise InputError("no table was given; leave the tables out for the built-in board")
+        raise InputError("no data set was given; leave `data` out for the built-in board")
     # A file goes by its name alone, unless that would not tell two apart.
     short = Counter(name for name, _, _ in named)
     tables: dict[str, BoardTable] = {}
@@ -41,16 +41,16 @@ def choose_tables(data: Any) -> dict[str, BoardTable]:
 def _named(data: Any) -> Iterator[tuple[str, str, BoardTable]]:
     if isinstance(data, Mapping):
         for name, given in data.items():
-            check_type("a table's name", name, str, "text")
+            check_type("a data set's name", name, str, "text")
             parts = given if isinstance(given, tuple | list) else (given,)
             if not 1 <= len(parts) <= 3 or not all(isinstance(each, dict) for each in parts[2:]):
-                raise InputError(f"give {name!r} as (table, target) or (table, target, options)")
+                raise InputError(f"give {name!r} as (data, target) or (data, target, options)")
             yield name, name, BoardTable(*parts)
         return
     for number, source in enumerate(data if isinstance(data, list | tuple) else [data], start=1):
-        check_type("a table", source, str | Path | pd.DataFrame, "a path, a name or a DataFrame")
+        check_type("a data set", source, str | Path | pd.DataFrame, "a path, a name or a DataFrame")
         if isinstance(source, pd.DataFrame):
-            yield f"table {number}", f"table {number}", BoardTable(source)
+            yield f"data set {number}", f"data set {number}", BoardTable(source)
         elif Path(source).suffix.lower() == ".toml":
             yield from _listed_in(Path(source).expanduser())
         else:
@@ -64,7 +64,7 @@ def _listed_in(path: Path) -> Iterator[tuple[str, str, BoardTable]]:
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
     if not sections or not isinstance(sections, dict):
-        raise InputError(f"{path} lists no table; give each a [data.NAME] with its source")
+        raise InputError(f"{path} lists no data set; give each a [data.NAME] with its source")
     for name, section in sections.items():
         try:
             yield name, name, _table_of(section, path.parent)

@@ -143,7 +143,7 @@ def test_a_failed_or_collapsed_fit_ranks_last_and_is_shown(finished, folder):
 
 
 def test_the_plan_is_told_before_any_fit(finished):
-    first = next(line for line in finished.stderr.splitlines() if "tables read" not in line)
+    first = next(line for line in finished.stderr.splitlines() if "data sets read" not in line)
     # On three tables of two folds: LightGBM in two contests, two estimators, and the constant.
     assert re.match(r"Planned: 30 fits, in .* linear and shaky is a guess", first)
     assert json.loads(finished.stdout)["trials_run"] == 30
@@ -305,16 +305,16 @@ def test_a_sample_keeps_every_class(board):
     table.loc[0, "y"] = "rare"
     entrants = {"logistic": LogisticRegression()}
     summary = board(table, target="y", max_rows=40, libraries="", entrants=entrants)
-    assert (summary.datasets["table 1"]["rows"], summary.results[0]["status"]) == (40, "ok")
+    assert (summary.datasets["data set 1"]["rows"], summary.results[0]["status"]) == (40, "ok")
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--target", "y"], "--target is for tables that you name"),
+        (["--target", "y"], "--target is for data sets that you name"),
         (["numbers.csv", "more.csv"], "numbers: name the column to predict.*and faults in more"),
         (["numbers.csv", "numbers.csv", "--target", "y"], "given twice"),
-        (["more.csv", "./more.csv", "--target", "y"], "the same table, which would count twice"),
+        (["more.csv", "./more.csv", "--target", "y"], "the same data, which would count twice"),
         (
             ["more.csv", "--add-to", "out", "--libraries", "lightgbm"],
             "lose its scores on .*numbers",
@@ -327,7 +327,7 @@ def test_a_sample_keeps_every_class(board):
         (["tables.toml", "--max-rows", "0"], "--max-rows must be above 0"),
         (["--add-to", "nowhere", "--libraries", "lightgbm"], "the folder of a finished board"),
         (["--add-to", "out"], "needs someone to add"),
-        (["--add-to", "out", "--libraries", "xgboost"], "name the tables of that board again"),
+        (["--add-to", "out", "--libraries", "xgboost"], "name the data sets of that board again"),
         (["wine", "--add-to", "out", "--libraries", "xgboost"], "'wine' is not on that board"),
         (["tables.toml", "--enter", "x=models.py:linaer"], "x from .*did you mean 'linear'"),
         (["code.toml"], "data 't': a file cannot name code to run"),

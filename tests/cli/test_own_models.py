@@ -176,7 +176,7 @@ def test_the_first_sentence_says_what_beats_the_incumbent_and_at_what_cost(chall
     assert verdict.beats_incumbent[0] == verdict.recommended == comparison.export == "lightgbm"
     assert repr(comparison).startswith("Use LightGBM in place of prod: its RMSE is clearly better")
     assert verdict.sentence.startswith("LightGBM")
-    for words in (" prod on your table", " to −", "× the memory", "one-row latency", "× the size"):
+    for words in (" prod on your data", " to −", "× the memory", "one-row latency", "× the size"):
         assert words in verdict.sentence
     assert verdict.incumbent_gaps[0].difference == pytest.approx(deep.score - prod.score)
     assert (stumps.library, stumps.depth, prod.effective_params["ridge__alpha"]) == (
@@ -211,7 +211,7 @@ def test_nothing_beats_an_incumbent_that_is_as_good_and_it_can_be_exported(tmp_p
     entrants = {"prod": pipeline(Ridge()), "flat": DummyRegressor()}
     found = compare(NUMBER, entrants=entrants, incumbent="prod", folds=5, export=tmp_path)
     verdict = found.verdicts["matched"]
-    assert verdict.sentence.startswith("Nothing clearly beats prod on your table: at best, flat")
+    assert verdict.sentence.startswith("Nothing clearly beats prod on your data: at best, flat")
     assert (verdict.beats_incumbent, found.export) == ([], "prod")
     new = FRAME[:3].assign(city=["007", "Lima", "OSLO"]).iloc[:, ::-1]
     expected = pipeline(Ridge()).fit(FRAME, NUMBER).predict(new)
@@ -316,5 +316,5 @@ def test_the_notebook_runs(tmp_path):
     printed = subprocess.check_output(
         [sys.executable, "-c", "\n".join(cells)], cwd=tmp_path, text=True
     )
-    assert " prod on your table" in printed
+    assert " prod on your data" in printed
     assert "probability_good" in printed

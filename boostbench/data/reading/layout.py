@@ -39,7 +39,7 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
     """`rows` are the grid's first. `header` says whether there is one, where the user said so."""
     top = {at: row for at, row in enumerate(rows) if _filled(row)}
     if not top:
-        raise InputError("the table is empty")
+        raise InputError("the data set is empty")
     columns = [
         _Column(cells) for cells in zip(*(r for r in top.values() if len(r) == width), strict=True)
     ]
@@ -61,7 +61,7 @@ def find_layout(rows: Sequence[Row], width: int, header: bool | None) -> Layout:
 
     warnings = []
     if titles := [" ".join(filter(None, row)) for before, row in top.items() if before < at]:
-        message = f"Above the table: {counted(len(titles), 'line')}, {examples(titles, 1)}."
+        message = f"Above the data: {counted(len(titles), 'line')}, {examples(titles, 1)}."
         warnings.append(DataWarning("layout", None, message, "Left out."))
     if not header:
         action = "Columns are named by their numbers; --header takes that row for their names."

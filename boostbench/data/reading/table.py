@@ -64,7 +64,7 @@ def read_raw(
             columns[name] = cells
     warnings = [*raw.warnings, *warnings, *(f for c in columns.values() for f in c.warnings)]
     for each in dict.fromkeys(test.warnings if test else []):
-        warnings.append(replace(each, message=f"In the --test table: {each.message}"))
+        warnings.append(replace(each, message=f"In the test set: {each.message}"))
 
     chosen = _settle(columns, raw.usual_decimal)
     typed = {name: cells.readings[chosen[name]] for name, cells in columns.items()}
@@ -79,9 +79,9 @@ def read_raw(
     columns.clear()
     is_used = np.logical_or.reduce([values.notna().to_numpy() for values in typed.values()])
     if not typed or not is_used[:n_train].any():
-        raise InputError("the table has no rows")
+        raise InputError("the data set has no rows")
     if test and not is_used[n_train:].any():
-        raise InputError("the --test table has no rows")
+        raise InputError("the test set has no rows")
     if not is_used.all():
         message = f"{counted(int((~is_used).sum()), 'row')} held no value in any column."
         warnings.append(DataWarning("layout", None, message, "Left out."))
@@ -134,7 +134,7 @@ def _matching_columns(
     """The test table's columns in the training table's order. Without a header, by position."""
     by_position = not any(test.names) or not any(train.names)
     if by_position and len(test.names) != len(names):
-        raise InputError(f"the --test table has {len(test.names):,} columns, not {len(names):,}")
+        raise InputError(f"the test set has {len(test.names):,} columns, not {len(names):,}")
     theirs = names if by_position else _unique_names(test.names)[0]
     # A name that is exactly another column's is taken: Y does not stand in for y.
     ours = set(names)
@@ -146,7 +146,7 @@ def _matching_columns(
     ]
     absent = [name for name in labelled if found[name] is None and name not in dropped]
     if absent and not test.is_sparse:
-        raise InputError(f"the --test table lacks these columns: {listed(absent)}")
+        raise InputError(f"the test set lacks these columns: {listed(absent)}")
 
     n_rows = len(next(test.columns([0])))
     present = test.columns([at for at in found.values() if at is not None])

@@ -70,7 +70,7 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
     is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
     parts: Array
     if dataset.n_test:
-        parts, message = is_scored, "A training row is repeated in {} of the --test table."
+        parts, message = is_scored, "A training row is repeated in {} of the test set."
     elif dataset.times is not None:
         parts, message = dataset.times, "A row is repeated at a later time, in {}."
     else:

@@ -218,7 +218,7 @@ def _usable_rows(
         train, test = np.split(np.flatnonzero(rows), [rows[: -table.n_test].sum()])
         split = without_shared_groups(Split("", train, test), group_codes(by_role["group"]))
         is_shared = ~np.isin(np.arange(len(rows)), [*split.train, *split.test])
-        leave_out("overlap", "group", is_shared, "shared with the other table")
+        leave_out("overlap", "group", is_shared, "shared by the training and test sets")
     return rows, warnings
 
 
@@ -256,9 +256,9 @@ def _role_values(by_role: dict[str, pd.Series], rows: NDArray[np.bool_]) -> dict
 def _check_test_rows(dataset: Dataset) -> None:
     n_train = dataset.n_rows - dataset.n_test
     if min(n_train, dataset.n_test) < 2:
-        which = "--test table" if n_train > 1 else "training table"
+        which = "test set" if n_train > 1 else "training set"
         raise InputError(f"the {which} needs two or more rows with a value of {dataset.target!r}")
     train, test = np.unique(dataset.y[:n_train]), np.unique(dataset.y[n_train:])
     if dataset.classes and not np.isin(test, train).any():
         known, new = (examples(dataset.classes[code] for code in part) for part in (train, test))
-        raise InputError(f"the --test table's classes are {new}, but the training ones are {known}")
+        raise InputError(f"the test set's classes are {new}, but the training ones are {known}")

@@ -80,9 +80,9 @@ def queries_of_two_tables(names: pd.Series, n_test: int, kept: Collection[str]) 
         return names
     if names.name not in kept:
         raise InputError(
-            f"{len(shared):,} of the values of {names.name!r} are in both tables. If each table "
-            f"numbers its own queries, give {flag('keep', str(names.name))}; if not, move each "
-            "query's rows into one table"
+            f"{len(shared):,} of the values of {names.name!r} are in both the training and the "
+            f"test set. If each numbers its own queries, give {flag('keep', str(names.name))}; "
+            "if not, move each query's rows into one of them"
         )
     codes = pd.factorize(names, sort=True)[0]
     is_test = np.arange(len(names)) >= len(names) - n_test
@@ -153,7 +153,7 @@ def task_warnings(
     if (exposure := dataset.roles.get("exposure")) and dataset.n_test:
         train, test = map(np.median, np.split(as_numbers(used[exposure]), [-dataset.n_test]))
         if not 1 / _OTHER_UNIT < test / train < _OTHER_UNIT:
-            message = f"Its median is {train:.3g} in training, and {test:.3g} in the --test table."
+            message = f"Its median is {train:.3g} in training, and {test:.3g} in the test set."
             yield DataWarning("rate", exposure, message, "Check that both are in one unit.")
     if dataset.queries is not None:
         is_level, sizes = ~_varies(y, dataset.queries), np.bincount(dataset.queries)

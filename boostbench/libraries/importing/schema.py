@@ -63,7 +63,7 @@ class Schema:
             X = np.full(X.shape, np.nan if self.absent_is_missing else 0.0)
             X[entries.row, entries.col] = entries.data
         if np.ndim(X) != 2:
-            raise InputError(f"the features must be a table, not of shape {np.shape(X)}")
+            raise InputError(f"the features must be two-dimensional, not of shape {np.shape(X)}")
         frame = pd.DataFrame(X).infer_objects()
         if self.names and isinstance(X, pd.DataFrame):
             # LightGBM writes a space in a name as an underscore.
