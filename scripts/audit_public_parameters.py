@@ -2,7 +2,8 @@
 
 Every model here is trained as its library meant, so a `fail` is false unless it names a library's
 bug. To take minutes, each fit has one thread and at most --rounds rounds, on 2,000 rows of
-Adult, Ames or the digits (all 1,797). The exit status is 1 after a false fail.
+Adult, Ames or the digits (all 1,797). The exit status is 1 after a false fail. With no
+arguments, it writes reports/methods/audit.md.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
+from recording import as_markdown, write_record
 from threadpoolctl import threadpool_limits
 
 import boostbench
@@ -107,6 +109,7 @@ def main() -> int:
     options = parser.parse_args()
     entries = dict(enumerate(tomllib.loads(SETS.read_text(encoding="utf-8"))["set"], start=1))
     outcomes: Counter[str] = Counter()
+    rows = {}
     warnings.simplefilter("ignore")  # old sources use old names
     for number in options.sets or entries:
         entry = entries[number]
@@ -120,10 +123,20 @@ def main() -> int:
             status = "library bug"
         outcomes[status] += 1
         name = f"{entry['fit'].split('.')[-1]}, {entry['source'].partition(':')[0]}"
+        rows[number] = {"Estimator and source": name, "Audit": status, "Detail": detail}
         print(f"{number:2} {status:11} {name}: {detail}", flush=True)
     total, n_passed = outcomes.total(), outcomes.pop("pass", 0)
     others = "".join(f"; {status}: {count}" for status, count in outcomes.items())
-    print(f"{n_passed} of {total} pass ({n_passed / total:.0%}){others}.")
+    print(sentence := f"{n_passed} of {total} pass ({n_passed / total:.0%}){others}.")
+    if not sys.argv[1:]:
+        write_record(
+            "audit",
+            "The audit, on parameters from public code",
+            [sentence, as_markdown(pd.DataFrame(rows).T, "Set")],
+            command="python scripts/audit_public_parameters.py",
+            manual="crosscheck.md#parameters-that-people-use",
+            packages=["xgboost", "lightgbm", "catboost", "scikit-learn"],
+        )
     return int(bool(outcomes["fail"] or outcomes["error"]))
 
 

@@ -1,11 +1,10 @@
-"""Check compare's intervals and verdicts against tables whose truth is known, through real fits.
+"""Check compare's intervals and verdicts by real fits, on data whose truth is known.
 
 Seven equal contenders are one small LightGBM model, each given its own noisy copy of the features.
 For the power, the first is also given a copy without that noise. A metric's true value is the mean
-score that the folds' models reach on new rows. The tables of docs/verdicts.md are printed.
+score that the folds' models reach on new rows. It writes reports/methods/verdicts.md.
 """
 
-import argparse
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,10 +13,12 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
+from recording import as_markdown, write_record
 from scipy.special import expit
 
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import judge
+from boostbench.analysis.wording import sentence_case
 from boostbench.data import Dataset, Split, folds
 from boostbench.data.splits import FOLDS
 from boostbench.data.validation.targets import for_task
@@ -37,6 +38,7 @@ TASKS = {
 }
 KINDS = ("balanced", "5% positives", "heavy tails", "groups", "three classes", *TASKS)
 SIZES = (300, 3000)
+N_DATASETS = 200  # of each kind and size
 SPEC = Spec(n_estimators=15, learning_rate=0.2, max_depth=3, min_samples_leaf=5, max_bins=63)
 N_FEATURES, GROUP_SIZE, FEATURE_NOISE, NEW_ROWS = 4, 10, 0.6, 3000
 # A verdict knows contenders by their names, so the seven borrow these.
@@ -109,7 +111,7 @@ def enter(dataset: Dataset, splits: Sequence[Split], library: str, new: Dataset 
     return Entry(summarise(records, scheme), pd.DataFrame(on_new_rows).mean().to_dict())
 
 
-def tables(kind: str, n_rows: int, rng: np.random.Generator) -> Iterator[Dataset]:
+def datasets(kind: str, n_rows: int, rng: np.random.Generator) -> Iterator[Dataset]:
     """Without those that compare refuses, for a class with fewer rows than there are folds."""
     while True:
         dataset = generate(kind, n_rows, rng)
@@ -117,12 +119,12 @@ def tables(kind: str, n_rows: int, rng: np.random.Generator) -> Iterator[Dataset
             yield dataset
 
 
-def simulate(kind: str, n_rows: int, n_tables: int) -> tuple[dict[str, float], dict[str, float]]:
+def simulate(kind: str, n_rows: int) -> tuple[dict[str, float], dict[str, float]]:
     """The share of intervals that hold the truth, by metric; and the share of each verdict."""
     rng = np.random.default_rng([KINDS.index(kind), n_rows])
     scored: dict[str, list[Entry]] = defaultdict(list)
     verdicts = []
-    for seed, dataset in zip(range(n_tables), tables(kind, n_rows, rng), strict=False):
+    for seed, dataset in zip(range(N_DATASETS), datasets(kind, n_rows, rng), strict=False):
         splits = folds(dataset, FOLDS, seed)
         scheme = Scheme(dataset, splits, dataset.task.choose_metric(None))
         new = generate(kind, NEW_ROWS, rng)
@@ -172,23 +174,36 @@ def covered(entries: Sequence[Entry], metric: str) -> float:
     return float(np.mean((low - 1e-12 <= truth) & (truth <= high + 1e-12)))
 
 
-def as_markdown(rows: dict[str, dict[str, float]]) -> str:
+def shares(rows: dict[str, dict[str, float]]) -> str:
     table = pd.DataFrame(rows).T.map(lambda share: "" if np.isnan(share) else f"{share:.1%}")
-    lines = [["Table", *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return as_markdown(table, "Data")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=200, help="of each kind and size")
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    arguments = parser.parse_args()
-    coverage, verdicts = {}, {}
-    for kind, n_rows in product(arguments.kinds, SIZES):
-        cell = f"{kind.capitalize()}, {n_rows:,} rows"
-        coverage[cell], verdicts[cell] = simulate(kind, n_rows, arguments.tables)
-        print(cell, coverage[cell], verdicts[cell], file=sys.stderr)
-    print(as_markdown(coverage), as_markdown(verdicts), sep="\n\n")
+    coverage: dict[tuple[str, ...], dict[str, dict[str, float]]] = defaultdict(dict)  # by metrics
+    verdicts = {}
+    for kind, n_rows in product(KINDS, SIZES):
+        row = f"{sentence_case(kind)}, {n_rows:,} rows"
+        by_metric, verdicts[row] = simulate(kind, n_rows)
+        coverage[tuple(by_metric)][row] = by_metric
+        print(row, by_metric, verdicts[row], file=sys.stderr)
+    parts = [
+        "## Intervals",
+        f"How often the 95% interval contains the true score, in {N_DATASETS} data sets a row.",
+        *map(shares, coverage.values()),
+        "## Verdicts",
+        "How often each verdict is given. Among equal models, a winner or a beaten one is a false "
+        "alarm. In the last two columns, one model is truly better, and should win.",
+        shares(verdicts),
+    ]
+    write_record(
+        "verdicts",
+        "How often a comparison's intervals and verdicts are wrong",
+        parts,
+        command="python scripts/check_calibration.py",
+        manual="verdicts.md#how-often-it-is-wrong",
+        packages=["lightgbm"],
+    )
 
 
 if __name__ == "__main__":

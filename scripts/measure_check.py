@@ -1,27 +1,24 @@
 """How often `check` raises a false alarm, and how often it catches a slowdown of 25%.
 
 Each check is the real one, with its default limits, on builds of the installed LightGBM that share
-a version string. Outcomes are added to a file, so the script can be stopped and resumed:
-
-    python scripts/measure_check.py FILE [SECONDS]
+a version string. It writes reports/methods/check.md.
 """
 
-import json
-import math
 import shutil
-import sys
-import time
-from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
+from recording import as_markdown, write_record
 
 import boostbench
 from boostbench.data import generate
 
 CHECKS, ROWS, COLUMNS, ROUNDS = 100, 5_000, 10, 20
+HEADS = {"equal": "An equal build", "slowed": "25% slower to fit"}
 # What each build adds to the package.
 BUILDS = {
     "base": "",
@@ -49,36 +46,41 @@ def build(folder: Path, addition: str) -> str:
     return f"lightgbm@{folder}"
 
 
-def main(log: Path, seconds: float) -> None:
-    done = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
-    deadline, table = time.monotonic() + seconds, generate(ROWS, COLUMNS)
-    frame = pd.DataFrame(table.X).assign(y=table.y)
+def tally(checks: list[dict[str, Any]]) -> dict[str, Any]:
+    statuses = [each["status"] for each in checks]
+    pairs = [each["measures"][0]["pairs"] for each in checks]
+    counts = {each.title(): statuses.count(each) for each in ("pass", "inconclusive", "regressed")}
+    return counts | {"Pairs of fits: median, most": f"{median(pairs):g}, {max(pairs)}"}
+
+
+def main() -> None:
+    data = generate(ROWS, COLUMNS)
+    frame = pd.DataFrame(data.X).assign(y=data.y)
+    checks: dict[str, list[dict[str, Any]]] = {head: [] for head in HEADS}
     with TemporaryDirectory() as scratch:
         builds = {name: build(Path(scratch, name), added) for name, added in BUILDS.items()}
-        while len(done) < 2 * CHECKS and time.monotonic() < deadline:
-            head = ("equal", "slowed")[len(done) % 2]
+        for seed, head in enumerate([*HEADS] * CHECKS):
             found = boostbench.check(
                 frame,
                 "y",
                 base=builds["base"],
                 head=builds[head],
                 settings={"n_estimators": ROUNDS},
-                seed=len(done),
+                seed=seed,
                 progress=False,
-            ).to_dict()
-            kept = ("status", "measures", "seconds", "environment")
-            done.append({"head": head} | {name: found[name] for name in kept})
-            with log.open("a") as file:
-                print(json.dumps(done[-1]), file=file)
-
-    for head in ("equal", "slowed"):
-        own = [each for each in done if each["head"] == head]
-        fits = pd.DataFrame(each["measures"][0] | {"seconds": each["seconds"]} for each in own)
-        print(f"{head}, {len(own)} checks: {dict(Counter(each['status'] for each in own))}")
-        print(f"  fit time alone: {dict(Counter(fits['status']))}")
-        print(fits[["base", "ratio", "pairs", "seconds"]].describe().loc[["min", "50%", "max"]])
-    print("On", " and ".join({each["environment"]["cpu"] for each in done}))
+            )
+            checks[head].append(found.to_dict())
+            print(seed, head, found.status, flush=True)
+    table = pd.DataFrame({HEADS[head]: tally(own) for head, own in checks.items()}).T
+    write_record(
+        "check",
+        "How often a regression check is wrong",
+        [f"The outcomes of {CHECKS} checks of each new version.", as_markdown(table, "New version")],
+        command="python scripts/measure_check.py",
+        manual="check.md#how-often-it-is-wrong",
+        packages=["lightgbm"],
+    )
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else math.inf)
+    main()

@@ -1,9 +1,8 @@
 """Generated tables whose truth is known: each has one fault, or none.
 
-Run this file to count the false stops and the misses over many seeds.
+`python -m tests.data.generated_tables` counts the false stops and the misses over many seeds, and
+writes reports/methods/validation.md.
 """
-
-import sys
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from scipy.special import expit
 
 from boostbench.data import load_dataset
 from boostbench.data.messages import BLOCKING
+from scripts.recording import as_markdown, write_record
 
 
 class Draw:
@@ -260,17 +260,29 @@ def expected(name):
     return {(kind, column) for column in columns}
 
 
-def main(n_rows, n_seeds):
+def main(n_rows=2000, n_seeds=10):
     draws = [Draw(seed, n_rows) for seed in range(n_seeds)]
     false_stops = {name: sum(bool(faults(make(d))) for d in draws) for name, make in HONEST.items()}
     misses = {
         name: sum(not faults(make(d)) >= expected(name) for d in draws)
         for name, (_, _, make) in FLAWED.items()
     }
-    for what, counts in (("false stops", false_stops), ("misses", misses)):
-        where = {name: count for name, count in counts.items() if count}
-        print(f"{sum(counts.values())} {what} in {len(counts) * n_seeds} tables: {where}")
+    parts = [
+        f"Of {len(HONEST) * n_seeds} sound data sets, {sum(false_stops.values())} were stopped. Of "
+        f"{len(FLAWED) * n_seeds} with a fault, {sum(misses.values())} had it missed. Each kind "
+        f"was drawn {n_seeds} times, with {n_rows:,} rows.",
+        as_markdown(pd.DataFrame({"Stopped": false_stops}), "Sound data"),
+        as_markdown(pd.DataFrame({"Missed": misses}), "Data with a fault"),
+    ]
+    write_record(
+        "validation",
+        "How often the checks of a data set are wrong",
+        parts,
+        command="python -m tests.data.generated_tables",
+        manual="validation.md",
+        packages=["scikit-learn"],
+    )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()
