@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from boostbench.tasks.metrics import FIXED_FOR_A_CONSTANT
-
 Stored = dict[str, Any]
 
 _OWN_TREES = {"auto", "symmetric"}
@@ -19,35 +17,9 @@ def upgraded(kind: str, stored: Stored) -> Stored:
     """`kind` is "record", or the kind of a run. Format 1 is that of release f1a3deb."""
     if stored.pop("store_format", 1) == 1 and kind in _FROM_FORMAT_1:
         _FROM_FORMAT_1[kind](stored)
-    if kind == "compare" and "verdicts" in stored and "test_to_train" not in stored:
-        stored["test_to_train"] = _test_to_train(stored)
-    if kind == "compare" and "verdicts" in stored:
-        _intervals(stored)
-        _repeats_in_queries(stored)
-    if kind in ("compare", "tune", "check", "diff", "suite"):
-        _reword(stored)
+        if kind in ("compare", "tune", "suite"):
+            _reword(stored)
     return stored
-
-
-def _intervals(run: Stored) -> None:
-    """Coverage had a second interval, and a constant's AUC one that is not 0.5 to 0.5."""
-    for result in run["results"] + run["baselines"]:
-        means, intervals = result["metrics"], result["metric_intervals"]
-        if "coverage" in result["errors"] and "coverage" in intervals:
-            overall = {"mean": means["coverage"], "interval": intervals["coverage"]}
-            result["errors"]["coverage"][-1] = overall
-        if result["library"] == "constant":
-            intervals |= {m: [means[m]] * 2 for m in FIXED_FOR_A_CONSTANT if m in intervals}
-            result["interval"] = intervals.get(run["metric"], result["interval"])
-
-
-def _repeats_in_queries(run: Stored) -> None:
-    noun = "query" if run["dataset"].get("query") else "group"
-    for warning in run["warnings"]:
-        warning["message"] = warning["message"].replace(
-            "A row is repeated in another group",
-            f"A row of one {noun} is repeated in another {noun}",
-        )
 
 
 @cache
@@ -91,6 +63,7 @@ def _compare(run: Stored) -> None:
     has_catboost = any(result["library"] == "catboost" for result in run["results"])
     is_forced = has_catboost and run["spec"] and run["spec"]["grow_policy"] not in _OWN_TREES
     run["handicaps"] = [_forced({run["spec"]["grow_policy"]})] if is_forced else []
+    run["test_to_train"] = _test_to_train(run)
 
 
 def _test_to_train(run: Stored) -> float:
