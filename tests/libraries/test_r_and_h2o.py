@@ -34,6 +34,16 @@ def test_an_absent_tool_says_how_to_install_it(library, advice, monkeypatch, tmp
 
 @pytest.mark.requires("r-gbm")
 class TestGbm:
+    def test_more_categories_than_it_takes_are_no_failure(self):
+        codes = np.append(np.arange(1025.0), np.nan)[:, None]
+        too_many, most = (
+            Matrix(each, np.arange(len(each), dtype=float), categorical=(0,))
+            for each in (codes, codes[1:])
+        )
+        with pytest.raises(UnsupportedError, match="at most 1,024 categories"):
+            fit("r-gbm", {"n.trees": 1}, train=too_many)
+        assert len(fit("r-gbm", {"n.trees": 1}, train=most).levels[0]) == 1024
+
     def test_cross_validation_equals_the_same_call_typed_into_r(self, tmp_path):
         train = Matrix(np.round(X * 8), np.round(TRAIN.y * 8))  # whole, so that text keeps them
         np.savetxt(tmp_path / "rows", np.column_stack([train.y, train.X]))

@@ -25,6 +25,7 @@ _OTHERS = ("distribution", "var.monotone", "class.stratify.cv", "sample.kind")
 _CURVES = ("train.error", "valid.error", "cv.error", "oobag.improve")
 _NODE_FIELDS = 8
 _MOST_SPLITS = 49
+_MOST_CATEGORIES = 1024
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -103,6 +104,9 @@ class RGbm(Adapter):
         stated = {"distribution": "bernoulli" if train.n_classes else "gaussian", **params}
         if stated["distribution"] == "poisson" and (train.y % 1).any():
             raise UnsupportedError("gbm's Poisson loss takes whole counts only, and no rates")
+        columns = (features[:, index] for index in train.categorical)
+        if any(len(np.unique(each[~np.isnan(each)])) > _MOST_CATEGORIES for each in columns):
+            raise UnsupportedError(f"gbm takes at most {_MOST_CATEGORIES:,} categories per column")
         request = {
             "action": "fit",
             "name": (model_name := uuid.uuid4().hex),
