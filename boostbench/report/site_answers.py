@@ -31,6 +31,8 @@ Summary = Mapping[str, Any]
 Runs = Mapping[str, Summary]  # by folder
 Races = Sequence[tuple[str, Sequence[Cell]]]  # each case's cells, with its suite's folder
 
+_NOTABLY_HIGHER_LOSS = 0.02
+
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
@@ -187,6 +189,9 @@ def _by_cost(
     overall = Overall(
         [CaseCosts(at, costs(race), [c.library for c in unbeaten(race)]) for at, race in races]
     )
+    losses = Overall(
+        [CaseCosts(at, {c.library: c.loss or 1 for c in race}, []) for at, race in races]
+    )
     first, *others = overall.ranked
     multiples = [
         f"{LIBRARIES[name].label} {overall.multiple(name).mean:.2f}" for name in others[:3]
@@ -195,20 +200,33 @@ def _by_cost(
     caveats = {name: runs[at]["handicaps"] for at, name in names.items()}
     for at in {at for at, race in races if race[0].device == "cuda"}:
         caveats[names[at]] = [*runs[at]["handicaps"], "the models were trained on a GPU"]
+    best = overall.unbeaten if len(overall.unbeaten) < len(overall.ranked) else []
     return Answer(
         **answer,
-        libraries=overall.unbeaten if len(overall.unbeaten) < len(overall.ranked) else [],
+        libraries=best,
         evidence=f"{what} in {counted(len(overall.shared), 'benchmark')}, as a multiple of "
         f"{LIBRARIES[first].label}’s: {', '.join(multiples)}.",
-        caveats=_caveats("suite", caveats),
+        caveats=[*_less_accurate(best or [first], losses), *_caveats("suite", caveats)],
         details={
             "overall": overall,
+            "losses": losses,
             "suites": names,
             "what": what,
             "chart": _multiples_chart(overall, what),
             "n_disturbed": n_disturbed,
         },
     )
+
+
+def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:
+    """With equal settings, a library may save time or memory by learning less."""
+    return [
+        f"With the same number of trees, {LIBRARIES[name].label}’s test loss was {excess:.0%} "
+        f"higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so it may need more trees "
+        "to be as accurate."
+        for name in libraries
+        if (excess := losses.multiple(name).mean - 1) >= _NOTABLY_HIGHER_LOSS
+    ]
 
 
 def _caveats(kind: str, by_run: Mapping[str, Sequence[str]]) -> list[str]:

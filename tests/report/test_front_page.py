@@ -48,6 +48,13 @@ def test_the_fastest_and_the_leanest_are_named_with_their_margins(suite):
     assert found["memory"].evidence.endswith("as a multiple of CatBoost’s: XGBoost 3.00.")
 
 
+def test_a_leader_that_learns_less_is_said_to(suite):
+    suite["cells"][1]["loss"] *= 1.1
+    found = by_name(suite={"a": suite | {"handicaps": []}})
+    assert found["time"].caveats == []
+    assert "CatBoost’s test loss was 10% higher than XGBoost’s" in found["memory"].caveats[0]
+
+
 def test_disturbed_fits_name_no_fastest_library(suite):
     suite["cells"][1]["disturbed"] = 1
     assert list(by_name(suite={"a": suite})) == ["memory"]
