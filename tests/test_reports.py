@@ -102,8 +102,9 @@ def test_a_page_is_whole_accessible_and_fits_a_phone(folder, site, browser):
     assert count("pre") == count(".tools + pre")
     assert count("table:has(tbody tr:not(.attached) + tr:not(.attached)):not(:has(.sort))") == 0
 
-    violations = Axe().run(page).response["violations"]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []
+    if str(folder) in ONE_OF_EACH_KIND:  # the others have the same templates, and this is slow
+        violations = Axe().run(page).response["violations"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == []
 
     assert page.evaluate(DARKEST_LABEL) < 128 or not count("svg text")
     page.emulate_media(color_scheme="dark")
