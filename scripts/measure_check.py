@@ -75,7 +75,10 @@ def main() -> None:
     write_record(
         "check",
         "How often a regression check is wrong",
-        [f"The outcomes of {CHECKS} checks of each new version.", as_markdown(table, "New version")],
+        [
+            f"The outcomes of {CHECKS} checks of each new version.",
+            as_markdown(table, "New version"),
+        ],
         command="python scripts/measure_check.py",
         manual="check.md#how-often-it-is-wrong",
         packages=["lightgbm"],
