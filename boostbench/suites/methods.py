@@ -118,6 +118,7 @@ SUITES = (
         "The data are generated, unless the Adult census data are named.",
         cases=_growth,
         analysis=_effects,
+        is_race=False,  # its cases make the libraries grow other trees than their own
     ),
     Suite(
         name="sampling",

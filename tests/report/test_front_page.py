@@ -55,6 +55,10 @@ def test_a_leader_that_learns_less_is_said_to(suite):
     assert "CatBoost’s test loss was 10% higher than XGBoost’s" in found["memory"].caveats[0]
 
 
+def test_trees_that_a_library_was_made_to_grow_do_not_count(suite):
+    assert by_name(suite={"a": suite | {"suite": "growth"}}) == {}
+
+
 def test_disturbed_fits_name_no_fastest_library(suite):
     suite["cells"][1]["disturbed"] = 1
     assert list(by_name(suite={"a": suite})) == ["memory"]
