@@ -14,6 +14,7 @@ from boostbench.libraries import LIBRARIES
 from boostbench.trials import Record, ResultTable
 
 CLEARLY_MORE_MEMORY = 1.1  # it is read once, so it has no interval
+NOTABLY_HIGHER_LOSS = 0.02  # from which a lead in time or memory is said to cost accuracy
 LEAST_MIB = 0.1  # a smaller reading counts as this, so that it has a logarithm and can divide
 
 # Stores and asv's history know cases by their names, so those stay, and a reader is shown these.

@@ -27,7 +27,7 @@ KINDS = {
     "unscored_queries": "Queries with one grade",
     "stray_text": "Text among numbers",
     "as_levels": "Read as categories",
-    "sentinel": "Code for missing",
+    "sentinel": "Placeholder for missing values",
     "task": "Target read as classes",
     "unseen_missing": "Missing in test rows only",
     "unseen_level": "Rare categories",

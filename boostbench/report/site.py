@@ -30,7 +30,8 @@ def _compared(run: Summary) -> str:
 
 def _recommended(run: Summary) -> str:
     advice = contests.recommendation(run)
-    return " ".join([advice.sentence, *advice.caveats])
+    doubts = [each["message"] for each in contests.warnings(run) if each["kind"] == "calibration"]
+    return " ".join([advice.sentence, *advice.caveats, *doubts])
 
 
 _LISTINGS = {

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from boostbench.analysis.board import HOW, BoardContest, board_contests
 from boostbench.analysis.cells import (
+    NOTABLY_HIGHER_LOSS,
     Cell,
     grouped,
     is_disturbed,
@@ -31,14 +32,12 @@ Summary = Mapping[str, Any]
 Runs = Mapping[str, Summary]  # by folder
 Races = Sequence[tuple[str, Sequence[Cell]]]  # each case's cells, with its suite's folder
 
-_NOTABLY_HIGHER_LOSS = 0.02
-
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     name: str  # its section's id
     title: str
-    claims: tuple[str, str, str]  # of no library, of one, and of several
+    claims: tuple[str, str]  # of no library, and of the first
     libraries: Sequence[str]  # the best, and those within noise of it; none, if none stands out
     evidence: str
     caveats: Sequence[str] = ()
@@ -47,7 +46,10 @@ class Answer:
     @property
     def sentence(self) -> str:
         labels = [LIBRARIES[name].label for name in self.libraries]
-        return f"{in_words(labels) or 'No library'} {self.claims[min(len(labels), 2)]}."
+        if not labels:
+            return f"No library {self.claims[0]}."
+        doubt = f", but not clearly ahead of {in_words(labels[1:])}" * (len(labels) > 1)
+        return f"{labels[0]} {self.claims[1]}{doubt}."
 
 
 def answers(runs: Mapping[str, Runs]) -> list[Answer]:
@@ -62,7 +64,7 @@ def answers(runs: Mapping[str, Runs]) -> list[Answer]:
 _ACCURACY: dict[str, Any] = {
     "name": "accuracy",
     "title": "Most accurate",
-    "claims": ("is clearly the most accurate", "is the most accurate", "are the most accurate"),
+    "claims": ("is clearly the most accurate", "is the most accurate"),
 }
 
 
@@ -140,7 +142,7 @@ def _fastest(runs: Runs, races: Races) -> Answer | None:
         quickest,
         name="time",
         title="Fastest to fit",
-        claims=("is clearly the fastest", "fits fastest", "fit fastest"),
+        claims=("is clearly the fastest", "fits fastest"),
         what="Fit time",
         n_disturbed=len(races) - len(quiet),
     )
@@ -154,11 +156,7 @@ def _leanest(runs: Runs, races: Races) -> Answer | None:
         leanest,
         name="memory",
         title="Least memory",
-        claims=(
-            "clearly needs the least memory",
-            "needs the least memory",
-            "need the least memory",
-        ),
+        claims=("clearly needs the least memory", "needs the least memory"),
         what="Fit memory",
     )
 
@@ -204,13 +202,13 @@ def _by_cost(
     return Answer(
         **answer,
         libraries=best,
-        evidence=f"{what} in {counted(len(overall.shared), 'benchmark')}, as a multiple of "
-        f"{LIBRARIES[first].label}’s: {', '.join(multiples)}.",
+        evidence=f"{what} with matched settings, in {counted(len(overall.shared), 'benchmark')}, "
+        f"as a multiple of {LIBRARIES[first].label}’s: {', '.join(multiples)}.",
         caveats=[*_less_accurate(best or [first], losses), *_caveats("suite", caveats)],
         details={
             "overall": overall,
             "losses": losses,
-            "suites": names,
+            "suites": {at: suites.SUITES[runs[at]["suite"]].varies or names[at] for at in names},
             "what": what,
             "chart": _multiples_chart(overall, what),
             "n_disturbed": n_disturbed,
@@ -225,7 +223,7 @@ def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:
         f"higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so it may need more trees "
         "to be as accurate."
         for name in libraries
-        if (excess := losses.multiple(name).mean - 1) >= _NOTABLY_HIGHER_LOSS
+        if (excess := losses.multiple(name).mean - 1) >= NOTABLY_HIGHER_LOSS
     ]
 
 

@@ -122,6 +122,7 @@ SUITES = (
     ),
     Suite(
         name="sampling",
+        varies="Sampling of rows and columns",
         question="How does sampling rows, columns or trees change fit time and test loss?",
         about="Each method is compared with plain boosting on all rows and columns. GOSS samples "
         "rows, and favours those with large gradients. DART drops a random share of the earlier "
@@ -133,6 +134,7 @@ SUITES = (
     ),
     Suite(
         name="categoricals",
+        varies="Encodings of categories",
         question="How does the encoding of categorical columns change fit time and test loss?",
         about="Columns with 10 to 1,000 categories are passed in three ways: as they are, for the "
         "library’s native support; with one-hot encoding; and with ordinal encoding, as integers "
@@ -142,6 +144,7 @@ SUITES = (
     ),
     Suite(
         name="sparse",
+        varies="Sparse and dense data",
         question="Is a fit faster on a sparse matrix than on a dense one?",
         about="The same data are passed as a dense array and as a sparse (CSR) matrix. “1% filled” "
         "means that 1% of the values are not zero.",

@@ -83,6 +83,7 @@ SUITES = (
     ),
     Suite(
         name="time_to_quality",
+        varies="Number of trees",
         question="Which library takes the least time to reach a given test loss?",
         about="A library whose trees are slower to build may need fewer of them, so each is fitted "
         "with more and more trees.",
@@ -92,6 +93,7 @@ SUITES = (
     ),
     Suite(
         name="same_model",
+        varies="Identical trees",
         question="Which library is fastest when all of them build identical trees?",
         about="The data have so few distinct values that every library finds the same bins. A "
         "library is timed only if each of its trees puts the same training rows in each leaf as "
@@ -103,6 +105,7 @@ SUITES = (
     ),
     Suite(
         name="speed",
+        varies="Assorted data sets",
         question="How fast is boostbench’s own implementation, compared with the libraries?",
         about="The gap shows how much faster the libraries could be. The cases cover generated "
         "data (named by its rows × columns, or its classes) and real data sets (Adult, flights, "

@@ -73,8 +73,9 @@ def _columns(profile: Profile) -> Iterator[SuiteCase]:
 SUITES = (
     Suite(
         name="threads",
+        varies="Number of threads",
         question="How much faster is a fit with more threads?",
-        about="Each library fits the same model with more and more threads.",
+        about="Each library is fitted with matched settings, and more and more threads.",
         axis="Threads",
         cases=_threads,
         analysis=answers.by_series(answers.speed_ups),
@@ -82,17 +83,19 @@ SUITES = (
     ),
     Suite(
         name="rows",
+        varies="Number of rows",
         question="How do fit time and memory grow with the number of rows?",
-        about="Each library fits the same model on more and more training rows.",
+        about="Each library is fitted with matched settings, on more and more training rows.",
         axis="Rows",
         cases=_rows,
         analysis=answers.by_series(partial(answers.exponents, unit="rows")),
     ),
     Suite(
         name="columns",
+        varies="Number of columns",
         question="How do fit time and memory grow with the number of columns?",
-        about="Each library fits the same model on generated data with more and more feature "
-        "columns.",
+        about="Each library is fitted with matched settings, on generated data with more and "
+        "more feature columns.",
         axis="Columns",
         cases=_columns,
         analysis=partial(answers.exponents, unit="columns"),

@@ -97,6 +97,7 @@ Analysis = Callable[[Sequence[Cell]], dict[str, Any]]
 class Suite:
     name: str
     question: str
+    varies: str = ""  # for the front page: what its cases differ in
     about: str = ""  # for its page: what the cases vary, and what their names mean
     absences: str = ""  # for its page: why its cases leave some libraries out
     cases: Callable[[Profile], Iterable[SuiteCase]]

@@ -117,6 +117,13 @@ def test_an_effect_is_quoted_only_where_it_is_clear_and_no_fit_was_disturbed():
     assert found["others"][0] == "That leaves out XGBoost, whose fits were disturbed."
 
 
+def test_a_lead_that_comes_with_a_higher_loss_says_so():
+    quick, slow = cell("catboost", 1, loss=0.56), cell("xgboost", 2, loss=0.5)
+    said = "In 1 case that CatBoost led, its test loss was 12% above the lowest."
+    assert answers.who_is_fastest([quick, slow]).endswith(said)
+    assert "loss" not in answers.who_is_fastest([quick, cell("xgboost", 2, loss=0.555)])
+
+
 @pytest.mark.parametrize("name", ["growth", "sampling", "categoricals", "sparse"])
 def test_each_variation_has_words_of_its_own(name):
     cases = list(SUITES[name].cases(PROFILES["quick"]))

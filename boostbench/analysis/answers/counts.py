@@ -3,16 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from boostbench.analysis.answers.parts import (
-    Answer,
-    label_of,
-    span_of,
-)
+from boostbench.analysis.answers.parts import Answer, label_of, loss_gap, span_of
 from boostbench.analysis.case_leads import CaseLead, memory_leads, time_leads
-from boostbench.analysis.cells import (
-    Cell,
-    grouped,
-)
+from boostbench.analysis.cells import NOTABLY_HIGHER_LOSS, Cell, grouped
 from boostbench.analysis.wording import in_words, ratio_range, rough
 from boostbench.data.messages import counted
 
@@ -28,11 +21,28 @@ def leaders(cells: Sequence[Cell]) -> Answer:
 
 
 def who_is_fastest(cells: Sequence[Cell]) -> str:
-    return _who_leads(cells, time_leads(cells), "was fastest", "took {} times as long")
+    leads = time_leads(cells)
+    return _who_leads(cells, leads, "was fastest", "took {} times as long") + _at_a_loss(leads)
 
 
 def who_is_leanest(cells: Sequence[Cell]) -> str:
-    return _who_leads(cells, memory_leads(cells), "used the least memory", "used {} times as much")
+    leads = memory_leads(cells)
+    who = _who_leads(cells, leads, "used the least memory", "used {} times as much")
+    return who + _at_a_loss(leads)
+
+
+def _at_a_loss(leads: Sequence[CaseLead]) -> str:
+    """With equal settings, a library may lead by learning less."""
+    gaps: dict[str, list[float]] = {}
+    for lead in leads:
+        gap = max(loss_gap(lead.best, rival) for rival in lead.rivals)
+        if lead.is_clear and gap >= NOTABLY_HIGHER_LOSS:
+            gaps.setdefault(label_of(lead.best), []).append(gap)
+    return "".join(
+        f" In {counted(len(own), 'case')} that {name} led, its test loss was "
+        f"{' to '.join(dict.fromkeys(f'{end(own):.0%}' for end in (min, max)))} above the lowest."
+        for name, own in gaps.items()
+    )
 
 
 def _of_cases(cells: Sequence[Cell], leads: Sequence[CaseLead]) -> str:

@@ -136,7 +136,8 @@ def _lead(own: Sequence[Cell], in_units: Callable[[float], str] = duration) -> s
     if len(race) == 1:
         return f"{close}, the only one timed, took {best}"
     if len(quickest(race)) > 1:
-        return f"{close} were fastest, at about {best}, and too close to tell apart"
+        least = f"at about {best} for {label_of(fastest(race))}"
+        return f"{close} were fastest, {least}, and too close to tell apart"
     return f"{close} was the fastest library, at {best}"
 
 
