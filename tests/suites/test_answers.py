@@ -225,7 +225,8 @@ def test_one_rows_latency_has_no_leader_within_noise():
         cell("lightgbm", 2, row_seconds=list(5.05e-5 * WOBBLE[::-1]), **shared),
     ]
     sentence = answers.latencies(cells)["sentence"]
-    assert "XGBoost and LightGBM were fastest, at about 50.0 µs for XGBoost, and" in sentence
+    tie = "XGBoost and LightGBM were fastest, at about 50.0 µs for XGBoost, and too close"
+    assert tie in sentence
 
 
 def test_the_time_to_a_loss_is_interpolated_to_the_one_that_all_reach():

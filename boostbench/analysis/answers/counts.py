@@ -40,7 +40,7 @@ def _at_a_loss(leads: Sequence[CaseLead]) -> str:
             gaps.setdefault(label_of(lead.best), []).append(gap)
     return "".join(
         f" In {counted(len(own), 'case')} that {name} led, its test loss was "
-        f"{' to '.join(dict.fromkeys(f'{end(own):.0%}' for end in (min, max)))} above the lowest."
+        f"{span_of(own, '{:.0%}'.format)} above the lowest."
         for name, own in gaps.items()
     )
 

@@ -1,12 +1,9 @@
 """What the answers share: their rows of figures, and the phrases that quote them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from boostbench.analysis.cells import (
-    Cell,
-    grouped,
-)
+from boostbench.analysis.cells import Cell, grouped
 from boostbench.analysis.intervals import Estimate
 from boostbench.analysis.wording import in_words, rough
 from boostbench.libraries import LIBRARIES
@@ -69,8 +66,8 @@ def paces(multiples: Mapping[str, Estimate]) -> str:
     return f"fits {pace.format(span_of([each.mean for each in shown.values()]))}"
 
 
-def span_of(values: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(map(rough, (min(values), max(values)))))
+def span_of(values: Sequence[float], shown: Callable[[float], str] = rough) -> str:
+    return " to ".join(dict.fromkeys(map(shown, (min(values), max(values)))))
 
 
 def too_busy(what: str) -> str:

@@ -9,13 +9,7 @@ import numpy as np
 from boostbench.analysis import timing
 from boostbench.analysis.answers.counts import leaders
 from boostbench.analysis.answers.parts import Answer, label_of, loss_gap, span_of, too_busy
-from boostbench.analysis.cells import (
-    Cell,
-    fastest,
-    grouped,
-    is_disturbed,
-    quickest,
-)
+from boostbench.analysis.cells import Cell, fastest, grouped, is_disturbed, quickest
 from boostbench.analysis.intervals import Estimate
 from boostbench.analysis.wording import duration, figure, in_words, rough
 from boostbench.data.messages import counted

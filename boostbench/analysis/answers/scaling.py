@@ -17,13 +17,7 @@ from boostbench.analysis.answers.parts import (
     too_busy,
     with_baselines,
 )
-from boostbench.analysis.cells import (
-    LEAST_MIB,
-    Cell,
-    as_shown,
-    grouped,
-    is_disturbed,
-)
+from boostbench.analysis.cells import LEAST_MIB, Cell, as_shown, grouped, is_disturbed
 from boostbench.analysis.intervals import Estimate
 from boostbench.analysis.wording import in_words, rough
 from boostbench.data.messages import counted

@@ -18,10 +18,7 @@ from boostbench.analysis.answers.parts import (
     too_busy,
     with_baselines,
 )
-from boostbench.analysis.cells import (
-    Cell,
-    is_disturbed,
-)
+from boostbench.analysis.cells import Cell, is_disturbed
 from boostbench.analysis.wording import difference, in_words
 from boostbench.libraries import LIBRARIES
 
