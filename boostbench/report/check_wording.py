@@ -72,7 +72,8 @@ def _only_changed(summary: Summary) -> str:
     subject = "the new version builds a different model"
     if old and new and old[1] == new[1] and old[2] != new[2] and new[1] in LIBRARIES:
         subject = f"{LIBRARIES[new[1]].label} {new[2]} builds a different model from {old[2]}"
-    text = f"Changed: {subject}, which --same-model forbids.{_first_changed(summary['bisection'])}"
+    text = f"Changed: {subject}, and this check requires the same one."
+    text += _first_changed(summary["bisection"])
     if not summary["measures"]:
         return text
     metrics = {_metric(case) for case in summary["cases"]}

@@ -218,7 +218,7 @@ def audit_outcome(audit: Mapping[str, Any]) -> str:
     if audit.get("known_finding"):
         return "known library fault"
     if audit.get("status") == "unsupported":
-        return "partly checked" if audit.get("checked") else "not possible"
+        return "partly checked" if audit.get("checked") else "cannot be audited"
     return {"pass": "passed", "fail": "failed", "not_run": "not run"}.get(
         audit.get("status", ""), ""
     )

@@ -204,7 +204,11 @@ def _by_cost(
         libraries=best,
         evidence=f"{what} with matched settings, in {counted(len(overall.shared), 'benchmark')}, "
         f"as a multiple of {LIBRARIES[first].label}’s: {', '.join(multiples)}.",
-        caveats=[*_less_accurate(best or [first], losses), *_caveats("suite", caveats)],
+        caveats=[
+            *_less_accurate(best or [first], losses),
+            *_unranked_ahead(overall, what),
+            *_caveats("suite", caveats),
+        ],
         details={
             "overall": overall,
             "losses": losses,
@@ -224,6 +228,16 @@ def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:
         "to be as accurate."
         for name in libraries
         if (excess := losses.multiple(name).mean - 1) >= NOTABLY_HIGHER_LOSS
+    ]
+
+
+def _unranked_ahead(overall: Overall, what: str) -> list[str]:
+    first = LIBRARIES[overall.ranked[0]].label
+    return [
+        f"{LIBRARIES[name].label} ran only {counted(n_cases, 'benchmark')}, and is not ranked. "
+        f"There, its {what.lower()} was {multiple:.2f} times {first}’s."
+        for name, n_cases in overall.n_cases.items()
+        if name not in overall.ranked and (multiple := overall.multiple_in(name) or 1) < 1
     ]
 
 

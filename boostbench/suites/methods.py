@@ -138,7 +138,8 @@ SUITES = (
         question="How does the encoding of categorical columns change fit time and test loss?",
         about="Columns with 10 to 1,000 categories are passed in three ways: as they are, for the "
         "library’s native support; with one-hot encoding; and with ordinal encoding, as integers "
-        "that the library treats as ordered numbers.",
+        "that the library treats as ordered numbers. scikit-learn hist’s native support takes 255 "
+        "categories at most, so the rarest of 1,000 are given to it as missing.",
         cases=_categoricals,
         analysis=_effects,
     ),

@@ -55,6 +55,15 @@ def test_a_leader_that_learns_less_is_said_to(suite):
     assert "CatBoost’s test loss was 10% higher than XGBoost’s" in found["memory"].caveats[0]
 
 
+def test_an_unranked_library_that_is_ahead_where_it_ran_is_named(suite):
+    slow = suite["cells"][0] | {"library": "sklearn-gb", "fit_memory_mib": 5}
+    runs = {"a": suite, "b": suite, "c": suite | {"cells": [*suite["cells"], slow]}}
+    assert (
+        "scikit-learn GB ran only 1 benchmark, and is not ranked. There, its fit memory was 0.50 "
+        "times CatBoost’s."
+    ) in by_name(suite=runs)["memory"].caveats
+
+
 def test_trees_that_a_library_was_made_to_grow_do_not_count(suite):
     assert by_name(suite={"a": suite | {"suite": "growth"}}) == {}
 

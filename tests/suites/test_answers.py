@@ -63,7 +63,8 @@ def test_a_variation_is_set_against_the_same_librarys_baseline():
     found = answers.effects(cells)
     assert [row["time"].mean for row in found["effects"]] == pytest.approx([0.25, 1.5])
     assert found["sentence"] == (
-        "Using “few bins” instead of “a” changed the fit time most: XGBoost ran 4.00 times as fast."
+        "Using “few bins” instead of “a” changed the fit time most: XGBoost ran 4.00 times as "
+        "fast. No other library was timed both ways."
     )
     assert "“deep” instead of “a” changed the test loss most: by −10.0% in Li" in found["others"][1]
 
@@ -97,7 +98,7 @@ def test_wins_are_counted_against_the_cases_that_were_run():
     cells += [cell("lightgbm", 3, "a"), cell("lightgbm", 3, "b"), cell("catboost", 1, "b")]
     assert answers.who_is_fastest(cells).startswith(
         "Of the 2 cases that two or more libraries ran, XGBoost was fastest in 1 and CatBoost in 1 "
-        "(it ran 1)."
+        "of the 1 that it ran."
     )
 
 
@@ -115,6 +116,14 @@ def test_an_effect_is_quoted_only_where_it_is_clear_and_no_fit_was_disturbed():
         "change in CatBoost."
     )
     assert found["others"][0] == "That leaves out XGBoost, whose fits were disturbed."
+
+
+def test_effects_in_opposite_directions_are_told_apart():
+    cells = [cell(name, 1) for name in ("xgboost", "lightgbm")]
+    cells += [cell("xgboost", 2, "b", baseline="a"), cell("lightgbm", 0.25, "b", baseline="a")]
+    assert answers.effects(cells)["sentence"].endswith(
+        ": LightGBM ran 4.00 times as fast, but XGBoost took 2.00 times as long."
+    )
 
 
 def test_a_lead_that_comes_with_a_higher_loss_says_so():
@@ -156,7 +165,10 @@ def test_an_exponent_leaves_the_fixed_cost_out():
         for x in (1e4, 1e5, 1e6)
     ]
     found = answers.exponents(cells, "rows")
-    assert "With ten times as many rows, fits took 10.0 times as long" in found["sentence"]
+    assert found["sentence"] == (
+        "With ten times as many rows, XGBoost and LightGBM took 10.0 times as long, not counting a "
+        "fixed overhead. On 1,000,000 rows, LightGBM took 10.0 seconds and XGBoost 10.6."
+    )
     row = found["exponents"][0]
     assert (row["fixed_seconds"], row["memory"]) == pytest.approx((0.6, 0.5), abs=0.01)
     assert answers.exponents(cells[:2], "rows")["exponents"] == []

@@ -98,13 +98,9 @@ def test_each_table_has_its_own_speed_up():
         for x in (1, 4)
     ]
     found = SUITES["threads"].read(cells)
-    assert (
-        found["sentence"]
-        == "On flights, with 4 threads instead of one, fits ran 2.00 times as fast."
-    )
-    assert found["others"] == [
-        "On generated data, with 4 threads instead of one, fits ran 4.00 times as fast."
-    ]
+    gain = "with 4 threads instead of one, XGBoost and LightGBM ran {} times as fast."
+    assert found["sentence"] == f"On flights, {gain.format('2.00')}"
+    assert found["others"] == [f"On generated data, {gain.format('4.00')}"]
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,8 @@ def _tally(leads: Sequence[CaseLead], did: str) -> str:
     rest = in_words([f"{count} {why}" for why, count in undecided.items() if count])
     clearly = f"was clearly {did[4:]}" if did.startswith("was ") else f"clearly {did}"
     counts = [
-        f"{name} {f'{did} ' * (not at)}in {n}" + f" (it ran {ran[name]})" * (ran[name] < len(leads))
+        f"{name} {f'{did} ' * (not at)}in {n}"
+        + f" of the {ran[name]} that it ran" * (ran[name] < len(leads))
         for at, (name, n) in enumerate(wins.most_common())
     ]
     led = in_words(counts) if wins else f"no library {clearly}"

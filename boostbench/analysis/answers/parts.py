@@ -1,6 +1,6 @@
 """What the answers share: their rows of figures, and the phrases that quote them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from boostbench.analysis.cells import Cell, grouped
@@ -50,8 +50,16 @@ def label_of(cell: Cell) -> str:
     return LIBRARIES[cell.library].label
 
 
+def labels_of(libraries: Iterable[str]) -> str:
+    return in_words([LIBRARIES[name].label for name in libraries])
+
+
 def paces(multiples: Mapping[str, Estimate]) -> str:
     """From each library's time as a multiple of another time. Nothing is "0.8 times as fast"."""
+    faster = {name: each for name, each in multiples.items() if each.high < 1}
+    slower = {name: each for name, each in multiples.items() if each.low > 1}
+    if faster and slower and len(faster | slower) == len(multiples):
+        return f"{paces(faster)}, but {paces(slower)}"
     is_faster = all(each.mean < 1 for each in multiples.values())
     pace = "ran {} times as fast" if is_faster else "took {} times as long"
     shown = {name: inverse(each) if is_faster else each for name, each in multiples.items()}
@@ -63,7 +71,7 @@ def paces(multiples: Mapping[str, Estimate]) -> str:
         return f"{LIBRARIES[least].label} {clause}"
     if shown[least].high < shown[most].low:  # else naming the ends would rank them by noise
         return f"fits {pace.format(f'from {low} to {high}')}"
-    return f"fits {pace.format(span_of([each.mean for each in shown.values()]))}"
+    return f"{labels_of(shown)} {pace.format(span_of([each.mean for each in shown.values()]))}"
 
 
 def span_of(values: Sequence[float], shown: Callable[[float], str] = rough) -> str:
@@ -75,5 +83,5 @@ def too_busy(what: str) -> str:
 
 
 def left_out_as_disturbed(rows: Sequence[Row]) -> list[str]:
-    labels = [LIBRARIES[row["library"]].label for row in rows if row["disturbed"]]
-    return [f"That leaves out {in_words(labels)}, whose fits were disturbed."] * bool(labels)
+    names = [row["library"] for row in rows if row["disturbed"]]
+    return [f"That leaves out {labels_of(names)}, whose fits were disturbed."] * bool(names)

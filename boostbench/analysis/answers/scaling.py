@@ -10,6 +10,8 @@ from boostbench.analysis.answers.parts import (
     Row,
     inverse,
     judged_rows,
+    label_of,
+    labels_of,
     left_out_as_disturbed,
     loss_gap,
     paces,
@@ -99,16 +101,22 @@ def exponents(cells: Sequence[Cell], unit: str) -> Answer:
         for name, power in powers.items()
         if name not in noisy
     }
-    fitted = in_words([LIBRARIES[name].label for name in tenfold])
-    sentence = (
-        f"With ten times as many {unit}, {paces(tenfold)}, not counting a fixed overhead. That is "
-        f"from {'curves' if len(tenfold) > 1 else 'a curve'} fitted to the times of {fitted}."
-    )
-    labels = in_words([LIBRARIES[name].label for name in noisy])
+    sentence = f"With ten times as many {unit}, {paces(tenfold)}, not counting a fixed overhead."
+    sentence += _at_largest([cell for cell in cells if cell.library in powers], unit)
     others = left_out_as_disturbed(judged) + [
-        f"The times of {labels} are too noisy to count."
+        f"The times of {labels_of(noisy)} are too noisy to tell how they grow."
     ] * bool(noisy)
     return {"sentence": sentence, "others": others, "exponents": rows}
+
+
+def _at_largest(cells: Sequence[Cell], unit: str) -> str:
+    """A library whose time grows slowly may still be the slowest."""
+    size = max(cell.x or 1 for cell in cells if not cell.disturbed)
+    quiet = [cell for cell in cells if cell.x == size and not cell.disturbed]
+    first, *others = sorted(quiet, key=lambda cell: cell.seconds)
+    times = [f"{label_of(first)} took {rough(first.seconds)} seconds"]
+    times += [f"{label_of(cell)} {rough(cell.seconds)}" for cell in others]
+    return f" On {size:,.0f} {unit}, {in_words(times)}."
 
 
 def _gains(cells: Sequence[Cell]) -> list[Row]:

@@ -11,6 +11,7 @@ from boostbench.analysis.answers.parts import (
     Row,
     is_clear,
     judged_rows,
+    labels_of,
     left_out_as_disturbed,
     loss_gap,
     paces,
@@ -19,7 +20,7 @@ from boostbench.analysis.answers.parts import (
     with_baselines,
 )
 from boostbench.analysis.cells import Cell, is_disturbed
-from boostbench.analysis.wording import difference, in_words
+from boostbench.analysis.wording import difference
 from boostbench.libraries import LIBRARIES
 
 _NOTABLE_GAP = 0.005  # of a loss
@@ -52,11 +53,13 @@ def effects(cells: Sequence[Cell], changes: Mapping[str, str] | None = None) -> 
         change = clear[0]["change"]
         times = {row["library"]: row["time"] for row in quiet[change]}
         effect = paces({name: time for name, time in times.items() if is_clear(time)})
-        if same := [LIBRARIES[name].label for name, time in times.items() if not is_clear(time)]:
-            effect += f", with no clear change in {in_words(same)}"
+        if same := [name for name, time in times.items() if not is_clear(time)]:
+            effect += f", with no clear change in {labels_of(same)}"
         sentence = f"Using {change} changed the fit time most: {effect}."
-        left_out = left_out_as_disturbed([row for row in judged if row["change"] == change])
-        others = [*left_out, *_other_way(clear), *others]
+        tried = [row for row in judged if row["change"] == change]
+        if len(tried) == 1 < len(rows_by("library", judged)):
+            sentence += " No other library was timed both ways."
+        others = [*left_out_as_disturbed(tried), *_other_way(clear), *others]
     elif quiet:
         sentence = "None of the changes tried made a library clearly faster or slower."
     else:
