@@ -205,7 +205,7 @@ class BoardContest:
         return {
             trait: {name: self.standings_on(own[place, name]) for place, name in sorted(own)}
             for trait, own in groups.items()
-            if len(own) > 1
+            if 1 < len(own) < len(self.tables)
         }
 
     def times(self) -> list[Times]:

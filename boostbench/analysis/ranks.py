@@ -149,8 +149,8 @@ class Standings:
         rank = f"mean rank {self.means[contenders[0]]:.2f} among {len(self.ranks)} models"
         if race.resolution == math.inf:
             return (
-                f"{start}, there is no clear order on {tables}: {leader} comes first ({rank}), "
-                "but that could be chance."
+                f"{start}, no order is clear from {tables}: {leader} comes first ({rank}), but "
+                "that could be chance."
             )
         first = f"{start}, {leader} predicts best on average over {tables} ({rank})"
         if not equals:

@@ -71,16 +71,16 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
             f"than noise{speed}."
         )
     else:
-        equals = in_words([_label(result) for result in unbeaten])
-        speed = f", and {_label(choice)} fitted fastest, in {seconds}" * is_timed
-        if len(useful) == 1:
-            speed = f", but only {_label(leader)} clearly beats a constant prediction"
-        elif is_timed and useful != unbeaten:
-            speed = f". Of those that clearly beat a constant, {speed.removeprefix(', and ')}"
+        equals = in_words([_label(result) for result in unbeaten if result is not leader])
         sentence = (
-            f"No clear winner on {data}: {equals} are within noise of the best {label}, "
-            f"{best}{speed}."
+            f"No clear winner on {data}: {_label(leader)} has the best {label}, {best}, but is not "
+            f"clearly ahead of {equals}."
         )
+        if len(useful) == 1:
+            sentence += f" Only {_label(leader)} clearly beats a constant prediction."
+        elif is_timed:
+            among = "these" if useful == unbeaten else "those that clearly beat a constant"
+            sentence += f" Of {among}, {_label(choice)} fitted fastest, in {seconds}."
     return Verdict(
         sentence=sentence,
         caveat=baseline_caveat(gaps, _label(leader)) if has_learnt else None,

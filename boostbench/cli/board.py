@@ -24,8 +24,8 @@ def board(
         list[str] | None,
         typer.Argument(
             metavar="DATA",
-            help="Files, names of built-in data sets, or one TOML file that lists data sets "
-            "with their options.",
+            help="Files, names of data sets (those that compare takes, or any of the 40 that "
+            "are the default), or one TOML file that lists data sets with their options.",
             show_default="the 40 built-in data sets",
         ),
     ] = None,

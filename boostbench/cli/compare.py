@@ -65,10 +65,11 @@ def compare(
             "--set",
             metavar="NAME=VALUE",
             help="Set one library's own parameter, as in xgboost.eta=0.05; or a matched setting in "
-            "all, as in max_leaves=63. May be repeated. The matched settings: n_estimators (200), "
-            "learning_rate (0.1), max_depth (6), max_leaves, grow_policy, min_samples_leaf, "
-            "min_child_weight, min_split_gain, reg_lambda (1), reg_alpha, max_bins (255), "
-            "split_method, subsample, sampling, colsample_bytree, drop_rate.",
+            "all, as in max_leaves=63, which is translated into each library's names. May be "
+            "repeated. The matched settings: n_estimators (200), learning_rate (0.1), max_depth "
+            "(6), max_leaves, grow_policy, min_samples_leaf, min_child_weight, min_split_gain, "
+            "reg_lambda (1), reg_alpha, max_bins (255), split_method (histogram or exact), "
+            "subsample, sampling (uniform or goss), colsample_bytree, drop_rate.",
             rich_help_panel=_CONTESTS,
         ),
     ] = None,
@@ -132,8 +133,8 @@ def compare(
     """Cross-validate the libraries on one data set, and recommend one.
 
     Prints a summary, and writes an HTML page with accuracy, time and memory.
-    It first checks the data, and stops if a column looks like a leak of the
-    target, a group or a time: --drop, --group, --time or --keep settles that.
+    It first checks the data, and stops if a column looks like a target leak,
+    a group key or a timestamp: --drop, --group, --time or --keep settles that.
 
     Examples:
     $ boostbench compare credit --quick

@@ -71,8 +71,8 @@ _COLUMN_FLAGS = {
     "keep": _flag(
         list[str],
         "A,B",
-        "A column that looks like a leak of the target, a group or a time stops the run, and an ID "
-        "is dropped. Use these columns as features all the same.",
+        "Use these columns as features, even if they look like a target leak, a group key, a "
+        "timestamp or an ID. Otherwise the first three stop the run, and an ID is dropped.",
         _COLUMNS,
     ),
     "categorical": _flag(

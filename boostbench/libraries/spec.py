@@ -21,6 +21,7 @@ _LEAST_WHOLE_NUMBER = {
 }  # fmt: skip
 _FRACTIONS = ("learning_rate", "subsample", "colsample_bytree")
 _UNBOUNDED = ("max_depth", "max_leaves", "min_child_weight")  # None is no bound
+FIXING_ROUNDS = ("n_estimators", "drop_rate")  # given, nothing stops early; DART cannot
 # Under a log link these count in claims, so that the unit of an amount has no say.
 IN_HESSIANS = ("reg_lambda", "reg_alpha", "min_child_weight", "min_split_gain")
 # scikit-learn's bound, which it does not let a user change. It only keeps a leaf's value finite.

@@ -17,7 +17,8 @@ from boostbench.analysis.ranks import Standings
 from boostbench.analysis.wording import in_words, printable, sentence_case
 from boostbench.data.messages import counted
 from boostbench.errors import listed
-from boostbench.libraries import LIBRARIES
+from boostbench.libraries import LIBRARIES, Spec
+from boostbench.libraries.spec import FIXING_ROUNDS
 from boostbench.report.charts import INK, NARROW, WIDE, draw, library_marks, log_ticks
 
 Summary = Mapping[str, Any]
@@ -25,6 +26,7 @@ Summary = Mapping[str, Any]
 _FONT = 'font-family="Helvetica, Arial, Liberation Sans, sans-serif" font-size="14"'
 _LETTER, _LINE, _BAR = 8, 22, 9  # pixels: a letter's width; the steps between labels and bars
 _AXIS, _LONGEST_LABEL = 84, 22
+_MAIN_SETTINGS = ("n_estimators", "learning_rate", "max_depth", "reg_lambda", "max_bins")
 _FILE_WIDTH, _NOTE_LETTERS = 720, 100
 # A warning's advice is for whoever ran the command. The page's reader needs only its finding.
 _ADVICE = re.compile(r": raise (it|--[a-z]+)\.$")
@@ -63,12 +65,27 @@ def page_variables(summary: Summary) -> dict[str, Any]:
             if not _FEW_CANDIDATES.search(each)
         ],
         "added": _added(summary),
+        **_matched(summary),
         "light_tuning": _light_tuning(summary),
         "problems": problems(summary, contests),
         "diagram": diagram,
         "time_chart": _time_chart,
         "test_of": test_of,
         "anchors": {name: f"data-set-{at}" for at, name in enumerate(summary["tables"], start=1)},
+    }
+
+
+def _matched(summary: Summary) -> dict[str, Any]:
+    """The settings that a reader would ask for first, and any others that were given."""
+    given = summary["rules"]["settings"] or {}
+    spec = vars(Spec.from_settings(given))
+    return {
+        "matched": {name: spec[name] for name in (*_MAIN_SETTINGS, *given)},
+        "stops_early": [
+            name
+            for name, data in summary["datasets"].items()
+            if (data.get("loss") or data.get("query")) and not given.keys() & FIXING_ROUNDS
+        ],
     }
 
 

@@ -46,10 +46,8 @@ def sentence(summary: Summary) -> str:
         limits = "the limits on time, memory and score"
         model = {True: ", and builds the same model", False: ", though it builds a different model"}
         return f"Pass: the new version stays within {limits}{model.get(is_same, '')}."
-    unsure = [_MEASURES[m["name"]].label for m in summary["measures"] if m["status"] != "pass"]
-    parts = [f"its {in_words(list(dict.fromkeys(unsure)))} may be worse than is allowed"] * bool(
-        unsure
-    )
+    unsure = _unsure(summary)
+    parts = [f"its {unsure} may be worse than is allowed"] * bool(unsure)
     parts += ["its model may be different"] * (is_needed and is_same is None)
     parts += ["one data set could not be compared"] * any(_unfinished(summary, "base"))
     return f"Inconclusive: the new version has not clearly regressed, but {in_words(parts)}."
@@ -72,15 +70,19 @@ def _only_changed(summary: Summary) -> str:
     subject = "the new version builds a different model"
     if old and new and old[1] == new[1] and old[2] != new[2] and new[1] in LIBRARIES:
         subject = f"{LIBRARIES[new[1]].label} {new[2]} builds a different model from {old[2]}"
-    text = f"Changed: {subject}, and this check requires the same one."
-    text += _first_changed(summary["bisection"])
+    text = f"Changed: {subject}, which fails this check.{_first_changed(summary['bisection'])}"
     if not summary["measures"]:
         return text
     metrics = {_metric(case) for case in summary["cases"]}
     score = "score" if len(metrics) > 1 else metrics.pop()
-    if all(each["status"] == "pass" for each in summary["measures"]):
-        return f"{text} Time, memory and {score} are within their limits."
-    return f"{text} Time, memory and {score} have not clearly regressed."
+    if unsure := _unsure(summary, score):
+        return f"{text} Its {unsure} may be worse than is allowed, but the test is inconclusive."
+    return f"{text} Time, memory and {score} are within their limits."
+
+
+def _unsure(summary: Summary, score: str = "score") -> str:
+    names = dict.fromkeys(each["name"] for each in summary["measures"] if each["status"] != "pass")
+    return in_words([score if name == "score" else _MEASURES[name].label for name in names])
 
 
 def _metric(case: Summary) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report.study_wording import Row, Summary, claim_text, outcome
+from boostbench.report.study_wording import Row, Summary, claim_text, is_hardly_tested, outcome
 from boostbench.study.definition import Claim
 
 NOT_REPRODUCED = "not-reproduced"  # the section that lists them
@@ -119,6 +119,9 @@ def _of_figures(rows: Sequence[Row], source: str) -> Iterator[Words]:
     if source:
         numbers = f"the {counted(len(rows), 'number')} rerun from {source}"
     yield Words(f"{n_reproduced} of {numbers} {_was(n_reproduced)} reproduced")
+    if n_loose := sum(map(is_hardly_tested, rows)):
+        vary = "varies" if n_loose == 1 else "vary"
+        yield Words(f", though {n_loose} of those {vary} too much to be a real test")
     if len(differing) > _MOST_NAMED:
         yield from (Words("; "), _link(f"{len(differing)} differ", differing))
     elif differing:

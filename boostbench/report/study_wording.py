@@ -36,6 +36,7 @@ _SAMPLES = {
 }
 _CAUSE_HEADINGS = {
     "all": "A likely cause was found.",
+    "by_spread": "A possible cause was found.",
     "documented": "The cause is documented.",
     "most": "Most of the gap is explained.",
     "part": "This is partly explained.",
@@ -56,7 +57,8 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
     if not (printed := row["claim"]["published"]):
         if _is_yes_or_no(row):
             return "yes" if value else "no"
-        return _as_known(value, *(row["interval"] or (value, value)))
+        scale, unit = _scale(row)
+        return _as_known(*(scale * x for x in (value, *(row["interval"] or (value, value))))) + unit
     unit, printed = "%" * ("%" in printed), _PLUS_OR_MINUS.split(printed)[0]
     if "e" in printed.lower():
         if 1 < abs(row["published"]) < _MOST_IN_FULL:
@@ -69,6 +71,19 @@ def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0
     decimals = min(decimals, _MOST_DECIMALS + 2 * (not unit))
     sign = "+" if printed[0] in "+-−" and not more_digits else ""
     return f"{value:{sign}z,.{decimals}f}{unit}".replace("-", "−")
+
+
+def _scale(row: Row) -> tuple[int, str]:
+    """A statement's relative change is in per cent, or it would read as a difference."""
+    return (100, "%") if row["claim"].get("relative_to") else (1, "")
+
+
+def is_hardly_tested(row: Row) -> bool:
+    """Within noise, but of an interval whose margin exceeds the published number itself."""
+    if row["verdict"] != "within_noise":
+        return False
+    low, high = row["interval"]
+    return 0 < abs(row["published"]) < (high - low) / 2
 
 
 def _is_yes_or_no(row: Row) -> bool:
@@ -141,9 +156,10 @@ def bounds(row: Row) -> str:
     above, below = (row["claim"][side] for side in ("above", "below"))
     if _is_yes_or_no(row):
         return "yes" if (above is None or above < 1) and (below is None or below > 1) else "no"
-    limits = {"above": above, "below": below}
-    words = [f"{side} {_in_full(limit)}" for side, limit in limits.items() if limit is not None]
-    return in_words(words)
+    limits, (scale, unit) = {"above": above, "below": below}, _scale(row)
+    return in_words(
+        [f"{side} {_in_full(scale * at)}{unit}" for side, at in limits.items() if at is not None]
+    )
 
 
 def _in_full(limit: float) -> str:
@@ -225,14 +241,18 @@ def explanation(row: Row, summary: Summary) -> Explanation | None:
         result += f" (95% interval {span(interval, row)})"
     if row["kind"] == "figure":
         result += f", against the published {as_printed(row['published'], row)}"
-    if cause["explains"] == "little" and cause["verdict"] in AT_ODDS:
+    explains = cause["explains"]
+    if explains == "little" and cause["verdict"] in AT_ODDS:
         ending = "That does not close even half of the gap."
-    elif cause["explains"] == "little":
+    elif explains == "little":
         target = "the published number" if row["kind"] == "figure" else "the claimed range"
         ending = (
             f"The interval now reaches {target}, but the result itself is no nearer to it. "
             "An idea counts as a cause only if it brings the result nearer."
         )
+    elif cause["verdict"] == "within_noise" and not _closes_half(row):
+        explains = "by_spread"
+        ending = "The result closes less than half of the gap, but its interval now covers it."
     elif row["kind"] == "figure":
         endings = {"exact": "That is exact.", "within_noise": "That is within noise."}
         nearer = f"That is nearer, but still {gap(cause['measured'], row)}."
@@ -242,10 +262,14 @@ def explanation(row: Row, summary: Summary) -> Explanation | None:
         ending = f"The claim is {still} {cause['verdict']}."
     before = as_printed(row["measured"], row)
     test = f"With the model changed to test this, {before} becomes {result}. {ending}"
-    heading, evidence = _CAUSE_HEADINGS[cause["explains"]], f"{cause['text']} {test}"
-    if cause["explains"] == "little":
+    heading, evidence = _CAUSE_HEADINGS[explains], f"{cause['text']} {test}"
+    if explains == "little":
         return Explanation(heading, twin, f"One idea was tested. {evidence} {twin}".rstrip())
     return Explanation(heading, cause["text"], evidence)
+
+
+def _closes_half(row: Row) -> bool:
+    return abs(row["cause"]["measured"] - row["published"]) < abs(row["gap"]) / 2
 
 
 def _printed_twice(row: Row, summary: Summary) -> str:

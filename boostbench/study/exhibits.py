@@ -78,7 +78,7 @@ def _spread(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
     model, measure = runs.study.models[name], exhibit.measure or ""
     library = runs.libraries_of(model)[-1]
     if name != exhibit.models[0]:
-        return [{"row": "Other settings", "value": value_of(runs, model, library, measure)}]
+        return [{"row": "Other models", "value": value_of(runs, model, library, measure)}]
     items = [
         {
             "row": _OTHER_DRAWS[model.unknown],

@@ -240,7 +240,10 @@ def _combined(claim: Claim, values: Sequence[Sequence[float]]) -> list[float]:
 
 
 def _possible(claim: Claim, terms: Sequence[Term]) -> Range:
-    return (-np.inf, np.inf) if claim.relative_to else range_of(*(t.measure for t in terms))
+    if not claim.relative_to:
+        return range_of(*(term.measure for term in terms))
+    is_signed = any(range_of(term.measure)[0] < 0 for term in terms)
+    return -np.inf if is_signed else -1, np.inf
 
 
 def _figure(row: Row, claim: Claim, terms: Sequence[Term], runs: Runs) -> Row:

@@ -27,6 +27,7 @@ from boostbench.libraries import (
     choose_entrants,
     choose_libraries,
 )
+from boostbench.libraries.spec import FIXING_ROUNDS
 from boostbench.report.files import check_export, export_comparison, result_rows, save_export
 from boostbench.report.pages import framed
 from boostbench.report.progress import announce
@@ -286,8 +287,7 @@ def _export(
 
 def usual_patience(task: Task, matched: Mapping[str, Any]) -> int | None:
     """Of the matched contest, under these of its settings."""
-    has_rounds = matched.keys() & {"n_estimators", "drop_rate"}  # DART cannot stop early
-    return PATIENCE if task.objective and not has_rounds else None
+    return PATIENCE if task.objective and not matched.keys() & FIXING_ROUNDS else None
 
 
 def names_in(argument: str, names: str | Iterable[str]) -> list[str]:

@@ -77,7 +77,7 @@ def test_an_interval_holds_the_true_mean_rank(n_tables, chances):
 @pytest.mark.parametrize(
     ("n_tables", "sentence", "groups"),
     [
-        (2, "Here, there is no clear order on 2 data sets: a comes first (mean rank 1.00 among 3 "
+        (2, "Here, no order is clear from 2 data sets: a comes first (mean rank 1.00 among 3 "
             "models), but that could be chance.", [["a", "b", "c"]]),
         (6, "Here, a predicts best on average over 6 data sets (mean rank 1.00 among 3 models), "
             "but is not clearly ahead of b.", [["a", "b"], ["b", "c"]]),

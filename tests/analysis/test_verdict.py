@@ -80,7 +80,7 @@ def test_a_contender_no_better_than_the_constant_is_never_recommended():
     scores = {"xgboost": 0.55 + WOBBLE / 10, "lightgbm": 0.49 + 20 * WOBBLE}
     verdict = verdict_on(scores, {"xgboost": 9.0, "lightgbm": 0.1})
     assert (verdict.unbeaten, verdict.recommended) == (["xgboost", "lightgbm"], "xgboost")
-    assert "only XGBoost clearly beats a constant" in verdict.sentence
+    assert "Only XGBoost clearly beats a constant" in verdict.sentence
 
 
 def test_nobody_is_fastest_by_disturbed_times():

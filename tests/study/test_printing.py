@@ -3,7 +3,7 @@
 import pytest
 
 from boostbench.report.study_headline import headline
-from boostbench.report.study_wording import as_printed, gap
+from boostbench.report.study_wording import as_printed, bounds, explanation, gap
 from boostbench.study.rules import Printed
 
 
@@ -68,3 +68,31 @@ def test_the_headline_counts_models_that_sample_apart():
         "another order gives another sample, predictions changed beyond rounding with the rows "
         "shuffled (1 of 1 model)."
     )
+
+
+def figure_row(name, published, interval, **more):
+    claim = {"name": name, "published": str(published), "measure": "rmse"}
+    row = {"id": name, "library": "xgboost", "kind": "figure", "verdict": "within_noise"}
+    return row | {"claim": claim, "published": published, "interval": interval} | more
+
+
+def test_the_headline_counts_apart_a_number_that_almost_any_result_would_reproduce():
+    claims = [figure_row("tight", 0.4, (0.3, 0.5)), figure_row("loose", 0.4, (-0.04, 3.54))]
+    assert headline({"claims": claims, "versions": {"xgboost": "3"}, "partial": False}) == (
+        "2 of 2 published numbers were reproduced, though 1 of those varies too much to be a real "
+        "test."
+    )
+
+
+@pytest.mark.parametrize(("after", "heading"), [(0.49, "A possible cause"), (0.41, "A likely")])
+def test_a_cause_is_likely_only_if_it_closes_half_of_the_gap(after, heading):
+    cause = {"text": "Bins.", "explains": "all", "verdict": "within_noise"}
+    cause |= {"measured": after, "interval": (0.3, 0.6)}
+    row = figure_row("a", 0.4, (0.48, 0.52), verdict="differs", measured=0.5, gap=0.1, cause=cause)
+    assert explanation(row, {"claims": [row]}).heading.startswith(heading)
+
+
+def test_a_relative_change_is_in_per_cent():
+    claim = {"published": None, "relative_to": "other", "above": None, "below": -0.05}
+    row = {"claim": claim, "interval": (-0.158, -0.09)}
+    assert (as_printed(-0.124, row), bounds(row)) == ("−12.4%", "below −5%")
