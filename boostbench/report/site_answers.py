@@ -48,7 +48,7 @@ class Answer:
         labels = [LIBRARIES[name].label for name in self.libraries]
         if not labels:
             return f"No library {self.claims[0]}."
-        doubt = f", but not clearly ahead of {in_words(labels[1:])}" * (len(labels) > 1)
+        doubt = f", but is not clearly ahead of {in_words(labels[1:])}" * (len(labels) > 1)
         return f"{labels[0]} {self.claims[1]}{doubt}."
 
 
