@@ -19,6 +19,7 @@ Group = tuple[str, bool]
 _WORKER_SECONDS = 3  # to start, and to import its library
 _TRIAL_SECONDS = 0.05
 _STOPPED_ROUNDS = 300  # about where early stopping ends a long fit
+_TELLING_SHARE = 0.05  # of a plan; what is not yet done of it is taken to go at its pace
 _PARALLEL_SHARE = 0.7  # of a fit on one thread
 
 
@@ -108,7 +109,7 @@ class Forecast:
             before = self._timed.get(group, (0, 0))
             self._timed[group] = before[0] + expected, before[1] + taken + _TRIAL_SECONDS
 
-    def seconds_left(self) -> float | None:
+    def seconds_left(self, width: int) -> float | None:
         """None until some of a plan is done, and after it."""
         ratios = {group: taken / expected for group, (expected, taken) in self._timed.items()}
         done, left = (
@@ -119,7 +120,10 @@ class Forecast:
             return None
         # The workers' start is over by now, and no fit that is left will pay for it.
         starting = _WORKER_SECONDS * len({entrant for entrant, _ in self._done})
-        return (time.monotonic() - self._started) * left / (done + starting)
+        # The first fits to end are the shortest, and the clock has also run for the long ones.
+        assumed = max(_TELLING_SHARE * (done + left) - done, 0)
+        elapsed = time.monotonic() - self._started + assumed / width
+        return elapsed * left / (done + starting + assumed)
 
 
 def _group(trial: Trial) -> Group:

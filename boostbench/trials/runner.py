@@ -125,7 +125,8 @@ class Runner:
     def report(self, done: int, total: int, upcoming: Trial | None, stage: Stage) -> None:
         """Show progress. A caller that runs its trials with no `stage` counts for itself."""
         if self._progress:
-            self._progress.update(done, total, upcoming, stage, self._forecast.seconds_left())
+            left = self._forecast.seconds_left(self.width)
+            self._progress.update(done, total, upcoming, stage, left)
 
     def expect(self, trials: Iterable[Trial], searches: Sequence[Search] = ()) -> None:
         """Say how many of these fits are still to be made, and about how long they will take.

@@ -74,6 +74,20 @@ def test_the_time_left_follows_each_librarys_own_fits(trial, monkeypatch):
         assert left == pytest.approx(watched.now - now, rel=0.01)
 
 
+def test_a_slow_start_is_not_multiplied_by_the_whole_plan(trial, monkeypatch):
+    watched = Watched(lightgbm=1)
+    monkeypatch.setattr(forecast.time, "monotonic", lambda: watched.now)
+    short, long = (
+        replace(trial, library="lightgbm", spec=Spec(n_estimators=n)) for n in (1, 10**7)
+    )
+    plan = forecast.Forecast()
+    seconds = plan.add(short) + plan.add(long)
+    plan.start()
+    watched.now += 30
+    plan.finish(short, record_of(short, Outcome(fit_cpu_seconds=1e-3)))
+    assert seconds / 2 < plan.seconds_left(1) < 2 * seconds
+
+
 @pytest.mark.parametrize(
     ("seconds", "words"),
     [
