@@ -62,7 +62,8 @@ def progress_bar() -> Iterator[Progress]:
 def plan_line(planned: Planned) -> str:
     stored = counted(planned.stored, "fit")
     if not planned.fits:
-        return f"Planned: no new fits; {stored} reused from an earlier run."
+        reused = f"; {stored} reused from an earlier run" * bool(planned.stored)
+        return f"Planned: no new fits{reused}."
     line = f"Planned: {'about ' * (not planned.is_exact)}{counted(planned.fits, 'fit')}"
     line += f" ({planned.stored:,} more reused from an earlier run)" * bool(planned.stored)
     line += f", {planned.width} at a time" * (planned.width > 1)
