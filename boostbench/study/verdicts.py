@@ -151,6 +151,8 @@ def value_of(runs: Runs, model: Model, library: str, measure: str, draw: int = 0
         record = runs.record(replace(trial, timed=True, metered=measure == "memory", repeat=draw))
         if (cost := getattr(record, COSTS[measure])) is None:
             raise NotRunError("it ran on a shared Dask worker, whose measurements are left out")
+        if measure == "seconds" and record.disturbed:
+            raise NotRunError("the machine was too busy to time the fit; run the study again")
         return cost
     values = values_of(runs.details(model, library, draw), runs.features(model))
     if (value := values.get(measure)) is None:
@@ -172,7 +174,8 @@ def _explained(row: Row, claim: Claim, runs: Runs) -> Row:
     models, judge = runs.study.models, _figure if claim.published else _statement
     model = models[claim.model]
     found = judge(row, claim, _terms(claim, runs, row.library != model.library), runs)
-    cause = claim.cause or model.cause
+    # A model's cause is about what it learns. Tried on a cost, it would explain only noise.
+    cause = claim.cause or (None if claim.measure in COSTS else model.cause)
     if found.verdict not in AT_ODDS or not cause or row.library != model.library:
         return found
     if cause.documented:
