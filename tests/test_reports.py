@@ -78,7 +78,8 @@ def test_the_front_page_answers_in_its_first_screen(width, height, site, browser
         named = answer.locator(".library").all_inner_texts()
         first_rows = section.locator("tbody").first.locator(".library").all_inner_texts()
         assert named == first_rows[: len(named)]
-        assert all(name in page.locator("h1").inner_text() for name in named)
+        assert all(name in page.locator("h1").inner_text() for name in named[:1])
+        assert all(name in section.locator(".answer").inner_text() for name in named)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=str)

@@ -10,7 +10,7 @@ from boostbench.analysis.wording import in_words
 from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
 from boostbench.report import check_wording, contests, crosscheck, study, suites, tuning
-from boostbench.report.site_answers import Summary, answers
+from boostbench.report.site_answers import Summary, answers, headline
 
 
 class Listing(NamedTuple):
@@ -113,7 +113,8 @@ def page_variables(summary: Summary) -> dict[str, Any]:
     # A bench run only lists suites, each of which has its own machine.
     named = {unquote(at): run for kind in runs if kind != "bench" for at, run in runs[kind].items()}
     return {
-        "answers": answers(runs),
+        "answers": (found := answers(runs)),
+        "headline": headline(found),
         "listings": {kind: listing for kind, listing in _LISTINGS.items() if kind in runs},
         "HOW": HOW,
         "unquote": unquote,

@@ -52,6 +52,14 @@ class Answer:
         return f"{labels[0]} {self.claims[1]}{doubt}."
 
 
+def headline(found: Sequence[Answer]) -> str:
+    """One doubt that holds for several answers is said once, or it would fill a phone's screen."""
+    if len(found) < 2 or any(len(each.libraries) < 2 for each in found):
+        return " ".join(each.sentence for each in found)
+    leads = [f"{LIBRARIES[each.libraries[0]].label} {each.claims[1]}" for each in found]
+    return f"{in_words(leads)}, but in each a rival is within noise."
+
+
 def answers(runs: Mapping[str, Runs]) -> list[Answer]:
     """Those that these runs can give."""
     accuracy = _by_board(runs.get("board", {})) or _by_comparisons(runs.get("compare", {}))

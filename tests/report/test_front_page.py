@@ -3,6 +3,7 @@
 import copy
 import re
 import shutil
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from boostbench.analysis.overall import CaseCosts, Overall
 from boostbench.report.pages import render
 from boostbench.report.site import site_summary
-from boostbench.report.site_answers import answers
+from boostbench.report.site_answers import answers, headline
 from boostbench.trials import Store
 
 STORES = Path(__file__).parents[1] / "fixtures" / "release-f1a3deb" / "stores"
@@ -46,6 +47,16 @@ def test_the_fastest_and_the_leanest_are_named_with_their_margins(suite):
     assert found["time"].evidence.endswith("as a multiple of XGBoost’s: CatBoost 2.00.")
     assert found["memory"].sentence == "CatBoost needs the least memory."
     assert found["memory"].evidence.endswith("as a multiple of CatBoost’s: XGBoost 3.00.")
+
+
+def test_a_doubt_that_holds_for_every_answer_is_said_once(suite):
+    found = answers({"suite": {"a": suite}})
+    assert headline(found) == "XGBoost fits fastest. CatBoost needs the least memory."
+    tied = [replace(each, libraries=[*each.libraries, "lightgbm"]) for each in found]
+    assert headline(tied) == (
+        "XGBoost fits fastest and CatBoost needs the least memory, but in each a rival is within "
+        "noise."
+    )
 
 
 def test_a_leader_that_learns_less_is_said_to(suite):
