@@ -39,6 +39,11 @@ class Pace(NamedTuple):
     cell: float = 0.05  # more, for each column in each row
     category: float = 1  # a categorical column costs as much as so many others
     rounds: int = 200  # at its defaults
+    # Without histograms, each step of a tree's depth is another pass over the rows, and `column`
+    # and `cell` are for one pass.
+    depth_parameter: str = ""
+    default_depth: int = 1
+    spec_depth: int = 1  # at a Spec's defaults
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,7 +71,10 @@ def expected_seconds(trial: Trial) -> float:
         rounds = min(rounds, _STOPPED_ROUNDS) * (1 if trial.search_metric else 2)
     trees = rounds * (len(dataset.classes) if len(dataset.classes) > 2 else 1)
     columns = len(dataset.columns) + (pace.category - 1) * len(dataset.categorical)
-    a_tree = pace.tree + columns * (pace.column + pace.cell * len(trial.split.train))
+    depth = trial.native.get(pace.depth_parameter)
+    if not isinstance(depth, int):
+        depth = pace.spec_depth if trial.spec else pace.default_depth
+    a_tree = pace.tree + depth * columns * (pace.column + pace.cell * len(trial.split.train))
     speed_up = 1 / (1 - _PARALLEL_SHARE + _PARALLEL_SHARE / trial.threads)
     fit = trees * a_tree * 1e-6 / speed_up
     return n_fits(trial) * (_TRIAL_SECONDS + fit) + _WORKER_SECONDS * trial.metered

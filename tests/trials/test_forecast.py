@@ -89,6 +89,17 @@ def test_a_slow_start_is_not_multiplied_by_the_whole_plan(trial, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("library", "depth"), [("r-gbm", "interaction.depth"), ("sklearn-gb", "max_depth")]
+)
+def test_without_histograms_each_step_of_depth_adds_as_much_time(trial, library, depth):
+    stumps, two, five = (
+        expected_seconds(replace(trial, library=library, native={depth: n})) for n in (1, 2, 5)
+    )
+    assert two > stumps
+    assert five - stumps == pytest.approx(4 * (two - stumps))
+
+
+@pytest.mark.parametrize(
     ("seconds", "words"),
     [
         (30, "under a minute"),
