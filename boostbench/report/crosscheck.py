@@ -44,8 +44,8 @@ def _of_cases(rows: Sequence[Row]) -> str:
     libraries = {row["library"] for row in audited}
     names = [LIBRARIES[name].label for name in libraries - {REFERENCE}]
     if len(names) > 1:
-        names = [f"{len(names)} libraries"]
-    who = in_words(names + ["the reference"] * (REFERENCE in libraries))
+        names = [f"{len(names)} implementations"]
+    who = in_words(names + ["boostbench’s reference"] * (REFERENCE in libraries))
     cases = f"all {len(audited)} cases" if len(audited) > 1 else "the one case"
     return (
         f"Every split and leaf of {who} matches a recomputation from the training data, in "

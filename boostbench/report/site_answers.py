@@ -56,8 +56,11 @@ def headline(found: Sequence[Answer]) -> str:
     """One doubt that holds for several answers is said once, or it would fill a phone's screen."""
     if len(found) < 2 or any(len(each.libraries) < 2 for each in found):
         return " ".join(each.sentence for each in found)
-    leads = [f"{LIBRARIES[each.libraries[0]].label} {each.claims[1]}" for each in found]
-    return f"{in_words(leads)}, but in each a rival is within noise."
+    claims: dict[str, list[str]] = {}
+    for each in found:
+        claims.setdefault(LIBRARIES[each.libraries[0]].label, []).append(each.claims[1])
+    leads = [f"{label} {in_words(own)}" for label, own in claims.items()]
+    return f"{'; '.join(leads)}. In each, a rival is within noise."
 
 
 def answers(runs: Mapping[str, Runs]) -> list[Answer]:
@@ -231,9 +234,9 @@ def _by_cost(
 def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:
     """With equal settings, a library may save time or memory by learning less."""
     return [
-        f"With the same number of trees, {LIBRARIES[name].label}’s test loss was {excess:.0%} "
-        f"higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so it may need more trees "
-        "to be as accurate."
+        f"In these benchmarks, with the same number of trees, {LIBRARIES[name].label}’s test loss "
+        f"was {excess:.0%} higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so on "
+        "their data it may need more trees to be as accurate."
         for name in libraries
         if (excess := losses.multiple(name).mean - 1) >= NOTABLY_HIGHER_LOSS
     ]

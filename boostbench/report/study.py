@@ -22,6 +22,7 @@ from boostbench.report.study_charts import (
 from boostbench.report.study_headline import (
     CHANGES,
     anchor,
+    counted_rows,
     deciding_rows,
     full_name,
     headline,
@@ -48,6 +49,7 @@ def page_variables(summary: Summary) -> dict[str, Any]:
         "not_reproduced": {row["id"]: why for row, why in _not_reproduced(summary)},
         "by_cause": _by_cause(summary),
         "n_with_interval": round(summary["differs_by_chance"] / (1 - CONFIDENCE)),
+        "n_repeated": len({row["id"] for row in summary["claims"]}) - len(counted_rows(summary)),
         "counts": counts,
         "outcomes": outcomes_among(counts),
         "verdict_chart": verdict_chart(summary),

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from boostbench.analysis.wording import in_words, printable, sentence_case
 from boostbench.report.charts import INK, MUTED, RULE, WIDE, draw
-from boostbench.report.study_headline import CHANGES, deciding_rows, full_name
+from boostbench.report.study_headline import CHANGES, counted_rows, full_name
 from boostbench.report.study_wording import Row, Summary, measure_words, outcome, outcome_words
 
 # Paul Tol's muted colours that no library has, for series that are not libraries.
@@ -34,7 +34,7 @@ _LINEAR_WITHIN = 0.1  # per cent; beyond it, the axis of gaps is logarithmic
 def verdict_counts(summary: Summary) -> dict[str, Counter[str]]:
     """The outcomes by section; those of repeated fits, by what was changed."""
     counts: dict[str, Counter[str]] = {}
-    for row in deciding_rows(summary["claims"], summary["versions"]):
+    for row in counted_rows(summary):
         change = row["claim"]["change"]
         group = CHANGES[change].heading if change else row["claim"]["section"]
         counts.setdefault(group, Counter())[outcome(row)] += 1

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from boostbench.analysis.wording import in_words, sentence_case
 from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES
-from boostbench.report.study_wording import Row, Summary, claim_text, is_hardly_tested, outcome
+from boostbench.report.study_wording import (
+    Row,
+    Summary,
+    claim_text,
+    is_hardly_tested,
+    outcome,
+    printed_number,
+)
 from boostbench.study.definition import Claim
 
 NOT_REPRODUCED = "not-reproduced"  # the section that lists them
@@ -58,20 +65,29 @@ def deciding_rows(claims: Sequence[Row], versions: Mapping[str, str | None]) -> 
     return list(deciding.values())
 
 
+def counted_rows(summary: Summary) -> list[Row]:
+    """A number that several models reproduce is still one number. Every failure counts."""
+    rows: dict[object, Row] = {}
+    for row in deciding_rows(summary["claims"], summary["versions"]):
+        number = row["verdict"] in ("exact", "within_noise") and printed_number(row)
+        rows.setdefault(number or row["id"], row)
+    return list(rows.values())
+
+
 def headline(summary: Summary) -> str:
     return "".join(words.text for words in linked_headline(summary))
 
 
 def linked_headline(summary: Summary) -> list[Words]:
-    rows = deciding_rows(summary["claims"], summary["versions"])
+    rows = counted_rows(summary)
     judged = [row for row in rows if row["verdict"] != "not_run"]
     pieces = [Words("This is a quick run, and partial. ")] * summary["partial"]
     source = summary.get("cited_as", "")
     has_numbers = any(row["kind"] == "figure" for row in judged)
     for kind, sentence in (
-        ("figure", partial(_of_figures, source=source)),
+        ("figure", partial(_of_figures, source=source, is_old=bool(summary.get("period")))),
         ("statement", partial(_of_statements, source="" if has_numbers else source)),
-        ("repeatability", _of_repeated_fits),
+        ("repeatability", partial(_of_repeated_fits, summary=summary)),
     ):
         if own := [row for row in judged if row["kind"] == kind]:
             pieces += [*sentence(own), Words(". ")]
@@ -113,12 +129,13 @@ def _joined(pieces: Sequence[Words]) -> Iterator[Words]:
         yield piece
 
 
-def _of_figures(rows: Sequence[Row], source: str) -> Iterator[Words]:
+def _of_figures(rows: Sequence[Row], source: str, is_old: bool) -> Iterator[Words]:
     differing = [row for row in rows if row["verdict"] == "differs"]
     n_reproduced, numbers = len(rows) - len(differing), counted(len(rows), "published number")
     if source:
         numbers = f"the {counted(len(rows), 'number')} rerun from {source}"
-    yield Words(f"{n_reproduced} of {numbers} {_was(n_reproduced)} reproduced")
+    today = " with today’s libraries" * is_old
+    yield Words(f"{n_reproduced} of {numbers} {_was(n_reproduced)} reproduced{today}")
     if n_loose := sum(map(is_hardly_tested, rows)):
         vary = "varies" if n_loose == 1 else "vary"
         yield Words(f", though {n_loose} of those {vary} too much to be a real test")
@@ -145,15 +162,19 @@ def _of_statements(rows: Sequence[Row], source: str) -> Iterator[Words]:
     yield from _joined(clauses)
 
 
-def _of_repeated_fits(rows: Sequence[Row]) -> Iterator[Words]:
+def _of_repeated_fits(rows: Sequence[Row], summary: Summary) -> Iterator[Words]:
     """By change: a model that repeats need not also survive another order of its rows."""
     identical = [
         change.phrase
         for name, change in CHANGES.items()
         if {outcome(row) for row in rows if row["claim"]["change"] == name} == {"identical"}
     ]
-    opening = f"every model tested came out identical {in_words(identical)}. " * bool(identical)
-    yield Words(sentence_case(opening))
+    if identical:
+        # Larger data may be shared out among threads, and added up in another order.
+        tables = {summary["models"][row["claim"]["model"]]["data"] for row in rows}
+        sizes = {summary["data"][name]["training_rows"] for name in tables}
+        size = f"{'up to ' * (len(sizes) > 1)}{counted(max(sizes), 'training row')}"
+        yield Words(f"On {size}, every model tested came out identical {in_words(identical)}. ")
     sampled = [row for row in rows if row["claim"].get("samples")]
     if not sampled:
         yield from _of_changes(rows, "")

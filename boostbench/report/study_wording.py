@@ -18,7 +18,7 @@ _MEASURES = {
     "mse": "MSE",
     "rmsle": "RMSLE",
     "recall": "recall of class “{}”",
-    "recall_rank": "rank by recall (1 is the best) of the class that the data label “{}”",
+    "recall_rank": "rank by recall (1 is the best) of class “{}”",
     "rank": "rank of “{}” by total gain (1 is the top feature)",
     "importance": "relative importance of “{}” (1 is the top feature's)",
     "rounds": "number of trees",
@@ -41,6 +41,7 @@ _CAUSE_HEADINGS = {
     "most": "Most of the gap is explained.",
     "part": "This is partly explained.",
     "little": "No cause was found.",
+    "period": "The libraries have changed since.",
 }
 _PLUS_OR_MINUS = re.compile(r" ?\(?(?:±|\+/?-) ?")
 _MOST_DECIMALS = 4  # of a percentage; a fraction gets two more
@@ -122,7 +123,15 @@ def _as_known(value: float, low: float, high: float) -> str:
 
 
 def span(interval: Sequence[float], row: Row) -> str:
-    return " to ".join(as_printed(end, row, 1) for end in interval)
+    return " to ".join(_end(end, interval, row) for end in interval)
+
+
+def _end(end: float, interval: Sequence[float], row: Row) -> str:
+    """An interval that misses the published number must not seem to reach it."""
+    number, text = row["published"], as_printed(end, row, 1)
+    if number is None or interval[0] <= number <= interval[1] or text != as_printed(number, row, 1):
+        return text
+    return f"just {'above' if end > number else 'below'} {text}"
 
 
 def outcome(row: Row) -> str:
@@ -172,9 +181,9 @@ def quantity(row: Row, models: Mapping[str, Any]) -> str:
     """What a statement is judged by. Two models are told apart by what differs between them."""
     claim = row["claim"]
     first, other = claim["model"], claim["minus"] or claim.get("relative_to")
-    measure = measure_words(claim["measure"])
+    measure, label = measure_words(claim["measure"]), _label(models[first])
     if not other:
-        text = f"{measure}, for {LIBRARIES[models[first]['library']].label}"
+        text = f"{measure}, for {label}"
     elif (claim["measure"], claim["minus_measure"]) == ("oob_rounds", "rounds") and (
         claim["minus"] and "rounds" in models[other]
     ):
@@ -186,6 +195,8 @@ def quantity(row: Row, models: Mapping[str, Any]) -> str:
             second = f"the {measure_words(name)}"
         relation = "minus" if claim["minus"] else "as a relative change from"
         text = f"{measure} {one}, {relation} {second} {two}"
+        if models[first]["library"] == models[other]["library"]:
+            text += f", for {label}"
     if (over := row["notes"].get("over")) and over != "one run":
         count, _, unit = over.partition(" ")
         if unit == "draws" and models[first].get("unknown") == "folds":
@@ -194,11 +205,16 @@ def quantity(row: Row, models: Mapping[str, Any]) -> str:
     return sentence_case(text) + "."
 
 
+def _label(model: Mapping[str, Any]) -> str:
+    library = LIBRARIES[model["library"]]
+    is_name = library.role == "contender"
+    return library.label if is_name else f"the {library.label.lower()}"
+
+
 def _told_apart(first: str, second: str, models: Mapping[str, Any]) -> tuple[str, str]:
     one, two = models[first], models[second]
     if one["library"] != two["library"]:
-        labels = [LIBRARIES[model["library"]].label for model in (one, two)]
-        return f"of {labels[0]}", f"of {labels[1]}"
+        return f"of {_label(one)}", f"of {_label(two)}"
     params = [model.get("params", {}) for model in (one, two)]
     changed = [key for key in params[0] | params[1] if params[0].get(key) != params[1].get(key)]
     own, others = (list(_traits(model, changed)) for model in (one, two))
@@ -231,6 +247,21 @@ def explanation(row: Row, summary: Summary) -> Explanation | None:
     """For a claim that its verdict is against: whether its cause is known, and the evidence."""
     if row["verdict"] not in AT_ODDS or row["kind"] == "repeatability":
         return None
+    found = _by_its_cause(row, summary)
+    then = ((summary.get("period") or {}).get("values") or {}).get(row["id"])
+    if then is None or row["kind"] != "figure":
+        return found
+    rerun = f"The libraries of that time give {as_printed(then, row)}"
+    if not _closes_half(then, row):
+        rerun += ", which leaves most of the gap."
+        return found._replace(evidence=f"{found.evidence} {rerun}".lstrip())
+    if found.heading == _CAUSE_HEADINGS["little"]:
+        evidence = f"{rerun}. Which change matters is not known. {found.evidence}".rstrip()
+        return Explanation(_CAUSE_HEADINGS["period"], f"{rerun}.", evidence)
+    return found
+
+
+def _by_its_cause(row: Row, summary: Summary) -> Explanation:
     cause, twin = row["cause"], _printed_twice(row, summary)
     if not cause:
         return Explanation(_CAUSE_HEADINGS["little"], twin, twin)
@@ -238,19 +269,20 @@ def explanation(row: Row, summary: Summary) -> Explanation | None:
         return Explanation(_CAUSE_HEADINGS["documented"], cause["text"], cause["text"])
     result = as_printed(cause["measured"], row)
     if (interval := cause["interval"]) and interval[0] < interval[1]:
-        result += f" (95% interval {span(interval, row)})"
+        of = "prediction" if row["kind"] == "figure" else "confidence"
+        result += f" (95% {of} interval {span(interval, row)})"
     if row["kind"] == "figure":
         result += f", against the published {as_printed(row['published'], row)}"
     explains = cause["explains"]
     if explains == "little" and cause["verdict"] in AT_ODDS:
-        ending = "That does not close even half of the gap."
+        ending = "That leaves at least half of the gap."
     elif explains == "little":
         target = "the published number" if row["kind"] == "figure" else "the claimed range"
         ending = (
             f"The interval now reaches {target}, but the result itself is no nearer to it. "
             "An idea counts as a cause only if it brings the result nearer."
         )
-    elif cause["verdict"] == "within_noise" and not _closes_half(row):
+    elif cause["verdict"] == "within_noise" and not _closes_half(cause["measured"], row):
         explains = "by_spread"
         ending = "The result closes less than half of the gap, but its interval now covers it."
     elif row["kind"] == "figure":
@@ -268,17 +300,22 @@ def explanation(row: Row, summary: Summary) -> Explanation | None:
     return Explanation(heading, cause["text"], evidence)
 
 
-def _closes_half(row: Row) -> bool:
-    return abs(row["cause"]["measured"] - row["published"]) < abs(row["gap"]) / 2
+def _closes_half(value: float, row: Row) -> bool:
+    return abs(value - row["published"]) < abs(row["gap"]) / 2
+
+
+def printed_number(row: Row) -> tuple[str, str] | None:
+    """What rows share if they test one number. None, if it is so short that two could be equal."""
+    text = row["claim"]["published"] or ""
+    digits = re.sub(r"\D", "", _PLUS_OR_MINUS.split(text)[0]).strip("0")
+    return (text, row["claim"]["measure"]) if len(digits) >= _DIGITS_BEYOND_CHANCE else None
 
 
 def _printed_twice(row: Row, summary: Summary) -> str:
     """A figure that fits another model, for which it was printed too, may be a misprint."""
-    claim = row["claim"]
-    digits = re.sub(r"\D", "", _PLUS_OR_MINUS.split(claim["published"] or "")[0]).strip("0")
-    for other in summary["claims"] if len(digits) >= _DIGITS_BEYOND_CHANCE else ():
-        is_same = all(other["claim"][key] == claim[key] for key in ("published", "measure"))
-        is_twin = is_same and other["claim"]["model"] != claim["model"]
+    for other in summary["claims"] if (number := printed_number(row)) else ():
+        is_twin = printed_number(other) == number
+        is_twin &= other["claim"]["model"] != row["claim"]["model"]
         is_twin &= other["library"] == row["library"]
         if is_twin and other["verdict"] in ("exact", "within_noise"):
             return (

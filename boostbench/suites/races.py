@@ -84,7 +84,7 @@ SUITES = (
     Suite(
         name="time_to_quality",
         varies="Number of trees",
-        question="Which library takes the least time to reach a given test loss?",
+        question="Which library is quickest to reach a given test log loss on generated data?",
         about="A library whose trees are slower to build may need fewer of them, so each is fitted "
         "with more and more trees.",
         axis="Trees",
@@ -107,9 +107,9 @@ SUITES = (
         name="speed",
         varies="Assorted data sets",
         question="How fast is boostbench’s own implementation, compared with the libraries?",
-        about="The gap shows how much faster the libraries could be. The cases cover generated "
-        "data (named by its rows × columns, or its classes) and real data sets (Adult, flights, "
-        "Ames and grants).",
+        about="The gap shows how much faster the libraries could be. In each case, all grow the "
+        "same kind of tree. The cases cover generated data (named by its rows × columns, or its "
+        "classes) and real data sets (Adult, flights, Ames and grants).",
         absences="Each case has only the libraries that are designed for its kind of trees. So "
         "CatBoost runs only the cases with symmetric trees, and scikit-learn GB only the one with "
         "exact splits.",

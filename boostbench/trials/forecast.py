@@ -69,6 +69,8 @@ def expected_seconds(trial: Trial) -> float:
         rounds = stated if isinstance(stated, int) else rounds
     if trial.patience:
         rounds = min(rounds, _STOPPED_ROUNDS) * (1 if trial.search_metric else 2)
+    elif (trial.options.get("rounds") or {}).get("patience"):  # a study's, in its own folds
+        rounds = min(rounds, _STOPPED_ROUNDS)
     trees = rounds * (len(dataset.classes) if len(dataset.classes) > 2 else 1)
     columns = len(dataset.columns) + (pace.category - 1) * len(dataset.categorical)
     depth = trial.native.get(pace.depth_parameter)

@@ -83,13 +83,11 @@ def study(
     claims = [asdict(row) for row in rows]
     own = deciding_rows(claims, installed)
     words = ["--quick"] * quick + ["--threads", str(threads), "--seed", str(seed)]
-    judged = {"claims": claims, "versions": installed, "cited_as": stated.cited_as}
     summary = {
         "title": stated.title,
         "source": stated.source,
         "cited_as": stated.cited_as,
         "about": stated.about,
-        "sentence": headline(judged | {"partial": quick}),
         "partial": quick,
         "passed": not any([*(row.failed for row in rows), *(e.get("failed") for e in exhibits)]),
         "tally": Counter(row["verdict"] for row in own),
@@ -107,7 +105,7 @@ def study(
         "versions": installed,
         **run.closing(shlex.join(["boostbench", "study", name_or_path, *words]), runner),
     }
-    return run.publish("study", summary, runner.table)
+    return run.publish("study", summary | {"sentence": headline(summary)}, runner.table)
 
 
 def _tables(

@@ -54,9 +54,10 @@ def test_a_doubt_that_holds_for_every_answer_is_said_once(suite):
     assert headline(found) == "XGBoost fits fastest. CatBoost needs the least memory."
     tied = [replace(each, libraries=[*each.libraries, "lightgbm"]) for each in found]
     assert headline(tied) == (
-        "XGBoost fits fastest and CatBoost needs the least memory, but in each a rival is within "
-        "noise."
+        "XGBoost fits fastest; CatBoost needs the least memory. In each, a rival is within noise."
     )
+    one_leader = [replace(each, libraries=["lightgbm", "xgboost"]) for each in found]
+    assert headline(one_leader).startswith("LightGBM fits fastest and needs the least memory. ")
 
 
 def test_a_leader_that_learns_less_is_said_to(suite):

@@ -3,7 +3,7 @@
 import pytest
 
 from boostbench.report.study_headline import headline
-from boostbench.report.study_wording import as_printed, bounds, explanation, gap
+from boostbench.report.study_wording import as_printed, bounds, explanation, gap, span
 from boostbench.study.rules import Printed
 
 
@@ -90,6 +90,47 @@ def test_a_cause_is_likely_only_if_it_closes_half_of_the_gap(after, heading):
     cause |= {"measured": after, "interval": (0.3, 0.6)}
     row = figure_row("a", 0.4, (0.48, 0.52), verdict="differs", measured=0.5, gap=0.1, cause=cause)
     assert explanation(row, {"claims": [row]}).heading.startswith(heading)
+
+
+def test_a_number_that_two_models_reproduce_counts_once():
+    rows = [figure_row(name, 0.87147, (0.86, 0.88)) for name in ("stated", "searched")]
+    rows += [figure_row(name, 0.87, (0.86, 0.88)) for name in ("short", "equal by chance")]
+    summary = {"claims": rows, "versions": {"xgboost": "3"}, "partial": False}
+    assert headline(summary) == "3 of 3 published numbers were reproduced."
+    rows[1] |= {"verdict": "differs", "claim": rows[1]["claim"] | {"section": "A", "text": "A"}}
+    assert headline(summary) == "3 of 4 published numbers were reproduced; “A” differs."
+
+
+def test_an_interval_that_misses_the_published_number_does_not_seem_to_reach_it():
+    row = {"claim": {"published": "4.5%"}, "published": 0.045}
+    assert span((0.04503, 0.0554), row) == "just above 4.50% to 5.54%"
+    assert span((0.04497, 0.0554), row) == "4.50% to 5.54%"
+
+
+@pytest.mark.parametrize(
+    ("then", "heading", "evidence"),
+    [
+        (205, "The libraries have changed since.", "give 205. Which change matters is not known."),
+        (190, "No cause was found.", "give 190, which leaves most of the gap."),
+    ],
+)
+def test_the_libraries_of_the_sources_time_are_evidence_of_a_cause(then, heading, evidence):
+    row = figure_row("a", 206, (157, 202), verdict="differs", measured=189, gap=-17, cause=None)
+    why = explanation(row, {"claims": [row], "period": {"values": {"a": then}}})
+    assert (why.heading, why.evidence) == (heading, f"The libraries of that time {evidence}")
+
+
+def test_the_headline_says_on_how_many_rows_the_models_repeat():
+    claim = {"name": "a", "model": "m", "change": "threads"}
+    row = {"id": "a", "library": "catboost", "kind": "repeatability", "verdict": "supported"}
+    summary = {
+        "claims": [row | {"claim": claim, "notes": {"state": "identical"}}],
+        "models": {"m": {"data": "d"}},
+        "data": {"d": {"training_rows": 6000}},
+    }
+    assert headline(summary | {"versions": {"catboost": "1"}, "partial": False}).startswith(
+        "On 6,000 training rows, every model tested came out identical with two threads."
+    )
 
 
 def test_a_relative_change_is_in_per_cent():

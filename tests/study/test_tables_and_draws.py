@@ -257,7 +257,7 @@ def test_the_page_keeps_a_tables_shape_and_says_where_no_cause_was_found(rows, f
     assert page.locator("section > h2").all_inner_texts()[2:4] == ["Claims", "Rivals"]
     assert page.get_by_role("heading", name="Claims", exact=True).count() == 1
     needs = page.locator("[data-claim=deeper] th small").inner_text()
-    assert "with max_depth=6, minus that with max_depth=1; over" in needs
+    assert "with max_depth=6, minus that with max_depth=1, for " in needs
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 

@@ -38,12 +38,17 @@ def by_series(analysis: Callable[[Sequence[Cell]], Answer]) -> Callable[[Sequenc
         for series, own in grouped(cells, "series").items():
             text = (read := analysis(own)).pop("sentence")
             text = f"On {as_shown(series)}, {text[0].lower()}{text[1:]}" if series else text
-            sentences = [text, *read.pop("others", ()), *sentences]
+            others = read.pop("others", ())
+            sentences = [text, *(_on(series, each) for each in others), *sentences]
             for name, rows in read.items():
                 found.setdefault(name, []).extend(row | {"series": series} for row in rows)
         return {"sentence": sentences[0], "others": sentences[1:], **found}
 
     return answer
+
+
+def _on(series: str, sentence: str) -> str:
+    return f"{sentence.removesuffix('.')} on {as_shown(series)}." if series else sentence
 
 
 def speed_ups(cells: Sequence[Cell]) -> Answer:
@@ -78,13 +83,14 @@ def exponents(cells: Sequence[Cell], unit: str) -> Answer:
         if len(quiet) >= 3:
             of_time, fixed = timing.growth([c.x or 1 for c in quiet], [c.times for c in quiet])
         mibs = [[max(cell.fit_memory_mib or 0, LEAST_MIB)] for cell in own]
-        of_memory, _ = timing.growth([cell.x or 1 for cell in own], mibs)
+        of_memory, fixed_mib = timing.growth([cell.x or 1 for cell in own], mibs)
         rows.append(
             {
                 "library": library,
                 "time": of_time,
                 "fixed_seconds": fixed,
                 "memory": of_memory.mean,
+                "fixed_mib": fixed_mib,
                 "disturbed": of_time is None,
             }
         )
