@@ -69,10 +69,11 @@ class Overall:
 
     def multiple_in(self, library: str, suite: str | None = None) -> float | None:
         """Over every case that it and the first library both ran: of one suite, or of all."""
+        return self.multiple_among(library, [c for c in self.cases if suite in (None, c.suite)])
+
+    def multiple_among(self, library: str, cases: Sequence[CaseCosts]) -> float | None:
         first = self.ranked[0]
-        both = [
-            c for c in self.cases if {library, first} <= {*c.costs} and suite in (None, c.suite)
-        ]
+        both = [case for case in cases if {library, first} <= {*case.costs}]
         if not both:
             return None
         own, others = (statistics.fmean(_log_costs(both, name)) for name in (library, first))

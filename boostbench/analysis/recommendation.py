@@ -7,6 +7,7 @@ Every contest uses the same folds, so all their models are tested together, by t
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from boostbench.analysis.leads import Gap, Race
 from boostbench.analysis.results import Result
@@ -134,6 +135,9 @@ class _Field:
             )
 
         choice, reason = self._choose(equals)
+        ahead = takewhile(lambda name: name != best, self.race.ranked())
+        if self.rivals[1:] and any(self.models[name].contest is None for name in ahead):
+            reason = f"baselines aside, {reason}"
         score, seconds = figure(self.models[choice].score), self.models[choice].fit_seconds
         if choice != best:
             evidence = self._contrast(choice, best, self.race.gap(choice, best, n_compared))
@@ -220,9 +224,12 @@ class _Field:
             return useful[0], f"{among}, and the only one that needs no tuning"
         if any(self.models[n].fit_seconds is None or self.models[n].disturbed for n in useful):
             those = f"those that {in_words(limits)}" if limits else "them"
-            return useful[0], f"{among}, and has the best mean of {those}"
+            is_disturbed = any(self.models[name].disturbed for name in useful)
+            why = " (a busy machine disturbed their fit times)" * is_disturbed
+            return useful[0], f"{among}, and has the best mean of {those}{why}"
         fastest = min(useful, key=lambda name: self.models[name].fit_seconds or 0)
-        if limits:
+        seconds = self.models[fastest].fit_seconds or 0
+        if "need no tuning" in limits or self._passed_over(equals, seconds):
             return fastest, f"{among}, and the fastest to fit of those that {in_words(limits)}"
         return fastest, f"{among}, and the fastest of them to fit"
 
@@ -239,7 +246,7 @@ class _Field:
             entrant=result.entrant,
             contest=result.contest,
             evidence=evidence,
-            caveats=[*filter(None, [baseline_caveat(gaps, best)])],
+            caveats=[*filter(None, [baseline_caveat(gaps, best, self.race.higher_is_better)])],
             standings=standings,
             base=next(each.name for each in standings if each.gap is None),
         )

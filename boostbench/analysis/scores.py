@@ -21,7 +21,7 @@ from boostbench.analysis.scorers import Scorer
 from boostbench.data import Dataset, Split, scoring_blocks
 from boostbench.data.scaling import weight_unit
 from boostbench.tasks import METRICS, Task
-from boostbench.tasks.metrics import FIXED_FOR_A_CONSTANT, Array, Predicted, Terms, weighted_mean
+from boostbench.tasks.metrics import FIXED_FOR_A_CONSTANT, Array, Terms, weighted_mean
 from boostbench.trials import Outcome
 
 _TAIL_ERRORS, _MOST_GROWTH = 15, 2
@@ -89,7 +89,8 @@ class ScoredRows:
         predictions = self.predictions[chosen]
         if METRICS[metric].reads == "classes":
             predictions = self.classes[chosen, None] == np.arange(predictions.shape[1])
-        return METRICS[metric].compute(Predicted(self.y[chosen], predictions, self.weights[chosen]))
+        rows = self.task.predicted(self.y[chosen], predictions, self.weights[chosen], None)
+        return METRICS[metric].compute(rows)
 
     def terms(self, metric: str) -> Terms | None:
         """Of a metric that is a mean over rows or queries. No block parts a query."""

@@ -83,7 +83,7 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
             sentence += f" Of {among}, {_label(choice)} fitted fastest, in {seconds}."
     return Verdict(
         sentence=sentence,
-        caveat=baseline_caveat(gaps, _label(leader)) if has_learnt else None,
+        caveat=baseline_caveat(gaps, _label(leader), race.higher_is_better) if has_learnt else None,
         leader=leader.entrant,
         winner=leader.entrant if has_won else None,
         unbeaten=[result.entrant for result in unbeaten],
@@ -192,7 +192,7 @@ def cost_ratios(result: Result, other: Result) -> str:
     return in_words(ratios)
 
 
-def baseline_caveat(gaps: Sequence[Gap], leader: str) -> str | None:
+def baseline_caveat(gaps: Sequence[Gap], leader: str, higher_is_better: bool) -> str | None:
     """From the gaps to the leader, whose label this is."""
 
     def named(simpler: Sequence[Gap]) -> str:
@@ -201,6 +201,12 @@ def baseline_caveat(gaps: Sequence[Gap], leader: str) -> str | None:
     standing = [gap for gap in gaps if role_of(gap.entrant) == "baseline" and not gap.beaten]
     if ahead := [gap for gap in standing if gap.ahead]:
         return f"Boosting loses here: {named(ahead)} clearly beat {leader}."
+    sign = 1 if higher_is_better else -1
+    if better := [gap for gap in standing if sign * gap.difference > 0]:
+        return (
+            f"Boosting may not be needed: {named(better)} scored better than {leader}, "
+            "though within noise."
+        )
     if standing:
         return (
             f"Boosting may not be needed: even {leader} "

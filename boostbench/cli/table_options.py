@@ -51,6 +51,13 @@ _COLUMN_FLAGS = {
         "the target.",
         _TASK,
     ),
+    "positive": _flag(
+        str,
+        "LABEL",
+        "Of two classes, the one whose average precision is measured. By default it is 1, true or "
+        "yes, and among other labels the rarer.",
+        _TASK,
+    ),
     "loss": _flag(
         str,
         "NAME",

@@ -150,7 +150,7 @@ def audit_inputs(given: Inputs) -> AuditResult:
         return AuditResult(status="unsupported", reason=imported.doubt)
     reason = f"{_with_names(result.reason, imported)} {imported.known_bug}"
     result = replace(result, reason=reason.rstrip())
-    assumed = ", ".join(f"{name}={value}" for name, value in imported.missing.items())
+    assumed = ", ".join(f"{name}={str(value) or '()'}" for name, value in imported.missing.items())
     request = (
         "the model does not keep all of its parameters, and does not follow from these: "
         f"{assumed}. Give those that you set, as in --set {next(iter(imported.missing), '')}=... "

@@ -18,11 +18,11 @@ from boostbench.data.columns import (
     matrix_dtype,
 )
 from boostbench.data.limits import check_size
-from boostbench.data.messages import DataWarning
+from boostbench.data.messages import DataWarning, flag
 from boostbench.data.options import find_column
 from boostbench.data.scaling import TargetScale, choose_target_scale
 from boostbench.errors import InputError
-from boostbench.tasks import Task, task_for
+from boostbench.tasks import METRICS, Task, task_for
 
 # With an exposure, `y` is the target per unit of it, and it is a factor of `weights`.
 ROLES = ("group", "time", "weight", "exposure", "query")
@@ -87,6 +87,7 @@ class Dataset:
     original: Original | None = None  # only where a trial needs it
     stated_task: Task | None = None  # where it is not the usual one for such a target
     parsing: Parsing = field(default_factory=Parsing)
+    positive: int = 1  # of two classes. It changes no model, so the fingerprint leaves it out
 
     @classmethod
     def from_frame(
@@ -136,7 +137,8 @@ class Dataset:
 
     @property
     def task(self) -> Task:
-        return self.stated_task or task_for(len(self.classes))
+        task = self.stated_task or task_for(len(self.classes))
+        return replace(task, positive=self.positive) if task.name == "binary" else task
 
     @property
     def categorical(self) -> tuple[int, ...]:
@@ -177,6 +179,7 @@ class Dataset:
             "target": self.target,
             "task": self.task.name,
             "classes": list(self.classes),
+            "positive": self.classes[self.positive] if len(self.classes) == 2 else None,
             "loss": self.task.objective or None,
             "loss_shape": self.task.shape,
             "loss_label": self.task.label,
@@ -187,6 +190,12 @@ class Dataset:
 
     def scored_by(self, metric: str) -> Self:
         """Every fit then computes this metric too, such as NDCG at another cut-off."""
+        if METRICS[metric].is_of_one_class and len(self.classes) == 2:
+            positive, other = self.classes[self.positive], self.classes[1 - self.positive]
+            message = f"The {METRICS[metric].label} is that of the class {positive!r}."
+            action = f"For the other class, give {flag('positive', other)}."
+            warning = DataWarning("positive", self.target, message, action)
+            return replace(self, warnings=(*self.warnings, warning))
         is_known = metric in self.task.metrics
         return self if is_known else replace(self, stated_task=self.task.led_by(metric))
 

@@ -93,7 +93,8 @@ def encode(dataset: Dataset, split: Split) -> tuple[Matrix, Matrix]:
         return None if given is None else given[rows] / weight_unit(given[split.train])
 
     def matrix(X: NDArray[Any], y: NDArray[Any], rows: NDArray[np.integer]) -> Matrix:
-        original, task = dataset.original and dataset.original.take(rows), dataset.stated_task
+        original = dataset.original and dataset.original.take(rows)
+        task = dataset.task if len(dataset.classes) == 2 else dataset.stated_task
         queries, offsets = (
             None if each is None else each[rows] for each in (dataset.queries, dataset.offsets)
         )

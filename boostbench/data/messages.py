@@ -29,6 +29,7 @@ KINDS = {
     "as_levels": "Read as categories",
     "sentinel": "Placeholder for missing values",
     "task": "Target read as classes",
+    "positive": "Positive class",
     "unseen_missing": "Missing in test rows only",
     "unseen_level": "Rare categories",
     "spelling": "Spellings merged",

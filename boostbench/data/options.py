@@ -15,6 +15,7 @@ class TableOptions(TypedDict, total=False):
     """Each key is a flag of the same name. None means that it was not given."""
 
     task: str | None
+    positive: Any  # a class's label
     loss: str | None
     exposure: str | None
     query: str | None

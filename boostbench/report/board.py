@@ -195,12 +195,12 @@ def _svg(width: int, height: float, content: str) -> str:
 
 
 def _diagram(standings: Standings, width: int) -> tuple[float, str]:
-    """Its height and its marks. The better half is labelled on the left, if there is room."""
+    """Its height and its marks. The worse half is labelled on the right, if there is room."""
     means, groups, n_entrants = standings.means, standings.groups(), len(standings.ranks)
     labels = {name: f"{_short(LIBRARIES[name].label)} {mean:.2f}" for name, mean in means.items()}
     room = _LETTER * max(map(cell_len, labels.values())) + 20
-    n_left = 0 if width == NARROW else math.ceil(n_entrants / 2)
-    left, right = room if n_left else 12, width - room
+    n_left = n_entrants if width == NARROW else math.ceil(n_entrants / 2)
+    left, right = room, width - (12 if width == NARROW else room)
 
     def x(rank: float) -> float:
         return left + (rank - 1) / max(n_entrants - 1, 1) * (right - left)

@@ -147,7 +147,7 @@ def show_board(console: Console, summary: Summary) -> None:
             table.add_column(heading, justify="right")
         for name, mean in standings.means.items():
             interval = "{:.2f} to {:.2f}".format(*standings.interval(name))
-            label = Text.assemble(("● ", LIBRARIES[name].colour), name)
+            label = Text.assemble(("● ", LIBRARIES[name].colour), LIBRARIES[name].label)
             table.add_row(label, f"{mean:.2f}", interval, str(contest.n_last(name)))
         if contest.tables:
             console.print(table)

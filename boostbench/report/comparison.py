@@ -68,7 +68,7 @@ def gap_chart(scores: Scores, metric: Metric) -> Markup:
         base = places.encode(
             color=alt.Color("library:N", scale=library_colours(names), legend=None)
         )
-        axis = alt.Axis(title=title, tickCount=width // 130)
+        axis = alt.Axis(title=title, tickCount=max(width // 130, 3))
         intervals = base.mark_rule(strokeWidth=5, strokeCap="round", opacity=0.45).encode(
             x=alt.X("low:Q", axis=axis, scale=alt.Scale(padding=12, nice=False)), x2="high:Q"
         )

@@ -69,7 +69,7 @@ class Scores:
         base = standings.base
 
         def row(each: Standing) -> Row:
-            outcome = _outcome(each.gap, standings.is_against_incumbent) if base else ""
+            outcome = _outcome(each, standings) if base else ""
             return Row(each.name, each.result, each.gap, overall.is_for(each.result), outcome)
 
         rows = sorted(map(row, standings.standings), key=_place)
@@ -207,10 +207,12 @@ def _place(row: Row) -> tuple[bool, int]:
     return not row.is_recommended, _ROLES.index(row.role)
 
 
-def _outcome(gap: Gap | None, is_against_incumbent: bool) -> str:
-    if gap is None:
-        return "in use now" if is_against_incumbent else "best mean"
-    return "clearly worse" if gap.beaten else "clearly better" if gap.ahead else "within noise"
+def _outcome(model: Standing, among: Recommendation) -> str:
+    if gap := model.gap:
+        return "clearly worse" if gap.beaten else "clearly better" if gap.ahead else "within noise"
+    if among.is_against_incumbent:
+        return "in use now"
+    return "best mean" if model is among.standings[0] else "best eligible mean"
 
 
 def audit_outcome(audit: Mapping[str, Any]) -> str:

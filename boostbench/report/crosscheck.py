@@ -15,7 +15,7 @@ from boostbench.crosscheck.tables import CHANGES
 from boostbench.data.messages import counted
 from boostbench.libraries import LIBRARIES, REFERENCE
 from boostbench.report import charts
-from boostbench.report.terminal import plain_table
+from boostbench.report.terminal import fits_made, plain_table
 
 _LEAST_SHOWN = 1e-17  # a log axis has no zero, and float64 no smaller relative error
 _TERMINAL_HEADINGS = (
@@ -210,4 +210,4 @@ def show_crosscheck(console: Console, summary: Mapping[str, Any]) -> None:
         console.print(f"Known bug, {outcome}: {finding['title']}.{needs}")
     if summary["quick"]:
         console.print(f"A quick run: some of the cases, with {summary['trees']} trees each.")
-    console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
+    console.print(fits_made(summary, "model"))

@@ -44,12 +44,15 @@ class Answer:
     details: Mapping[str, Any] = field(default_factory=dict)  # for its section
 
     @property
+    def rivals(self) -> str:
+        return in_words([LIBRARIES[name].label for name in self.libraries[1:]])
+
+    @property
     def sentence(self) -> str:
-        labels = [LIBRARIES[name].label for name in self.libraries]
-        if not labels:
+        if not self.libraries:
             return f"No library {self.claims[0]}."
-        doubt = f", but is not clearly ahead of {in_words(labels[1:])}" * (len(labels) > 1)
-        return f"{labels[0]} {self.claims[1]}{doubt}."
+        doubt = f", but is not clearly ahead of {self.rivals}" * bool(self.rivals)
+        return f"{LIBRARIES[self.libraries[0]].label} {self.claims[1]}{doubt}."
 
 
 def headline(found: Sequence[Answer]) -> str:
@@ -96,6 +99,12 @@ def _by_board(runs: Runs) -> Answer | None:
         **_ACCURACY,
         libraries=best if len(best) < len(rivals) else [],
         evidence=f"Mean rank {HOW[contest.name]}, on {data}: {ranks}.",
+        caveats=[
+            f"{LIBRARIES[name].label} failed, or did no better than a constant, on {n_last} of "
+            f"the {len(contest.tables)} data sets, and ranks last there."
+            for name in shown
+            if (n_last := contest.n_last(name))
+        ],
         details={
             "folder": folder,
             "contest": contest,
@@ -210,15 +219,21 @@ def _by_cost(
     for at in {at for at, race in races if race[0].device == "cuda"}:
         caveats[names[at]] = [*runs[at]["handicaps"], "the models were trained on a GPU"]
     best = overall.unbeaten if len(overall.unbeaten) < len(overall.ranked) else []
+    rows_of = {(at, case["name"]): case["rows"] for at in names for case in runs[at]["cases"]}
+    sizes = [rows_of[at, race[0].case] for at, race in races]
+    most_rows = max(n for n, c in zip(sizes, overall.cases, strict=True) if c in overall.shared)
     return Answer(
         **answer,
         libraries=best,
-        evidence=f"{what} with matched settings, in {counted(len(overall.shared), 'benchmark')}, "
-        f"as a multiple of {LIBRARIES[first].label}’s: {', '.join(multiples)}.",
+        evidence=f"{what} with matched settings, in {counted(len(overall.shared), 'benchmark')} "
+        f"of up to {most_rows:,} rows, as a multiple of {LIBRARIES[first].label}’s: "
+        f"{', '.join(multiples)}.",
         caveats=[
+            *_ahead_on_the_largest(overall, sizes, what),
             *_less_accurate(best or [first], losses),
             *_unranked_ahead(overall, what),
             *_caveats("suite", caveats),
+            *["All this is from one suite: others may give another order."] * (len(names) == 1),
         ],
         details={
             "overall": overall,
@@ -229,6 +244,18 @@ def _by_cost(
             "n_disturbed": n_disturbed,
         },
     )
+
+
+def _ahead_on_the_largest(overall: Overall, sizes: Sequence[int], what: str) -> list[str]:
+    """A mean over all sizes can hide that the order changes with the size."""
+    largest = [case for case, size in zip(overall.cases, sizes, strict=True) if size == max(sizes)]
+    multiples = {name: overall.multiple_among(name, largest) for name in overall.ranked[1:]}
+    ahead = [f"{LIBRARIES[name].label} {m:.2f}" for name, m in multiples.items() if m and m < 1]
+    first = LIBRARIES[overall.ranked[0]].label
+    return [
+        f"{first} did not lead on the largest data, of {max(sizes):,} rows. Mean {what.lower()} "
+        f"there, as a multiple of {first}’s: {', '.join(ahead)}."
+    ] * bool(ahead)
 
 
 def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:

@@ -29,7 +29,7 @@ from boostbench.report.study_headline import (
     linked_headline,
 )
 from boostbench.report.study_wording import Explanation, Row, Summary
-from boostbench.report.terminal import plain_table
+from boostbench.report.terminal import fits_made, plain_table
 
 _COLOURS = {"differs": "red", "contradicted": "red", "not_run": "dim", "inconclusive": "yellow"}
 _EXHIBIT_CHARTS = {"lesson": panels_chart, "curves": panels_chart, "spread": spread_chart}
@@ -97,7 +97,7 @@ def show_study(console: Console, summary: Summary) -> None:
     reasons = {row["reason"]: row["failed"] for row in summary["claims"] if row["reason"]}
     for reason, failed in reasons.items():
         console.print(printable(f"Not run: {reason}"), style="red" if failed else "dim")
-    console.print(f"{summary['trials_run']} trials run, {summary['trials_reused']} reused.")
+    console.print(fits_made(summary, "model"))
 
 
 def _claims_table(rows: Sequence[Row]) -> Table:

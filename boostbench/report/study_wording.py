@@ -40,7 +40,7 @@ _CAUSE_HEADINGS = {
     "documented": "The cause is documented.",
     "most": "Most of the gap is explained.",
     "part": "This is partly explained.",
-    "little": "No cause was found.",
+    "little": "No cause is known.",
     "period": "The libraries have changed since.",
 }
 _PLUS_OR_MINUS = re.compile(r" ?\(?(?:±|\+/?-) ?")

@@ -46,6 +46,8 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
         console.print()
         console.print(printable(f"All settings together, on {splitting(summary)}"), style="bold")
         console.print(_differences(Scores.of(advice, advice), summary))
+        console.print("These intervals allow for comparing all the models at once.", style="dim")
+        console.print("Those below allow for fewer, and so may be narrower.", style="dim")
     for contest in held:
         console.print()
         console.print(printable(f"{contest.title}, on {splitting(summary)}"), style="bold")
@@ -65,9 +67,9 @@ def show_comparison(console: Console, summary: Mapping[str, Any]) -> None:
     console.print(fits_made(summary))
 
 
-def fits_made(summary: Mapping[str, Any]) -> str:
+def fits_made(summary: Mapping[str, Any], unit: str = "fit") -> str:
     n_run, n_reused = summary["trials_run"], summary["trials_reused"]
-    return f"{counted(n_run, 'fit')} run, {n_reused:,} reused from earlier runs."
+    return f"{counted(n_run, unit)} run, {n_reused:,} reused from earlier runs."
 
 
 def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:

@@ -29,6 +29,7 @@ class Predicted:
     weights: Array
     queries: Array | None = None
     shape: float = np.nan  # of the task's loss: its quantile, power or delta
+    positive: int = 1  # of two classes
 
 
 Terms = tuple[Array, Array]  # a value and a weight for each row
@@ -46,6 +47,7 @@ class Metric:
     # What it reads of a classifier: its probabilities, only their order, or the classes it chose.
     reads: Literal["probabilities", "ranks", "classes"] = "ranks"
     can_decide: bool = True  # not where neither more nor less is better
+    is_of_one_class: bool = False  # the positive one, which its formula gets as class 1
 
     def compute(self, rows: Predicted) -> float:
         """NaN where these rows leave it undefined."""
@@ -53,7 +55,10 @@ class Metric:
             return weighted_mean(*self.terms(rows))
         if self.formula is None:
             raise LookupError("a user's scorer is called through its Scorer")
-        return float(self.formula(rows.y, rows.predictions, rows.weights))
+        y, predictions = rows.y, rows.predictions
+        if self.is_of_one_class and rows.positive == 0:
+            y, predictions = 1 - y, predictions[:, ::-1]
+        return float(self.formula(y, predictions, rows.weights))
 
 
 def _auc(y: Array, probabilities: Array, weights: Array) -> float:
@@ -201,7 +206,9 @@ FIXED_FOR_A_CONSTANT = ("auc", "gini", "balanced_accuracy")
 # Each with its label, and whether higher is better.
 METRICS = _Metrics(
     auc=Metric("AUC", True, _auc, bounds=(0, 1)),
-    average_precision=Metric("average precision", True, _average_precision, bounds=(0, 1)),
+    average_precision=Metric(
+        "average precision", True, _average_precision, bounds=(0, 1), is_of_one_class=True
+    ),
     log_loss=Metric("log loss", False, _log_loss, reads="probabilities"),
     accuracy=Metric("accuracy", True, _accuracy, bounds=(0, 1), reads="classes"),
     balanced_accuracy=Metric(

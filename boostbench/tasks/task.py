@@ -5,7 +5,7 @@ A loss decides what a model estimates. RMSE rewards an estimate of the mean, so 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -29,6 +29,7 @@ class Task:
     shape: float | None = None  # the loss's quantile, Tweedie power or delta
     target: Literal["any", "of 0 or more", "above 0"] = "any"
     event_size: float = 1.0  # under a log link: what one claim adds to an ordinary row's target
+    positive: int = field(default=1, repr=False)  # the data set's; no part of its fingerprint
 
     @property
     def is_classification(self) -> bool:
@@ -91,7 +92,7 @@ class Task:
         self, y: Array, predictions: Array, weights: Array | None, queries: Array | None
     ) -> Predicted:
         weights = np.ones(len(y)) if weights is None else weights
-        return Predicted(y, predictions, weights, queries, self.shape or np.nan)
+        return Predicted(y, predictions, weights, queries, self.shape or np.nan, self.positive)
 
     def score(
         self,

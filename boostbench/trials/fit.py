@@ -173,7 +173,8 @@ class Fit:
         return self.scale.undo(shaped)
 
     def in_table_units(self, rows: Matrix, y: np.ndarray) -> Matrix:
-        return replace(rows, y=y, stated_task=self.trial.dataset.stated_task)
+        task = rows.stated_task if rows.n_classes else self.trial.dataset.stated_task
+        return replace(rows, y=y, stated_task=task)
 
     def scores(self, metrics: Sequence[str] | None = None) -> dict[str, float]:
         """On the test rows."""

@@ -163,7 +163,7 @@ class Runner:
         wanted |= {trial.key: trial for trial in trials if trial.metered}
         records = {key: found for key, trial in wanted.items() if (found := self._stored(trial))}
         pending = {key: trial for key, trial in wanted.items() if key not in records}
-        self.trials_reused += len(records)
+        self.trials_reused += len(reused := set(records))
         for trial in (wanted[key] for key in records if wanted[key].search_metric):
             self._forecast.spare(trial)
 
@@ -183,7 +183,11 @@ class Runner:
             report()
         for key, trial in wanted.items():
             if trial.timed and records[key].disturbed and self._vain_repeats < _MOST_VAIN_REPEATS:
-                records[key] = self._timed_again(trial) or records[key]
+                again = self._timed_again(trial)
+                if again and key in reused:
+                    self.trials_run += 1
+                    self.trials_reused -= 1
+                records[key] = again or records[key]
         rows, warnings = poolable([replace(records[each.key], **each.place()) for each in trials])
         self.warnings += warnings
         for trial, row in zip(trials, rows, strict=True):

@@ -132,6 +132,7 @@ class Trial:
         identity = self.describe() | {
             **dict.fromkeys(("timed", "metered", "budgeted")),
             "dataset": self.dataset.fingerprint,
+            "positive": self.dataset.positive,
             "names": uses_names and self.dataset.naming(),
             "split": self.split.fingerprint,
             "repeat": self.repeat,

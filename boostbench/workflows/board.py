@@ -35,7 +35,7 @@ from boostbench.report.board_files import FILE_NAMES, board_rows, export_board
 from boostbench.report.files import check_outputs
 from boostbench.report.pages import framed
 from boostbench.report.progress import tell, tracked
-from boostbench.tasks import Task
+from boostbench.tasks import METRICS, Task
 from boostbench.trials import Limits, Record, ResultTable, Runner, strict_json
 from boostbench.workflows.board_joining import EarlierBoard, mixed_versions
 from boostbench.workflows.board_tables import BoardTable, choose_tables
@@ -361,6 +361,8 @@ def _prepared(
     warnings = check_dataset(dataset, scheme.splits)
     # All that a score rests on, but the entrant. No machine and no version plays a part.
     parts = [dataset.fingerprint, scheme.metric, *(split.fingerprint for split in scheme.splits)]
+    if METRICS[scheme.metric].is_of_one_class and dataset.positive == 0:
+        parts.append("of the first class")
     about = dataset.describe() | traits(dataset)
     about |= {
         "identity": hashlib.sha256(repr(parts).encode()).hexdigest()[:16],

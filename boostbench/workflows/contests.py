@@ -9,6 +9,7 @@ import numpy as np
 from boostbench.analysis.recommendation import with_settings
 from boostbench.analysis.results import Result, Scheme, summarise
 from boostbench.analysis.verdict import Verdict
+from boostbench.analysis.wording import in_words
 from boostbench.data import DataWarning, Split, holdout
 from boostbench.data.dataset import Original
 from boostbench.data.messages import counted
@@ -300,9 +301,10 @@ def hardly_split(
 
 def _disturbance(records: Sequence[Record]) -> list[str]:
     timed = [record for record in records if record.fit_seconds is not None]
-    if n_disturbed := sum(record.disturbed for record in timed):
+    if disturbed := [LIBRARIES[record.entrant].label for record in timed if record.disturbed]:
         return [
-            f"{n_disturbed} of {len(timed)} fits ran while the machine was busy, or had too few "
-            "cores, so their times are too long. Run the same command on a quiet machine."
+            f"{len(disturbed)} of {len(timed)} fits (of {in_words([*dict.fromkeys(disturbed)])}) "
+            "ran while the machine was busy, or had too few cores, so their times are too long. "
+            "Run the same command on a quiet machine, which times only those again."
         ]
     return []

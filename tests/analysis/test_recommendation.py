@@ -94,7 +94,8 @@ def test_disturbed_times_decide_nothing():
         model("xgboost", "matched", 0.901 + WOBBLE, 3, disturbed=True),
         model("lightgbm", "matched", 0.9 - WOBBLE, 2),
     )
-    assert (advice.entrant, "fit" in advice.sentence + advice.evidence) == ("xgboost", False)
+    assert (advice.entrant, "fit" in advice.evidence) == ("xgboost", False)
+    assert advice.sentence.endswith("best mean of them (a busy machine disturbed their fit times).")
 
 
 @pytest.mark.parametrize("incumbent", [None, "reference"])
@@ -131,3 +132,16 @@ def test_the_incumbent_is_kept_unless_it_is_clearly_beaten(score, opening):
     assert advice.sentence.startswith(opening)
     assert [each.name for each in advice.standings].count("prod") == 1
     assert advice.base == "prod"
+
+
+def test_a_baseline_with_the_best_mean_is_said_to_have_it():
+    advice = advised(
+        model("xgboost", "matched", 0.8 + WOBBLE),
+        model("lightgbm", "matched", 0.7 + WOBBLE),
+        model("random-forest", None, 0.801 - WOBBLE),
+    )
+    assert advice.sentence.startswith("Use XGBoost: baselines aside, it has the best AUC")
+    assert advice.caveats == [
+        "Boosting may not be needed: a random forest scored better than XGBoost, though within "
+        "noise."
+    ]

@@ -43,7 +43,7 @@ def test_an_absent_library_is_a_recorded_skip(summary):
 def test_a_second_run_reuses_the_store(summary, command, out):
     shown = command("crosscheck", *ARGUMENTS, "--out", out, env=WITHOUT_R).stdout
     assert "r-gbm skipped: Rscript is not on the PATH" in shown
-    assert "2 trials run, 4 reused" in shown
+    assert "2 models run, 4 reused" in shown
 
 
 def test_an_unknown_case_is_named(command_here):

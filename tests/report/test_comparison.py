@@ -41,7 +41,7 @@ def test_the_recommended_model_is_first_marked_and_beaten_nowhere(folder, stored
     for scores in Scores.of(advice, advice), home.scores:
         first, *others = scores.rows
         assert (first.result.entrant, first.role) == (advice.entrant, "contender")
-        assert first.outcome in ("best mean", "within noise")
+        assert first.outcome in ("best mean", "best eligible mean", "within noise")
         assert first.is_recommended
         assert not any(row.is_recommended for row in others)
         assert {row.role for row in scores.groups[0]} == {"contender"}

@@ -63,8 +63,19 @@ def test_a_doubt_that_holds_for_every_answer_is_said_once(suite):
 def test_a_leader_that_learns_less_is_said_to(suite):
     suite["cells"][1]["loss"] *= 1.1
     found = by_name(suite={"a": suite | {"handicaps": []}})
-    assert found["time"].caveats == []
+    assert not any("test loss" in each for each in found["time"].caveats)
     assert "CatBoost’s test loss was 10% higher than XGBoost’s" in found["memory"].caveats[0]
+
+
+def test_another_order_on_the_largest_data_is_named(suite):
+    xgboost, catboost = suite["cells"]
+    cells = [xgboost, catboost | {"times": [0.8 * time for time in xgboost["times"]]}]
+    large = suite | {"cases": [suite["cases"][0] | {"rows": 10**7}], "cells": cells}
+    assert by_name(suite={"a": suite, "b": large})["time"].caveats == [
+        "XGBoost did not lead on the largest data, of 10,000,000 rows. Mean fit time there, as a "
+        "multiple of XGBoost’s: CatBoost 0.80."
+    ]
+    assert "from one suite" in by_name(suite={"a": suite})["time"].caveats[-1]
 
 
 def test_an_unranked_library_that_is_ahead_where_it_ran_is_named(suite):

@@ -111,7 +111,7 @@ def test_an_interval_that_misses_the_published_number_does_not_seem_to_reach_it(
     ("then", "heading", "evidence"),
     [
         (205, "The libraries have changed since.", "give 205. Which change matters is not known."),
-        (190, "No cause was found.", "give 190, which leaves most of the gap."),
+        (190, "No cause is known.", "give 190, which leaves most of the gap."),
     ],
 )
 def test_the_libraries_of_the_sources_time_are_evidence_of_a_cause(then, heading, evidence):

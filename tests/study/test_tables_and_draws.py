@@ -253,7 +253,7 @@ def test_the_page_keeps_a_tables_shape_and_says_where_no_cause_was_found(rows, f
     cells = table.locator("tr:not(.attached) td").all_inner_texts()
     assert (len(cells), cells[6]) == (12, "–")
     assert cells[0].startswith("45% ± 2%")
-    assert "R" in page.locator(".cause:has-text('No cause was found') a").all_inner_texts()
+    assert "R" in page.locator(".cause:has-text('No cause is known') a").all_inner_texts()
     assert page.locator("section > h2").all_inner_texts()[2:4] == ["Claims", "Rivals"]
     assert page.get_by_role("heading", name="Claims", exact=True).count() == 1
     needs = page.locator("[data-claim=deeper] th small").inner_text()

@@ -19,6 +19,7 @@ from boostbench.crosscheck.audit.training import Training
 from boostbench.crosscheck.diff.difference import Difference, in_digits, told_apart
 from boostbench.crosscheck.diff.pair import ROUNDING, Pair, holds_base_score_in_leaves
 from boostbench.crosscheck.diff.parameters import (
+    change_in_words,
     differ_only_in,
     differing_parameters,
     have_one_recipe,
@@ -194,6 +195,11 @@ def clues(evidence: Evidence) -> Iterator[str]:
         yield (
             f"On these rows the audit passes the {ORDINALS[side]}'s tree, and not the "
             f"{ORDINALS[1 - side]}'s: that was trained with {others}, or edited."
+        )
+    elif not all(model.keeps_parameters for model in evidence.pair.models):
+        yield (
+            "Such a file keeps no parameters, so a change in them cannot be seen here. To test "
+            "one, run boostbench audit on each model, and give its parameters with --set."
         )
 
 
@@ -533,13 +539,12 @@ def _replay(evidence: Evidence) -> Cause | None:
         return Cause(
             "tie", "The two trees are equally good: by one model's rules, the audit passes both."
         )
-    for name, (_, value) in changed.items():
-        if evidence.passes_audit(0, 1, **{name: value}):
-            shown = f"{value:.7g}" if isinstance(value, float) else value
+    for name, values in changed.items():
+        if evidence.passes_audit(0, 1, **{name: values[1]}):
             return Cause(
                 "parameters",
-                f"With {name}={shown}, as the reference names it, "
-                "the audit passes the second's tree by the first's rules.",
+                f"The cause is that {change_in_words(evidence.pair, name)}: with that change "
+                "alone, the first model's algorithm builds the second's tree.",
             )
     proven = "The audit passes each tree on these rows, but neither by the other model's"
     if len({convention_of(model.estimator.convention) for model in evidence.pair.models}) == 1:

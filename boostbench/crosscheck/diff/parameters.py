@@ -71,3 +71,16 @@ def _spelt(value: Any) -> str:
         return f"{float(value):.7g}" if "." in str(value) else label_text(float(value))
     except (TypeError, ValueError, OverflowError):
         return repr(value)
+
+
+def change_in_words(pair: Pair, name: str) -> str:
+    """Of one of the reference's parameters; by the library's name, if only one changed so."""
+    values = [*map(_plain, pair.changed_parameters[name])]
+    own = [
+        each
+        for each, its in differing_parameters(pair).items()
+        if [*map(_spelt, its)] == [*map(_spelt, values)]
+    ]
+    subject = own[0] if len(own) == 1 else f"{name} (the reference's name for it)"
+    old, new = (f"{each:.7g}" if isinstance(each, float) else each for each in values)
+    return f"{subject} changed from {old} to {new}"

@@ -26,6 +26,7 @@ from boostbench.data.validation.leaks import ranking_leaks
 from boostbench.data.validation.sample import shuffle_rows
 from boostbench.data.validation.targets import (
     for_task,
+    positive_class,
     queries_of_two_tables,
     stated_task,
     task_warnings,
@@ -98,6 +99,7 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         dataset = replace(
             dataset,
             warnings=tuple(warnings),
+            positive=positive_class(dataset, options.get("positive")),
             roles={role: str(values.name) for role, values in other_roles.items()},
             parsing=replace(table.parsing, spellings=dataset.parsing.spellings | spellings),
             table_rows=numbers[rows],

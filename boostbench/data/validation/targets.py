@@ -9,15 +9,16 @@ import pandas as pd
 from boostbench.data.columns import are_whole_numbers, as_numbers
 from boostbench.data.dataset import Dataset
 from boostbench.data.messages import DataWarning, counted, flag
-from boostbench.data.options import TableOptions
+from boostbench.data.options import TableOptions, loosely
 from boostbench.data.scaling import TargetScale, choose_mean_scale, weight_unit
 from boostbench.data.validation.sample import Array
-from boostbench.errors import InputError
+from boostbench.errors import InputError, unknown
 from boostbench.tasks import RANKING, Task, task_of_loss
 
 _HIGHEST_GRADE = 30  # LightGBM has gains for no more
 _OTHER_UNIT = 8  # months against years differ by more
 _FEW_DECIDE = "The scores depend mostly on those rows, so they are noisy."
+_AFFIRMATIVE = ("1", "true", "t", "yes", "y", "positive")
 _FEW_EVENTS = 100  # so that each of ten folds is scored on ten
 
 
@@ -47,6 +48,25 @@ def stated_task(options: TableOptions, target: pd.Series) -> Task | None:
             "under any loss"
         )
     return task if task.objective else None
+
+
+def positive_class(dataset: Dataset, label: object) -> int:
+    """The class that the user names, or that its label affirms, or else the rarer one."""
+    labels = [loosely(name) for name in dataset.classes]
+    if label is not None:
+        if len(labels) != 2:
+            raise InputError(f"--positive needs two classes, which {dataset.target!r} has not")
+        if str(label) in dataset.classes:
+            return dataset.classes.index(str(label))
+        if (name := loosely(str(label)).removesuffix(".0")) not in labels:
+            raise unknown("--positive class", str(label), dataset.classes)
+        return labels.index(name)
+    if len(labels) != 2:
+        return 1
+    affirmed = [at for at, name in enumerate(labels) if name in _AFFIRMATIVE]
+    if len(affirmed) == 1 and "2" not in labels:  # 1 and 2 only number the classes
+        return affirmed[0]
+    return int(dataset.y.mean() <= 0.5)
 
 
 def for_task(dataset: Dataset, task: Task, by_role: Mapping[str, pd.Series]) -> Dataset:

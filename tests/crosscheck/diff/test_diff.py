@@ -191,7 +191,7 @@ def test_the_tree_that_does_not_follow_from_the_rows_is_named():
 def test_the_training_rows_show_which_parameter_it_was():
     result = boostbench.diff(fit("lightgbm"), fit("lightgbm", lambda_l2=3, max_depth=30), X, y)
     assert result.cause == "parameters"
-    assert "reg_lambda=3" in result.evidence
+    assert "lambda_l2 changed from 0 to 3" in result.evidence
 
 
 def test_twin_features_tie():

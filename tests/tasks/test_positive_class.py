@@ -1,0 +1,68 @@
+"""Which of two classes the average precision is of."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+
+from boostbench import compare
+from boostbench.data.sources import validate_source
+
+
+def frame_of(rare, common):
+    random = np.random.default_rng(0)
+    x = random.normal(size=400)
+    is_rare = x + 2 * random.normal(size=400) > 2.5
+    return pd.DataFrame({"x": x, "y": np.where(is_rare, rare, common)})
+
+
+def dataset_of(frame, **options):
+    return validate_source(frame, "y", options, needs_target=True).dataset
+
+
+@pytest.mark.parametrize(
+    ("rare", "common", "positive"),
+    [
+        ("fraud", "ok", "fraud"),
+        ("spam", "ham", "spam"),
+        (1, 2, "1"),
+        (2, 1, "2"),
+        (0, 1, "1"),
+        (-1, 1, "1"),
+        (False, True, "True"),
+        ("No", "Yes", "Yes"),
+    ],
+)
+def test_it_is_the_class_that_its_label_affirms_or_else_the_rarer(rare, common, positive):
+    assert dataset_of(frame_of(rare, common)).describe()["positive"] == positive
+
+
+def test_a_label_that_is_no_class_is_refused():
+    with pytest.raises(ValueError, match="--positive class 'frud'"):
+        dataset_of(frame_of("fraud", "ok"), positive="frud")
+
+
+def test_the_scores_are_of_that_class_and_the_run_says_so(tmp_path):
+    frame = frame_of("fraud", "ok")
+    train, test = np.arange(200), np.arange(200, 400)
+    model = LogisticRegression().fit(frame[["x"]].iloc[train], frame["y"][train])
+    chances = model.predict_proba(frame[["x"]].iloc[test])
+    for positive, label, column in (None, "fraud", 0), ("ok", "ok", 1):
+        run = compare(
+            frame,
+            "y",
+            libraries=[],
+            entrants={"linear": LogisticRegression()},
+            metric="average_precision",
+            positive=positive,
+            folds=[(train, test)],
+            baselines=False,
+            out=tmp_path,
+            progress=False,
+        )
+        expected = average_precision_score(frame["y"][test] == label, chances[:, column])
+        (result,) = run.results
+        assert result.fold_scores == pytest.approx([expected])
+        assert result.interval[0] < expected < result.interval[1]
+        assert f"is that of the class {label!r}" in " ".join(map(str, run.warnings))
