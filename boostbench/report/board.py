@@ -205,13 +205,14 @@ def _diagram(standings: Standings, width: int) -> tuple[float, str]:
     def x(rank: float) -> float:
         return left + (rank - 1) / max(n_entrants - 1, 1) * (right - left)
 
-    marks = [_line(f"M{left} {_AXIS}H{right}"), _text(left, _AXIS - 31, "Mean rank (1 is best)")]
+    start = min(left, width - _LETTER * len("Critical difference: 0.00"))  # of the two titles
+    marks = [_line(f"M{left} {_AXIS}H{right}"), _text(start, _AXIS - 31, "Mean rank (1 is best)")]
     step = math.ceil(20 * n_entrants / (right - left))
     for rank in range(1, n_entrants + 1):
         marks.append(_line(f"M{x(rank):.1f} {_AXIS}v-6"))
         marks += [_text(x(rank), _AXIS - 11, str(rank), "middle")] * ((rank - 1) % step == 0)
     if least_gap := standings.critical_difference:
-        marks.append(_text(left, 14, f"Critical difference: {least_gap:.2f}"))
+        marks.append(_text(start, 14, f"Critical difference: {least_gap:.2f}"))
         if least_gap <= n_entrants - 1:
             marks.append(_line(f"M{left} 21v8m0 -4H{x(1 + least_gap):.1f}m0 -4v8"))
     first = _AXIS + _BAR * len(groups) + _LINE
@@ -223,8 +224,8 @@ def _diagram(standings: Standings, width: int) -> tuple[float, str]:
         place, anchor = (end - 6, "end") if is_left else (end + 6, "start")
         marks.append(_text(place, y + 5, labels[name], anchor))
     for at, group in enumerate(groups):
-        start, stop = x(means[group[0]]) - 4, x(means[group[-1]]) + 4
-        marks.append(_line(f"M{start:.1f} {_AXIS + 12 + _BAR * at}H{stop:.1f}", INK, 4))
+        best, worst = x(means[group[0]]) - 4, x(means[group[-1]]) + 4
+        marks.append(_line(f"M{best:.1f} {_AXIS + 12 + _BAR * at}H{worst:.1f}", INK, 4))
     return first + _LINE * (max(n_left, n_entrants - n_left) - 1) + 12, "".join(marks)
 
 

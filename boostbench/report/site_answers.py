@@ -100,10 +100,10 @@ def _by_board(runs: Runs) -> Answer | None:
         libraries=best if len(best) < len(rivals) else [],
         evidence=f"Mean rank {HOW[contest.name]}, on {data}: {ranks}.",
         caveats=[
-            f"{LIBRARIES[name].label} failed, or did no better than a constant, on {n_last} of "
-            f"the {len(contest.tables)} data sets, and ranks last there."
-            for name in shown
-            if (n_last := contest.n_last(name))
+            f"{LIBRARIES[name].label} failed on {n_failed} of the {len(contest.tables)} data "
+            "sets, and ranks last there."
+            for name in rivals
+            if (n_failed := sum(contest.rows[t, name]["status"] != "ok" for t in contest.tables))
         ],
         details={
             "folder": folder,
