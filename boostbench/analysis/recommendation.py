@@ -125,19 +125,19 @@ class _Field:
         ]
         equals = [name for name in unbeaten if name in finalists]
         standings = self._standings(finalists, best, n_compared)
+        ahead = takewhile(lambda name: name != best, self.race.ranked())
+        aside = "baselines aside, " * any(self.models[name].contest is None for name in ahead)
         if not self._has_learnt(best):
             return Recommendation(
-                sentence=f"No model is recommended: even the one with the best {self.metric}, "
-                f"{best}, does not clearly beat a constant prediction.",
+                sentence=f"No model is recommended: {aside}even the one with the best "
+                f"{self.metric}, {best}, does not clearly beat a constant prediction.",
                 evidence=self._contrast(best, _CONSTANT, self.race.gap(best, _CONSTANT)),
                 standings=standings,
                 base=best,
             )
 
         choice, reason = self._choose(equals)
-        ahead = takewhile(lambda name: name != best, self.race.ranked())
-        if self.rivals[1:] and any(self.models[name].contest is None for name in ahead):
-            reason = f"baselines aside, {reason}"
+        reason = aside * bool(self.rivals[1:]) + reason
         score, seconds = figure(self.models[choice].score), self.models[choice].fit_seconds
         if choice != best:
             evidence = self._contrast(choice, best, self.race.gap(choice, best, n_compared))

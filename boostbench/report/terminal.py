@@ -82,6 +82,8 @@ def show_inspection(console: Console, summary: Mapping[str, Any]) -> None:
         classes = listed(f"{name} ({rows:,})" for name, rows in summary["classes"].items())
         task = ": ".join(filter(None, [summary["task"], classes or summary["loss"]]))
         console.print(printable(f"The target is {summary['target']}; the task is {task}."))
+        if summary["positive"] is not None:
+            console.print(printable(f"The positive class is {summary['positive']}."))
 
     table = plain_table()
     for heading in ("Column", "Kind", "Missing", "Values"):

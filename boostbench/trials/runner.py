@@ -77,6 +77,7 @@ class Stage(NamedTuple):
 
 
 FITTING = Stage("Fitting")
+_TIMING_AGAIN = Stage("Timing again the stored fits that a busy machine disturbed")
 
 
 class Progress(Protocol):
@@ -183,11 +184,9 @@ class Runner:
             report()
         for key, trial in wanted.items():
             if trial.timed and records[key].disturbed and self._vain_repeats < _MOST_VAIN_REPEATS:
-                again = self._timed_again(trial)
-                if again and key in reused:
-                    self.trials_run += 1
-                    self.trials_reused -= 1
-                records[key] = again or records[key]
+                if stage and key in reused:
+                    self.report(0, 1, trial, _TIMING_AGAIN)
+                records[key] = self._timed_again(trial) or records[key]
         rows, warnings = poolable([replace(records[each.key], **each.place()) for each in trials])
         self.warnings += warnings
         for trial, row in zip(trials, rows, strict=True):

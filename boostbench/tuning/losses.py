@@ -84,8 +84,7 @@ def for_search(
     for fault in _faults(dataset, losses):
         raise InputError(fault)
     if dataset.task.objective:
-        metric = dataset.task.choose_metric(named)
-        return dataset.scored_by(metric), metric
+        return dataset, dataset.task.choose_metric(named)
     tasks = {loss.task for loss in losses}
     if len(tasks) == 1 and (task := losses[0].task) and task.name == "regression":
         shared = () if task.estimates == "quantile" else REGRESSION.metrics

@@ -370,7 +370,7 @@ def _prepared(
         "metric": scheme.metric,
         "splits": len(scheme.splits),
         "test_to_train": scheme.test_to_train,
-        "warnings": [str(each) for each in warnings if each.kind in SEVERE],
+        "warnings": [str(each) for each in warnings if each.kind in (*SEVERE, "positive")],
     }
     return _Table(scheme, original, about)
 

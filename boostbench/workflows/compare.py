@@ -96,6 +96,7 @@ class Comparison:
             " ".join(filter(None, [f"{name}:", verdict.sentence, verdict.caveat]))
             for name, verdict in self.verdicts.items()
         ]
+        lines += [str(warning) for warning in self.warnings if warning.kind == "positive"]
         lines += [f"warning: {warning}" for warning in self.warnings if warning.kind in SEVERE]
         return "\n".join(map(printable, lines))
 

@@ -44,6 +44,7 @@ def inspect(
         "loss": dataset.task.label or None if dataset else None,
         "target": dataset.target if dataset else None,
         "classes": dict(zip(dataset.classes, sizes, strict=True)) if dataset else {},
+        "positive": dataset.describe()["positive"] if dataset else None,
         "columns": [
             _describe(validated.frame[name], role) for name, role in validated.roles.items()
         ],

@@ -90,6 +90,11 @@ def plan_scheme(
     if not is_scorer(metric, dataset.task):
         metric = dataset.task.choose_metric(metric)
         return Scheme(scored.scored_by(metric), splits, metric), original
+    if table.get("positive") is not None:
+        raise InputError(
+            "--positive is for average_precision, and a scorer has a positive class of its own; "
+            "give that as in make_scorer(f1_score, pos_label=...)"
+        )
     seen = original()
     if query := dataset.roles.get("query"):  # which a scorer needs, and no model may see
         seen = replace(seen, X=seen.X.assign(**{query: typed()[query]}))

@@ -90,7 +90,7 @@ def study(
         "about": stated.about,
         "partial": quick,
         "passed": not any([*(row.failed for row in rows), *(e.get("failed") for e in exhibits)]),
-        "tally": Counter(row["verdict"] for row in own),
+        "tally": Counter(row["verdict"] for row in own),  # of rows, where a number may have two
         "differs_by_chance": (1 - CONFIDENCE)
         * sum(row["kind"] == "figure" and row["draws"] > 0 for row in own),
         "claims": claims,

@@ -8,6 +8,8 @@ from sklearn.metrics import average_precision_score
 
 from boostbench import compare
 from boostbench.data.sources import validate_source
+from boostbench.tuning.plan import Plan
+from boostbench.workflows.tune import tune
 
 
 def frame_of(rare, common):
@@ -36,6 +38,23 @@ def dataset_of(frame, **options):
 )
 def test_it_is_the_class_that_its_label_affirms_or_else_the_rarer(rare, common, positive):
     assert dataset_of(frame_of(rare, common)).describe()["positive"] == positive
+
+
+def test_the_rarer_class_is_the_one_with_less_weight():
+    frame = frame_of("fraud", "ok")
+    frame["count"] = np.where(frame["y"] == "fraud", 100, 1)
+    assert dataset_of(frame, weight="count").describe()["positive"] == "ok"
+
+
+def test_a_scorer_would_ignore_it_and_is_refused():
+    with pytest.raises(ValueError, match="pos_label"):
+        compare(frame_of(0, 1), "y", metric="f1", positive=0)
+
+
+def test_a_search_says_which_class_it_tuned_for():
+    options = {"metric": "average_precision", "folds": 2, "threads": 1}
+    found = tune(frame_of("fraud", "ok"), "y", "lightgbm", Plan("random", 1), **options)
+    assert "is that of the class 'fraud'" in str(found["findings"])
 
 
 def test_a_label_that_is_no_class_is_refused():

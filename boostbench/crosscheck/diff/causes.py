@@ -198,8 +198,8 @@ def clues(evidence: Evidence) -> Iterator[str]:
         )
     elif not all(model.keeps_parameters for model in evidence.pair.models):
         yield (
-            "Such a file keeps no parameters, so a change in them cannot be seen here. To test "
-            "one, run boostbench audit on each model, and give its parameters with --set."
+            "It may be a parameter that the files do not keep. To test that, run boostbench audit "
+            "on each model, and give its parameters with --set."
         )
 
 

@@ -99,7 +99,6 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         dataset = replace(
             dataset,
             warnings=tuple(warnings),
-            positive=positive_class(dataset, options.get("positive")),
             roles={role: str(values.name) for role, values in other_roles.items()},
             parsing=replace(table.parsing, spellings=dataset.parsing.spellings | spellings),
             table_rows=numbers[rows],
@@ -107,6 +106,7 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
             n_test=int(rows[len(rows) - table.n_test :].sum()),
             **_role_values(other_roles, rows),
         )
+        dataset = replace(dataset, positive=positive_class(dataset, options.get("positive")))
         if table.n_test:
             _check_test_rows(dataset)
         if task:

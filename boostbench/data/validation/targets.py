@@ -66,7 +66,8 @@ def positive_class(dataset: Dataset, label: object) -> int:
     affirmed = [at for at, name in enumerate(labels) if name in _AFFIRMATIVE]
     if len(affirmed) == 1 and "2" not in labels:  # 1 and 2 only number the classes
         return affirmed[0]
-    return int(dataset.y.mean() <= 0.5)
+    weights = None if dataset.weights is None else dataset.weights / dataset.weights.max()
+    return int(np.average(dataset.y, weights=weights) <= 0.5)
 
 
 def for_task(dataset: Dataset, task: Task, by_role: Mapping[str, pd.Series]) -> Dataset:
