@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from boostbench.libraries import REFERENCE
 from boostbench.study.definition import Exhibit
 from boostbench.study.lessons import LESSON, Panel, Series
-from boostbench.study.runs import NotRunError, Runs
+from boostbench.study.runs import NotRunError, Runs, together
 from boostbench.study.tables import resplit
 from boostbench.study.verdicts import value_of
 from boostbench.tasks import METRICS
@@ -79,18 +80,18 @@ def _spread(exhibit: Exhibit, name: str, runs: Runs) -> list[Shown]:
     library = runs.libraries_of(model)[-1]
     if name != exhibit.models[0]:
         return [{"row": "Other models", "value": value_of(runs, model, library, measure)}]
-    items = [
-        {
-            "row": _OTHER_DRAWS[model.unknown],
-            "value": value_of(runs, model, library, measure, at),
-        }
-        for at in range(model.draws)
-    ]
     trial, data = runs.trial(model, library), runs.study.data[model.data]
-    for seed in range(exhibit.splits or 0):
+
+    def drawn(at: int) -> Shown:
+        value = value_of(runs, model, library, measure, at)
+        return {"row": _OTHER_DRAWS[model.unknown], "value": value}
+
+    def split_again(seed: int) -> Shown:
         record = runs.record(replace(trial, split=resplit(trial.dataset, trial.split, data, seed)))
-        items.append({"row": "Other training sets", "value": record.details["values"][measure]})
-    return items
+        return {"row": "Other training sets", "value": record.details["values"][measure]}
+
+    steps = [partial(drawn, at) for at in range(model.draws)]
+    return together(steps + [partial(split_again, seed) for seed in range(exhibit.splits or 0)])
 
 
 _ITEMS = {
