@@ -16,6 +16,7 @@ class CaseCosts(NamedTuple):
     suite: str
     costs: Mapping[str, float]  # by library
     unbeaten: Sequence[str]  # by the rule for one case
+    rows: int = 0  # that were trained on
 
 
 @dataclass(frozen=True)

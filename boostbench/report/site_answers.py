@@ -204,8 +204,12 @@ def _by_cost(
 ) -> Answer | None:
     if not races:
         return None
+    rows = {(at, case["name"]): case["rows"] for at, run in runs.items() for case in run["cases"]}
     overall = Overall(
-        [CaseCosts(at, costs(race), [c.library for c in unbeaten(race)]) for at, race in races]
+        [
+            CaseCosts(at, costs(race), [c.library for c in unbeaten(race)], rows[at, race[0].case])
+            for at, race in races
+        ]
     )
     losses = Overall(
         [CaseCosts(at, {c.library: c.loss or 1 for c in race}, []) for at, race in races]
@@ -219,9 +223,7 @@ def _by_cost(
     for at in {at for at, race in races if race[0].device == "cuda"}:
         caveats[names[at]] = [*runs[at]["handicaps"], "the models were trained on a GPU"]
     best = overall.unbeaten if len(overall.unbeaten) < len(overall.ranked) else []
-    rows_of = {(at, case["name"]): case["rows"] for at in names for case in runs[at]["cases"]}
-    sizes = [rows_of[at, race[0].case] for at, race in races]
-    most_rows = max(n for n, c in zip(sizes, overall.cases, strict=True) if c in overall.shared)
+    most_rows = max(case.rows for case in overall.shared)
     return Answer(
         **answer,
         libraries=best,
@@ -229,7 +231,7 @@ def _by_cost(
         f"of up to {most_rows:,} rows, as a multiple of {LIBRARIES[first].label}’s: "
         f"{', '.join(multiples)}.",
         caveats=[
-            *_ahead_on_the_largest(overall, sizes, what),
+            *_ahead_on_the_largest(overall, what),
             *_less_accurate(best or [first], losses),
             *_unranked_ahead(overall, what),
             *_caveats("suite", caveats),
@@ -246,14 +248,15 @@ def _by_cost(
     )
 
 
-def _ahead_on_the_largest(overall: Overall, sizes: Sequence[int], what: str) -> list[str]:
+def _ahead_on_the_largest(overall: Overall, what: str) -> list[str]:
     """A mean over all sizes can hide that the order changes with the size."""
-    largest = [case for case, size in zip(overall.cases, sizes, strict=True) if size == max(sizes)]
+    most_rows = max(case.rows for case in overall.cases)
+    largest = [case for case in overall.cases if case.rows == most_rows]
     multiples = {name: overall.multiple_among(name, largest) for name in overall.ranked[1:]}
     ahead = [f"{LIBRARIES[name].label} {m:.2f}" for name, m in multiples.items() if m and m < 1]
     first = LIBRARIES[overall.ranked[0]].label
     return [
-        f"{first} did not lead on the largest data, of {max(sizes):,} rows. Mean {what.lower()} "
+        f"{first} did not lead on the largest data, of {most_rows:,} rows. Mean {what.lower()} "
         f"there, as a multiple of {first}’s: {', '.join(ahead)}."
     ] * bool(ahead)
 

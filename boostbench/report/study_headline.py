@@ -85,7 +85,7 @@ def linked_headline(summary: Summary) -> list[Words]:
     source = summary.get("cited_as", "")
     has_numbers = any(row["kind"] == "figure" for row in judged)
     for kind, sentence in (
-        ("figure", partial(_of_figures, source=source, is_old=bool(summary.get("period")))),
+        ("figure", partial(_of_figures, source=source, has_period=bool(summary.get("period")))),
         ("statement", partial(_of_statements, source="" if has_numbers else source)),
         ("repeatability", partial(_of_repeated_fits, summary=summary)),
     ):
@@ -129,12 +129,12 @@ def _joined(pieces: Sequence[Words]) -> Iterator[Words]:
         yield piece
 
 
-def _of_figures(rows: Sequence[Row], source: str, is_old: bool) -> Iterator[Words]:
+def _of_figures(rows: Sequence[Row], source: str, has_period: bool) -> Iterator[Words]:
     differing = [row for row in rows if row["verdict"] == "differs"]
     n_reproduced, numbers = len(rows) - len(differing), counted(len(rows), "published number")
     if source:
         numbers = f"the {counted(len(rows), 'number')} rerun from {source}"
-    today = " with today’s libraries" * is_old
+    today = " with today’s libraries" * has_period
     yield Words(f"{n_reproduced} of {numbers} {_was(n_reproduced)} reproduced{today}")
     if n_loose := sum(map(is_hardly_tested, rows)):
         vary = "varies" if n_loose == 1 else "vary"
