@@ -186,7 +186,10 @@ class Runner:
             if trial.timed and records[key].disturbed and self._vain_repeats < _MOST_VAIN_REPEATS:
                 if stage and key in reused:
                     self.report(0, 1, trial, _TIMING_AGAIN)
-                records[key] = self._timed_again(trial) or records[key]
+                if again := self._timed_again(trial):
+                    records[key] = again
+                    self.trials_run += key in reused
+                    self.trials_reused -= key in reused
         rows, warnings = poolable([replace(records[each.key], **each.place()) for each in trials])
         self.warnings += warnings
         for trial, row in zip(trials, rows, strict=True):

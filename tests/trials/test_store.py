@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -129,6 +130,19 @@ def test_a_disturbed_fit_is_timed_again_unless_the_machine_stays_busy(
         trials = [replace(trial, timed=True, repeat=n) for n in range(5)]
         records = Runner(store, InProcess(timed)).run(trials)
     assert (len(fits), sum(each.disturbed for each in records)) == (n_fits, n_left)
+
+
+def test_a_stored_fit_that_is_timed_again_is_announced_and_counts_as_run(trial):
+    trials = [replace(trial, timed=True, repeat=n) for n in range(2)]
+    busy = InProcess(lambda trial: Outcome(fit_seconds=2.0, disturbed=trial.repeat == 0))
+    quiet = InProcess(lambda trial: Outcome(fit_seconds=1.0))
+    progress = Mock()
+    with Store() as store:
+        Runner(store, busy).run(trials)
+        runner = Runner(store, quiet, progress)
+        assert runner.run(trials).column("fit_seconds") == [1.0, 2.0]
+    assert (runner.trials_run, runner.trials_reused) == (1, 1)
+    assert progress.update.call_args.args[3].name.startswith("Timing again")
 
 
 @pytest.mark.parametrize("name", ["store-1.sqlite", "release-f1a3deb/stores/tune/store.sqlite"])
