@@ -247,7 +247,6 @@ class Runs:
             space,
             Plan(search.method, search.trials, genetics=Genetics(**genetics)),
             search.metric,
-            show_progress=False,
         )
         if found.best is None:
             first = found.candidates[0]

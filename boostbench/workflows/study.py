@@ -1,7 +1,6 @@
 """study: rerun a publication's claims, and give each its verdict."""
 
 import shlex
-from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -90,7 +89,6 @@ def study(
         "about": stated.about,
         "partial": quick,
         "passed": not any([*(row.failed for row in rows), *(e.get("failed") for e in exhibits)]),
-        "tally": Counter(row["verdict"] for row in own),  # of rows, where a number may have two
         "differs_by_chance": (1 - CONFIDENCE)
         * sum(row["kind"] == "figure" and row["draws"] > 0 for row in own),
         "claims": claims,
