@@ -20,7 +20,8 @@ _OPENING = """\
 Given the same settings, the libraries build different models because they follow different small
 rules. Each rule below is a named choice in `reference_impl/conventions.py`, and
 [the cross-check](crosscheck.md) holds each library to its choices. A library that a row does not
-name makes the reference's choice, or has no use for the rule.
+name makes the reference's choice, has no use for the rule, or does something that the reference
+cannot follow, as XGBoost and CatBoost do with their random numbers.
 
 `python -m boostbench.crosscheck.differences > docs/library-differences.md` writes this page."""
 _HEADER = ["| Rule | What it decides | The reference | Other choices |", "|---|---|---|---|"]
