@@ -93,7 +93,12 @@ def _by_board(runs: Runs) -> Answer | None:
     best = standings.race.unbeaten(rivals)[0]
     most_rows = max(contest.datasets[name]["rows"] for name in contest.tables)
     shown = rivals[: min(len(best) + 1, 3)]
-    ranks = ", ".join(f"{LIBRARIES[name].label} {standings.means[name]:.1f}" for name in shown)
+    added = [name for name in standings.means if name not in LIBRARIES]
+    ranks = ", ".join(
+        f"{LIBRARIES[name].label}{' (an added booster)' * (name in added)} "
+        f"{standings.means[name]:.1f}"
+        for name in shown
+    )
     data = f"{counted(len(contest.tables), 'data set')} of up to {most_rows:,} rows"
     return Answer(
         **_ACCURACY,
@@ -109,7 +114,7 @@ def _by_board(runs: Runs) -> Answer | None:
             "folder": folder,
             "contest": contest,
             "contests": [c for at, c in ranked if at == folder and c.tables == contest.tables],
-            "added": [name for name in standings.means if name not in LIBRARIES],
+            "added": added,
             "chart": board.diagram(contest),
             "caption": board.caption(runs[folder], contest),
         },

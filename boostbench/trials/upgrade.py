@@ -60,6 +60,8 @@ def _compare(run: Stored) -> None:
         for gap in verdict["gaps"]:
             gap["entrant"] = gap.pop("library")
     run |= {"incumbent": None, "curve_metric": run["metric"], "own_folds": False, "export": None}
+    classes = run["dataset"]["classes"]
+    run["dataset"]["positive"] = classes[1] if len(classes) == 2 else None
     has_catboost = any(result["library"] == "catboost" for result in run["results"])
     is_forced = has_catboost and run["spec"] and run["spec"]["grow_policy"] not in _OWN_TREES
     run["handicaps"] = [_forced({run["spec"]["grow_policy"]})] if is_forced else []
