@@ -15,7 +15,7 @@ from boostbench.analysis.gate import LEAST_RISE_MIB
 from boostbench.analysis.intervals import Estimate
 from boostbench.analysis.wording import figure, ratio_range, rough, sentence_case
 from boostbench.data.messages import counted
-from boostbench.libraries import LIBRARIES, REFERENCE
+from boostbench.libraries import REFERENCE
 from boostbench.report import suite_charts
 from boostbench.report.suite_charts import Point
 from boostbench.report.terminal import plain_table
@@ -230,16 +230,12 @@ def show_bench(console: Console, summary: Summary) -> None:
         if timed := [cell for cell in cells if cell.times]:
             _show_cells(console, timed)
         for library, status, reason in dict.fromkeys(
-            (_name(cell), cell.status, cell.reason) for cell in cells if cell.reason
+            (cell.entrant, cell.status, cell.reason) for cell in cells if cell.reason
         ):
             style = "dim" if status == "skipped" else "red"
             console.print(f"{library} {status.replace('_', ' ')}: {reason}", style=style)
         for warning in suite["warnings"]:
             console.print(warning, style="yellow")
-
-
-def _name(cell: Cell) -> str:
-    return " ".join(filter(None, [LIBRARIES[cell.library].label, cell.release]))
 
 
 def _show_cells(console: Console, cells: Sequence[Cell]) -> None:
@@ -254,7 +250,7 @@ def _show_cells(console: Console, cells: Sequence[Cell]) -> None:
         ratio = cell.ratio or _exact(1)
         table.add_row(
             "" if cell.case == shown else as_shown(shown := cell.case),
-            _name(cell),
+            cell.entrant,
             "*" * bool(cell.disturbed) + rough(cell.seconds),
             f"{ratio.mean:.2f}×",
             ratio_range(ratio.low, ratio.high) * (ratio.low < ratio.high),
