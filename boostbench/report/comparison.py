@@ -310,6 +310,10 @@ def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
         "audit_outcome": audit_outcome,
         "contests": held,
         "splitting": splitting(summary),
+        "patiences": {
+            "matched": summary.get("matched_patience") or summary["patience"],
+            "defaults": summary["patience"],
+        },
         "metric": metric,
         "gap_chart": partial(gap_chart, metric=metric),
         "time_chart": partial(time_chart, metric=metric),
