@@ -261,7 +261,7 @@ def _ahead_on_the_largest(overall: Overall, what: str) -> list[str]:
     ahead = [f"{LIBRARIES[name].label} {m:.2f}" for name, m in multiples.items() if m and m < 1]
     first = LIBRARIES[overall.ranked[0]].label
     return [
-        f"{first} did not lead on the largest data, of {most_rows:,} rows. Mean {what.lower()} "
+        f"The order differs on the largest data, of {most_rows:,} rows. Mean {what.lower()} "
         f"there, as a multiple of {first}’s: {', '.join(ahead)}."
     ] * bool(ahead)
 
@@ -269,9 +269,9 @@ def _ahead_on_the_largest(overall: Overall, what: str) -> list[str]:
 def _less_accurate(libraries: Sequence[str], losses: Overall) -> list[str]:
     """With equal settings, a library may save time or memory by learning less."""
     return [
-        f"In these benchmarks, with the same number of trees, {LIBRARIES[name].label}’s test loss "
-        f"was {excess:.0%} higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so on "
-        "their data it may need more trees to be as accurate."
+        f"Over all these benchmarks, with the same number of trees, {LIBRARIES[name].label}’s test "
+        f"loss was {excess:.0%} higher than {LIBRARIES[losses.ranked[0]].label}’s on average, so "
+        "on their data it may need more trees to be as accurate."
         for name in libraries
         if (excess := losses.multiple(name).mean - 1) >= NOTABLY_HIGHER_LOSS
     ]

@@ -97,7 +97,7 @@ def show_study(console: Console, summary: Summary) -> None:
     reasons = {row["reason"]: row["failed"] for row in summary["claims"] if row["reason"]}
     for reason, failed in reasons.items():
         console.print(printable(f"Not run: {reason}"), style="red" if failed else "dim")
-    console.print(fits_made(summary, "model"))
+    console.print(fits_made(summary))
 
 
 def _claims_table(rows: Sequence[Row]) -> Table:

@@ -72,7 +72,7 @@ def test_another_order_on_the_largest_data_is_named(suite):
     cells = [xgboost, catboost | {"times": [0.8 * time for time in xgboost["times"]]}]
     large = suite | {"cases": [suite["cases"][0] | {"rows": 10**7}], "cells": cells}
     assert by_name(suite={"a": suite, "b": large})["time"].caveats == [
-        "XGBoost did not lead on the largest data, of 10,000,000 rows. Mean fit time there, as a "
+        "The order differs on the largest data, of 10,000,000 rows. Mean fit time there, as a "
         "multiple of XGBoost’s: CatBoost 0.80."
     ]
     assert "from one suite" in by_name(suite={"a": suite})["time"].caveats[-1]
