@@ -37,7 +37,7 @@ def pool_errors(scored: ScoredRows, classes: Sequence[str]) -> dict[str, Any]:
     confusion = confusion_matrix(actual, scored.classes, labels=range(len(classes)))
     chance, happened = predictions.max(axis=1), actual == scored.classes
     if len(classes) == 2:
-        chance, happened = predictions[:, 1], actual == 1
+        chance, happened = predictions[:, task.positive], actual == task.positive
     bins = np.minimum(chance * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
     rows, predicted, observed = (np.bincount(bins, each) for each in (None, chance, happened))
     return {

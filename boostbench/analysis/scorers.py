@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from boostbench.data.dataset import Dataset, Original
 from boostbench.errors import InputError, unknown
@@ -80,9 +81,14 @@ def is_scorer(metric: Any, task: Task) -> bool:
 
 def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
     """From a scorer, its name in scikit-learn, or `file.py:name`."""
-    function, name = metric, ""
+    firsts: Any = np.unique(dataset.y, return_index=True)[1] if dataset.classes else []
+    function, name, labels = metric, "", original.y[firsts]
     if isinstance(metric, str) and ":" not in metric:
         function = get_scorer(name := metric.lower().replace("-", "_"))
+        if METRICS[name].is_of_one_class and len(labels) == 2:
+            positive = labels.tolist()[dataset.positive]
+            function = make_scorer(getattr(metrics, f"{name}_score"), pos_label=positive)
+            return Scorer(name, function, original, labels)
     elif isinstance(metric, str):
         source, name = locate(metric), metric.rpartition(":")[2]
         try:
@@ -94,10 +100,13 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
         inner = getattr(function, "_score_func", function)
         name = getattr(getattr(inner, "func", inner), "__name__", "score").strip("<>")
         name = "neg_" * (getattr(function, "_sign", 1) < 0) + name.replace("lambda", "score")
-    if name in METRICS or NDCG.fullmatch(name):
+    if (
+        name in METRICS
+        or NDCG.fullmatch(name)
+        or (name != metric and METRICS[name].is_of_one_class)
+    ):
         name = f"your_{name}"
-    firsts: Any = np.unique(dataset.y, return_index=True)[1] if dataset.classes else []
-    return Scorer(name, function, original, original.y[firsts])
+    return Scorer(name, function, original, labels)
 
 
 def _check_signature(function: Any, *, is_weighted: bool) -> None:

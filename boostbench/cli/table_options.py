@@ -54,8 +54,8 @@ _COLUMN_FLAGS = {
     "positive": _flag(
         str,
         "LABEL",
-        "Of two classes, the one whose average precision is measured. By default it is the one "
-        "that says yes, as 1 or true does, or else the rarer.",
+        "Of two classes, the one that average precision, f1, precision and recall are about. "
+        "By default it is the one that says yes, as 1 or true does, or else the rarer.",
         _TASK,
     ),
     "loss": _flag(

@@ -190,14 +190,18 @@ class Dataset:
 
     def scored_by(self, metric: str) -> Self:
         """Every fit then computes this metric too, such as NDCG at another cut-off."""
-        if METRICS[metric].is_of_one_class and len(self.classes) == 2:
-            positive, other = self.classes[self.positive], self.classes[1 - self.positive]
-            message = f"The {METRICS[metric].label} is that of the class {positive!r}."
-            action = f"For the other class, give {flag('positive', other)}."
-            warning = DataWarning("positive", self.target, message, action)
-            return replace(self, warnings=(*self.warnings, warning))
         is_known = metric in self.task.metrics
         return self if is_known else replace(self, stated_task=self.task.led_by(metric))
+
+    def naming_positive(self, metric: str) -> Self:
+        """With a note of the positive class, if the metric depends on it."""
+        if not (METRICS[metric].is_of_one_class and len(self.classes) == 2):
+            return self
+        positive, other = self.classes[self.positive], self.classes[1 - self.positive]
+        message = f"The {METRICS[metric].label} is that of the class {positive!r}."
+        action = f"For the other class, give {flag('positive', other)}."
+        warning = DataWarning("positive", self.target, message, action)
+        return replace(self, warnings=(*self.warnings, warning))
 
     def sample(self, n_rows: int, seed: int = 0) -> Self:
         """At most `n_rows` rows drawn at random, query by query, in their present order."""

@@ -187,6 +187,7 @@ _SCORER_BOUNDS = {
     r"neg_(.*_error|.*_deviance|log_loss|brier_score.*)$": (-np.inf, 0.0),
     r"(r2_score|explained_variance.*|d2_.*)$": (-np.inf, 1.0),
 }
+_SCORERS_OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard")
 
 
 class _Metrics(dict[str, Metric]):
@@ -197,7 +198,8 @@ class _Metrics(dict[str, Metric]):
             ndcg = partial(Ranked.ndcg, cut_off=int(found[2]), is_linear=bool(found[1]))
             return _of_queries(f"NDCG@{found[2]}" + ", linear gain" * bool(found[1]), ndcg)
         known = (bounds for pattern, bounds in _SCORER_BOUNDS.items() if re.match(pattern, name))
-        return Metric(name, True, bounds=next(known, (-np.inf, np.inf)))
+        bounds = next(known, (-np.inf, np.inf))
+        return Metric(name, True, bounds=bounds, is_of_one_class=name in _SCORERS_OF_ONE_CLASS)
 
 
 # A constant prediction has the same value of these on any rows.

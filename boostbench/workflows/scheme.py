@@ -26,6 +26,7 @@ from boostbench.data.sources import validate_source
 from boostbench.data.splits import check_learnable, dated
 from boostbench.errors import InputError
 from boostbench.libraries import Entrant
+from boostbench.tasks import METRICS
 
 
 def plan_scheme(
@@ -89,17 +90,17 @@ def plan_scheme(
 
     if not is_scorer(metric, dataset.task):
         metric = dataset.task.choose_metric(metric)
-        return Scheme(scored.scored_by(metric), splits, metric), original
-    if table.get("positive") is not None:
-        raise InputError(
-            "--positive is for average_precision, and a scorer has a positive class of its own; "
-            "give that as in make_scorer(f1_score, pos_label=...)"
-        )
+        return Scheme(scored.scored_by(metric).naming_positive(metric), splits, metric), original
     seen = original()
     if query := dataset.roles.get("query"):  # which a scorer needs, and no model may see
         seen = replace(seen, X=seen.X.assign(**{query: typed()[query]}))
     scorer = choose_scorer(metric, dataset, seen)
-    return Scheme(scored, splits, scorer.name, scorer), original
+    if table.get("positive") is not None and not METRICS[scorer.name].is_of_one_class:
+        raise InputError(
+            f"--positive is for average_precision, f1, precision, recall and jaccard, not for "
+            f"{scorer.name}. A scorer of your own takes its class from make_scorer's pos_label"
+        )
+    return Scheme(scored.naming_positive(scorer.name), splits, scorer.name, scorer), original
 
 
 def _sampled_rows(dataset: Dataset, n_rows: int, seed: int) -> np.ndarray:

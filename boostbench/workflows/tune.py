@@ -67,7 +67,7 @@ def tune(
     space = space_for(library, settings, vary, has_categoricals=bool(dataset.categorical))
     losses = losses_in(library, dataset.task, space)
     dataset, metric = for_search(library, dataset, losses, metric)
-    dataset = dataset.scored_by(metric)
+    dataset = dataset.scored_by(metric).naming_positive(metric)
     if not any(loss.params for loss in losses):
         try:
             get_adapter(library).loss_params(dataset.task)
