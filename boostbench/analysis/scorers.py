@@ -83,12 +83,11 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
     """From a scorer, its name in scikit-learn, or `file.py:name`."""
     firsts: Any = np.unique(dataset.y, return_index=True)[1] if dataset.classes else []
     function, name, labels = metric, "", original.y[firsts]
-    if isinstance(metric, str) and ":" not in metric:
+    if is_sklearns := isinstance(metric, str) and ":" not in metric:
         function = get_scorer(name := metric.lower().replace("-", "_"))
         if METRICS[name].is_of_one_class and len(labels) == 2:
             positive = labels.tolist()[dataset.positive]
             function = make_scorer(getattr(metrics, f"{name}_score"), pos_label=positive)
-            return Scorer(name, function, original, labels)
     elif isinstance(metric, str):
         source, name = locate(metric), metric.rpartition(":")[2]
         try:
@@ -100,11 +99,8 @@ def choose_scorer(metric: Any, dataset: Dataset, original: Original) -> Scorer:
         inner = getattr(function, "_score_func", function)
         name = getattr(getattr(inner, "func", inner), "__name__", "score").strip("<>")
         name = "neg_" * (getattr(function, "_sign", 1) < 0) + name.replace("lambda", "score")
-    if (
-        name in METRICS
-        or NDCG.fullmatch(name)
-        or (name != metric and METRICS[name].is_of_one_class)
-    ):
+    is_taken = METRICS[name].is_of_one_class and not is_sklearns
+    if is_taken or name in METRICS or NDCG.fullmatch(name):
         name = f"your_{name}"
     return Scorer(name, function, original, labels)
 

@@ -97,7 +97,7 @@ def plan_scheme(
     scorer = choose_scorer(metric, dataset, seen)
     if table.get("positive") is not None and not METRICS[scorer.name].is_of_one_class:
         raise InputError(
-            f"--positive is for average_precision, f1, precision, recall and jaccard, not for "
+            "--positive is for average_precision, f1, precision, recall and jaccard, not for "
             f"{scorer.name}. A scorer of your own takes its class from make_scorer's pos_label"
         )
     return Scheme(scored.naming_positive(scorer.name), splits, scorer.name, scorer), original
