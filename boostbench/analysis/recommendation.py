@@ -11,7 +11,15 @@ from itertools import takewhile
 
 from boostbench.analysis.leads import Gap, Race
 from boostbench.analysis.results import Result
-from boostbench.analysis.verdict import ROUNDING, Verdict, baseline_caveat, cost_ratios, role_of
+from boostbench.analysis.verdict import (
+    NOTABLY_SLOWER,
+    ROUNDING,
+    Verdict,
+    about_fastest,
+    baseline_caveat,
+    cost_ratios,
+    role_of,
+)
 from boostbench.analysis.wording import difference, duration, figure, in_words
 from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.tasks import METRICS
@@ -227,11 +235,15 @@ class _Field:
             is_disturbed = any(self.models[name].disturbed for name in useful)
             why = " (a busy machine disturbed their fit times)" * is_disturbed
             return useful[0], f"{among}, and has the best mean of {those}{why}"
-        fastest = min(useful, key=lambda name: self.models[name].fit_seconds or 0)
-        seconds = self.models[fastest].fit_seconds or 0
-        if "need no tuning" in limits or self._passed_over(equals, seconds):
-            return fastest, f"{among}, and the fastest to fit of those that {in_words(limits)}"
-        return fastest, f"{among}, and the fastest of them to fit"
+        quickest = about_fastest([self.models[name] for name in useful])
+        choice = next(name for name in useful if self.models[name] is quickest[0])
+        seconds = quickest[0].fit_seconds or 0
+        is_limited = "need no tuning" in limits or self._passed_over(equals, seconds)
+        those = f"those that {in_words(limits)}" if is_limited else "them"
+        speed = f"the fastest to fit of {those}" if is_limited else "the fastest of them to fit"
+        if any((each.fit_seconds or 0) < seconds for each in quickest):
+            speed = f"at most {NOTABLY_SLOWER - 1:.0%} slower to fit than the fastest of {those}"
+        return choice, f"{among}, and {speed}"
 
     def _recommending(
         self, name: str, opening: str, evidence: str, standings: Sequence[Standing]

@@ -15,6 +15,8 @@ from boostbench.tasks import METRICS, Metric
 # Libraries that build the same trees still differ by float32 rounding, which is no lead.
 ROUNDING = 1e-6
 _LEAST_MIB = 1
+# A median fit time moves by this much from one run to the next, so less is not worth any score.
+NOTABLY_SLOWER = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,7 @@ class Verdict:
     leader: str | None = None
     winner: str | None = None
     unbeaten: list[str] = field(default_factory=list)  # contenders, the leader first
-    recommended: str | None = None  # the quickest of the unbeaten that clearly beat the constant
+    recommended: str | None = None  # the best of the quickest unbeaten that beat the constant
     frontier: list[str] = field(default_factory=list)  # none is both better and quicker
     gaps: list[Gap] = field(default_factory=list)
     beats_incumbent: list[str] = field(default_factory=list)  # the best first
@@ -54,7 +56,8 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
     has_learnt = leader in useful
     has_won = has_learnt and len(unbeaten) == 1 < len(contenders)
     is_timed = all(each.fit_seconds is not None and not each.disturbed for each in useful)
-    choice = min(useful, key=lambda each: each.fit_seconds or 0) if useful and is_timed else leader
+    quickest = about_fastest(useful) if useful and is_timed else [leader]
+    choice = quickest[0]
 
     label, best = METRICS[metric].label, figure(leader.score)
     seconds = duration(choice.fit_seconds)
@@ -80,7 +83,9 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
             sentence += f" Only {_label(leader)} clearly beats a constant prediction."
         elif is_timed:
             among = "these" if useful == unbeaten else "those that clearly beat a constant"
-            sentence += f" Of {among}, {_label(choice)} fitted fastest, in {seconds}."
+            names = in_words([_label(each) for each in quickest])
+            times = in_words([duration(each.fit_seconds) for each in quickest])
+            sentence += f" Of {among}, {names} fitted fastest, in {times}."
     return Verdict(
         sentence=sentence,
         caveat=baseline_caveat(gaps, _label(leader), race.higher_is_better) if has_learnt else None,
@@ -91,6 +96,12 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
         frontier=_frontier(contenders),
         gaps=gaps,
     )
+
+
+def about_fastest(results: Sequence[Result]) -> list[Result]:
+    """The fastest to fit and those that are not notably slower, in the given order."""
+    least = min(each.fit_seconds or 0 for each in results)
+    return [each for each in results if (each.fit_seconds or 0) <= NOTABLY_SLOWER * least]
 
 
 def judge_contests(

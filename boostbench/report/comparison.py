@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from boostbench.analysis.recommendation import Recommendation, with_settings
 from boostbench.analysis.results import Result
+from boostbench.analysis.verdict import NOTABLY_SLOWER
 from boostbench.analysis.wording import sentence_case
 from boostbench.libraries import LIBRARIES
 from boostbench.report.charts import (
@@ -298,6 +299,7 @@ def page_variables(summary: Mapping[str, Any]) -> dict[str, Any]:
     advice, held = recommendation(summary), contests(summary)
     return {
         "advice": advice,
+        "notably_slower": f"{NOTABLY_SLOWER - 1:.0%}",
         "overall": Scores.of(advice, advice),
         "training_code": partial(training_code, summary=summary),
         # A notebook's page has no folder.

@@ -145,3 +145,21 @@ def test_a_baseline_with_the_best_mean_is_said_to_have_it():
         "Boosting may not be needed: a random forest scored better than XGBoost, though within "
         "noise."
     ]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "entrant", "ending"),
+    [
+        (3.5, "xgboost", "the fastest of them to fit."),
+        (4.1, "xgboost", "at most 10% slower to fit than the fastest of them."),
+        (4.5, "lightgbm", "the fastest of them to fit."),
+    ],
+)
+def test_no_score_is_given_up_for_a_trifle_in_fit_time(seconds, entrant, ending):
+    advice = advised(
+        model("catboost", "matched", 0.902 + WOBBLE, 60),
+        model("xgboost", "matched", 0.901 - WOBBLE, seconds),
+        model("lightgbm", "matched", 0.9 - 2 * WOBBLE, 4),
+    )
+    assert advice.entrant == entrant
+    assert advice.sentence.endswith(ending)
