@@ -44,6 +44,8 @@ class Result:
     importances: dict[str, Any] = field(default_factory=dict)
     search: dict[str, Any] = field(default_factory=dict)  # in the tuned contest
     audit: dict[str, Any] = field(default_factory=dict)
+    fold_rounds: list[int] = field(default_factory=list)  # those that early stopping chose
+    snippet: str | None = None  # of the Scheme's `to_keep`
     # The rest describe the model of one split: the Scheme's `shown`.
     device: str = "cpu"  # as the fitted model reports it
     fit_memory_mib: float | None = None
@@ -55,7 +57,6 @@ class Result:
     n_leaves: int | None = None
     depth: int | None = None
     curve: dict[str, Any] = field(default_factory=dict)
-    snippet: str | None = None
     requested_params: dict[str, Any] = field(default_factory=dict)
     effective_params: dict[str, Any] = field(default_factory=dict)
     unmatched: dict[str, str] = field(default_factory=dict)
@@ -114,6 +115,14 @@ class Scheme:
     def shown(self) -> int:
         """The split whose model is looked at closely. Forward in time, the last has most rows."""
         return 0 if self.dataset.times is None else len(self.splits) - 1
+
+    def to_keep(self, records: ResultTable) -> int:
+        """The split whose parameters train the model on all rows.
+
+        Early stopping may choose 3 rounds in one fold and 140 in the next, so it has their median.
+        """
+        rounds = _stopped_at(records)
+        return rounds.index(statistics.median_high(rounds)) if rounds else self.shown
 
     @property
     def test_to_train(self) -> float:
@@ -200,6 +209,8 @@ def summarise(records: ResultTable, scheme: Scheme, *, brief: bool = False) -> R
         predict_microseconds_range=per_row_range,
         errors=errors,
         importances=pool_importances(records, dataset),
+        fold_rounds=_stopped_at(records),
+        snippet=records[scheme.to_keep(records)].details.get("snippet"),
         device=shown.device,
         fit_memory_mib=shown.fit_memory_mib,
         fit_gpu_memory_mib=shown.fit_gpu_memory_mib,
@@ -210,11 +221,14 @@ def summarise(records: ResultTable, scheme: Scheme, *, brief: bool = False) -> R
         n_leaves=shown.n_leaves,
         depth=shown.depth,
         curve=learning_curve(shown, scheme.own_metric),
-        snippet=shown.details.get("snippet"),
         requested_params=shown.requested_params,
         effective_params=shown.effective_params,
         unmatched={topic: how for record in records for topic, how in record.unmatched.items()},
     )
+
+
+def _stopped_at(records: ResultTable) -> list[int]:
+    return [record.n_rounds for record in records if record.trial["patience"] and record.n_rounds]
 
 
 def _median_and_range(times: Sequence[float | None]) -> tuple[float | None, Range | None]:

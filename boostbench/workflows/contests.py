@@ -61,7 +61,7 @@ class Tournament:
     scores_only: bool = False
     warnings: list[DataWarning] = field(default_factory=list)
     _planned: list[Entry] = field(default_factory=list)
-    _shown: dict[tuple[str | None, str], Trial] = field(default_factory=dict)
+    _kept: dict[tuple[str | None, str], tuple[Trial, Record]] = field(default_factory=dict)
 
     def run(self, runner: Runner) -> list[Result]:
         runner.expect(*self.expected())
@@ -88,8 +88,6 @@ class Tournament:
             for entry in self._entries(contest, searches if contest == "tuned" else {})
         ]
         self._planned = [*entries, *self._baselines()]
-        shown = ((entry.contest, entry.trials[self.scheme.shown]) for entry in self._planned)
-        self._shown = {(contest, trial.entrant): trial for contest, trial in shown}
         return self._in_turn(self._planned)
 
     def _baselines(self) -> list[Entry]:
@@ -113,14 +111,13 @@ class Tournament:
             self._warn("inert", settings_without_effect(runner, matched, self.settings))
         position = {split.name: at for at, split in enumerate(self.scheme.splits)}
         in_order = ResultTable(sorted(table, key=lambda record: position[record.split]))
-        results = [
-            replace(
-                summarise(records, self.scheme, brief=self.scores_only),
-                search=entry.search,
-                audit=self._audit(entry, records, runner) if self.audit and entry.contest else {},
-            )
-            for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True)
-        ]
+        results = []
+        for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True):
+            result = summarise(records, self.scheme, brief=self.scores_only)
+            audit = self._audit(entry, records, runner) if self.audit and entry.contest else {}
+            results.append(replace(result, search=entry.search, audit=audit))
+            at = self.scheme.to_keep(records)
+            self._kept[entry.contest, result.entrant] = entry.trials[at], records[at]
         results += [
             Result(
                 entrant=each.name,
@@ -139,8 +136,14 @@ class Tournament:
         )
 
     def export(self, contest: str, entrant: str, runner: Runner) -> Record:
-        """That entrant's model of the shown split, fitted again on all rows."""
-        trial = self._shown[contest, entrant]
+        """That entrant's model, fitted again on all rows as its snippet would fit it."""
+        trial, record = self._kept[contest, entrant]
+        if trial.patience:
+            adapter, asked = get_adapter(trial.library), record.requested_params
+            names = {adapter.rounds_parameter, *adapter.all_rounds_params}
+            chosen = {name: asked[name] for name in asked.keys() & names}
+            native = {**trial.native, **chosen, **decided_by_rounds(adapter, asked)}
+            trial = replace(trial, native=native, patience=None)
         rows = np.arange(trial.dataset.n_rows)
         everything = Split("all rows", rows, trial.split.test)
         return runner.run([replace(trial, split=everything, collect=("export",))])[0]
@@ -192,7 +195,9 @@ class Tournament:
         if entry.contest:
             collect += ["importances"]
         if entry.contest and is_shown:
-            collect += ["curve", "training_curve", "snippet"]
+            collect += ["curve", "training_curve"]
+        if entry.contest and (is_shown or trial.patience):
+            collect += ["snippet"]
         if (is_timed := trial.library != CONSTANT) and is_shown:
             collect.append("latency")
             trial = replace(trial, options={"latency_seconds": _LATENCY_SECONDS})

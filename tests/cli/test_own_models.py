@@ -31,7 +31,7 @@ from sklearn.svm import LinearSVC
 
 import boostbench
 from boostbench.data import holdout, load_dataset
-from boostbench.libraries import Spec
+from boostbench.libraries import Spec, get_adapter
 from boostbench.report.files import save_export
 from boostbench.trials import Trial
 from boostbench.trials.serve import execute
@@ -318,3 +318,17 @@ def test_the_notebook_runs(tmp_path):
     )
     assert " prod on your data" in printed
     assert "probability_good" in printed
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm", "catboost", "sklearn-hist"])
+def test_the_code_and_the_export_take_the_median_rounds_of_early_stopping(library, tmp_path):
+    flags = {"contest": "defaults", "folds": 5, "patience": 2, "export": tmp_path}
+    (result,) = compare(NUMBER, library, **flags).results
+    assert len(set(result.fold_rounds)) > 1
+    names = {"frame": FRAME.assign(y=NUMBER)}
+    exec(result.snippet, names)
+    n_rounds = names["model"].get_params()[get_adapter(library).rounds_parameter]
+    assert n_rounds == np.median(result.fold_rounds)
+    exported = predicted(tmp_path, FRAME)["prediction"].astype(float)
+    by_code = names["model"].predict(names["features"](FRAME))
+    np.testing.assert_allclose(exported, by_code, atol=1e-5)
