@@ -111,6 +111,14 @@ class Spec:
         return min(bound for bound in (by_depth, self.max_leaves) if bound is not None)
 
     @property
+    def full_depth(self) -> int:
+        """For a library with no bound on leaves: the depth whose levels all fit.
+
+        By custom 63 leaves stand for 64, unless trees were asked to grow level by level.
+        """
+        return (self.most_leaves + (self.grow_policy in ("auto", "leafwise"))).bit_length() - 1
+
+    @property
     def goss_rates(self) -> tuple[float, float]:
         """The shares kept for their large gradients, and at random: 2 to 1, as in Ke et al."""
         return round(self.subsample * 2 / 3, 12), round(self.subsample / 3, 12)

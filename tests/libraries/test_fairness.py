@@ -65,6 +65,13 @@ def test_catboost_keeps_its_symmetric_trees_unless_others_are_asked_for(settings
     assert is_listed == (policy == "SymmetricTree")
 
 
+@pytest.mark.parametrize(("library", "name"), [("catboost", "depth"), ("h2o", "max_depth")])
+@pytest.mark.parametrize(("max_leaves", "depth"), [(62, 5), (63, 6), (64, 6)])
+def test_a_library_with_no_bound_on_leaves_takes_63_for_64(library, name, max_leaves, depth):
+    spec = Spec(max_depth=None, max_leaves=max_leaves)
+    assert translated(library, numbers(), spec).params[name] == depth
+
+
 def test_only_the_suite_on_growth_gives_catboost_other_trees():
     for name, suite in SUITES.items():
         for case in suite.cases(PROFILES["standard"]):

@@ -131,10 +131,7 @@ class CatBoost(EstimatorAdapter):
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
         policy = "symmetric" if spec.grow_policy == "auto" else spec.grow_policy
-        depth = spec.max_depth or _MOST_DEPTH
-        if policy != "leafwise":
-            # No bound on leaves here: keep the levels that fit. By custom, 63 leaves stand for 64.
-            depth = min(depth, (spec.most_leaves + (spec.grow_policy == "auto")).bit_length() - 1)
+        depth = (spec.max_depth or _MOST_DEPTH) if policy == "leafwise" else spec.full_depth
         mean_weight = 1.0 if train.weights is None else float(train.weights.mean())
         params: dict[str, Any] = {
             "iterations": spec.n_estimators,

@@ -62,7 +62,7 @@ class H2O(Adapter):
         return inspect.signature(H2OGradientBoostingEstimator).parameters.keys() - _FIXED
 
     def translate(self, spec: Spec, train: Matrix) -> Translation:
-        depth = spec.most_leaves.bit_length() - 1
+        depth = spec.full_depth
         params = {
             "ntrees": spec.n_estimators,
             "learn_rate": min(spec.learning_rate * softmax_scale(train), 1.0),
