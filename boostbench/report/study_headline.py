@@ -66,12 +66,24 @@ def deciding_rows(claims: Sequence[Row], versions: Mapping[str, str | None]) -> 
 
 
 def counted_rows(summary: Summary) -> list[Row]:
-    """A number that several models reproduce is still one number. Every failure counts."""
+    """A number that several models reproduce is one, as are an RMSE and its MSE.
+
+    Every failure counts.
+    """
+    deciding = deciding_rows(summary["claims"], summary["versions"])
+    reproduced = [row for row in deciding if row["verdict"] in ("exact", "within_noise")]
+    rooted = [_subject(row) for row in reproduced if row["claim"]["measure"] == "rmse"]
     rows: dict[object, Row] = {}
-    for row in deciding_rows(summary["claims"], summary["versions"]):
-        number = row["verdict"] in ("exact", "within_noise") and printed_number(row)
-        rows.setdefault(number or row["id"], row)
+    for row in deciding:
+        if row not in reproduced:
+            rows[row["id"]] = row
+        elif not (row["claim"]["measure"] == "mse" and _subject(row) in rooted):
+            rows.setdefault(printed_number(row) or row["id"], row)
     return list(rows.values())
+
+
+def _subject(row: Row) -> list[str | None]:
+    return [row["claim"].get(key) for key in ("model", "minus", "relative_to", "minus_measure")]
 
 
 def headline(summary: Summary) -> str:

@@ -48,7 +48,7 @@ _MOST_DECIMALS = 4  # of a percentage; a fraction gets two more
 _FEW_DIGITS = 100  # in units of the last printed one
 _LEAST_IN_FULL, _MOST_IN_FULL = 1e-6, 1e6
 _MOST_PARAMETERS_NAMED = 3
-_DIGITS_BEYOND_CHANCE = 5  # two figures that share so many are one figure, printed twice
+_DIGITS_BEYOND_CHANCE = 4  # two figures that share so many are one figure, printed twice
 
 
 def as_printed(value: float | None, row: Mapping[str, Any], more_digits: int = 0) -> str:

@@ -101,6 +101,15 @@ def test_a_number_that_two_models_reproduce_counts_once():
     assert headline(summary) == "3 of 4 published numbers were reproduced; “A” differs."
 
 
+def test_a_models_mse_and_rmse_count_once():
+    rows = [figure_row("root", 20, (19, 21)), figure_row("square", 400, (360, 440))]
+    rows[1]["claim"]["measure"] = "mse"
+    summary = {"claims": rows, "versions": {"xgboost": "3"}, "partial": False}
+    assert headline(summary).startswith("1 of 1 published number")
+    rows[1]["claim"]["model"] = "another"
+    assert headline(summary).startswith("2 of 2 published numbers")
+
+
 def test_an_interval_that_misses_the_published_number_does_not_seem_to_reach_it():
     row = {"claim": {"published": "4.5%"}, "published": 0.045}
     assert span((0.04503, 0.0554), row) == "just above 4.50% to 5.54%"
