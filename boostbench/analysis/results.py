@@ -29,6 +29,7 @@ class Result:
     status: str
     reason: str | None = None
     version: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)  # an estimator's, with their versions
     score: float | None = None
     interval: Range | None = None
     fold_scores: list[float] = field(default_factory=list)

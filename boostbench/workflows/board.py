@@ -48,7 +48,7 @@ FOLDS, TRIALS = 5, 20
 QUICK_ROWS, QUICK_TRIALS = 2000, 5
 _OF_A_RESULT = (
     "contest", "entrant", "library", "status", "reason", "version", "score", "interval",
-    "fold_scores", "block_scores", "metrics",
+    "fold_scores", "block_scores", "metrics", "packages",
 )  # fmt: skip
 _OF_A_MACHINE = ("cpu", "cores", "memory_gib", "system")
 
@@ -242,16 +242,11 @@ def board(
     if progress and earlier:
         tell(f"Adding {in_words([*named, *(entrants or {})])} to the board in {add_to}.")
 
-    tournaments, misfits, packages = {}, list[Row](), dict[tuple[str, str], dict[str, str]]()
+    tournaments, misfits = {}, list[Row]()
     for name, each in ready.items():
         everyone, task = entered(each.scheme.dataset.task.name), each.scheme.dataset.task
         reasons = {entrant.name: _misfit(entrant, task) for entrant in everyone}
         taking_part = [entrant for entrant in everyone if not reasons[entrant.name]]
-        packages |= {
-            (name, entrant.name): entrant.native["estimator"].packages()
-            for entrant in taking_part
-            if entrant.is_estimator and not entrant.failure
-        }
         misfits += [
             _row(name, Result(entrant=who, library=who, contest=at, status="skipped", reason=why))
             for who, why in reasons.items()
@@ -276,7 +271,6 @@ def board(
         )
     with run.runner(side_by_side=True) as runner:
         rows = [*_played(tournaments, runner), *misfits]
-    rows = [row | {"packages": packages.get((row["table"], row["entrant"]), {})} for row in rows]
 
     arguments = {
         "target": target,

@@ -115,9 +115,10 @@ class Tournament:
         for entry, records in zip(entries, in_order.by("case", "entrant").values(), strict=True):
             result = summarise(records, self.scheme, brief=self.scores_only)
             audit = self._audit(entry, records, runner) if self.audit and entry.contest else {}
-            results.append(replace(result, search=entry.search, audit=audit))
-            at = self.scheme.to_keep(records)
-            self._kept[entry.contest, result.entrant] = entry.trials[at], records[at]
+            trial = entry.trials[at := self.scheme.to_keep(records)]
+            packages = trial.native["estimator"].packages() if trial.library == ESTIMATOR else {}
+            results.append(replace(result, search=entry.search, audit=audit, packages=packages))
+            self._kept[entry.contest, result.entrant] = trial, records[at]
         results += [
             Result(
                 entrant=each.name,
