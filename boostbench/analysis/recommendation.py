@@ -25,6 +25,7 @@ from boostbench.libraries import CONSTANT, LIBRARIES
 from boostbench.tasks import METRICS
 
 _CONSTANT = LIBRARIES[CONSTANT].label
+_ASIDE = "baselines aside, "
 SETTINGS = {
     "matched": "with matched settings",
     "defaults": "at its defaults",
@@ -134,7 +135,7 @@ class _Field:
         equals = [name for name in unbeaten if name in finalists]
         standings = self._standings(finalists, best, n_compared)
         ahead = takewhile(lambda name: name != best, self.race.ranked())
-        aside = "baselines aside, " * any(self.models[name].contest is None for name in ahead)
+        aside = _ASIDE * any(self.models[name].contest is None for name in ahead)
         if not self._has_learnt(best):
             return Recommendation(
                 sentence=f"No model is recommended: {aside}even the one with the best "
@@ -145,6 +146,9 @@ class _Field:
             )
 
         choice, reason = self._choose(equals)
+        baselines = [name for name, result in self.models.items() if result.contest is None]
+        if equals[1:] and not all(self.race.gap(name, best).beaten for name in baselines):
+            aside = _ASIDE  # the count of those within noise leaves it out
         reason = aside * bool(self.rivals[1:]) + reason
         score, seconds = figure(self.models[choice].score), self.models[choice].fit_seconds
         if choice != best:

@@ -258,11 +258,16 @@ def _ahead_on_the_largest(overall: Overall, what: str) -> list[str]:
     most_rows = max(case.rows for case in overall.cases)
     largest = [case for case in overall.cases if case.rows == most_rows]
     multiples = {name: overall.multiple_among(name, largest) for name in overall.ranked[1:]}
-    ahead = [f"{LIBRARIES[name].label} {m:.2f}" for name, m in multiples.items() if m and m < 1]
+    ahead = [
+        f"{multiple:.2f} for {LIBRARIES[name].label} "
+        f"({counted(sum({name, overall.ranked[0]} <= {*c.costs} for c in largest), 'benchmark')})"
+        for name, multiple in multiples.items()
+        if multiple and multiple < 1
+    ]
     first = LIBRARIES[overall.ranked[0]].label
     return [
-        f"The order differs on the largest data, of {most_rows:,} rows. Mean {what.lower()} "
-        f"there, as a multiple of {first}’s: {', '.join(ahead)}."
+        f"The order may differ on larger data. On {most_rows:,} rows, the mean "
+        f"{what.lower()} as a multiple of {first}’s was {in_words(ahead)}."
     ] * bool(ahead)
 
 

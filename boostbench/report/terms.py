@@ -59,8 +59,9 @@ TERMS = (
     Term(
         "Matched settings",
         r"\bmatched( settings)?\b",
-        "Every library gets the same number of trees, learning rate, tree size, number of bins and "
-        "L2 regularisation, each under its own parameter names.",
+        "Every library gets the same learning rate, tree size, number of bins and L2 "
+        "regularisation, each under its own parameter names. The number of trees is the same too, "
+        "unless early stopping chooses it.",
     ),
     Term(
         "Reference",

@@ -163,3 +163,12 @@ def test_no_score_is_given_up_for_a_trifle_in_fit_time(seconds, entrant, ending)
     )
     assert advice.entrant == entrant
     assert advice.sentence.endswith(ending)
+
+
+def test_a_baseline_within_noise_is_said_to_be_left_out_of_the_count():
+    advice = advised(
+        model("xgboost", "matched", 0.802 + WOBBLE),
+        model("lightgbm", "matched", 0.801 - WOBBLE),
+        model("random-forest", None, 0.8 - WOBBLE, 0.1),
+    )
+    assert advice.sentence.startswith("Use XGBoost: baselines aside, it is one of 2 models")

@@ -72,8 +72,8 @@ def test_another_order_on_the_largest_data_is_named(suite):
     cells = [xgboost, catboost | {"times": [0.8 * time for time in xgboost["times"]]}]
     large = suite | {"cases": [suite["cases"][0] | {"rows": 10**7}], "cells": cells}
     assert by_name(suite={"a": suite, "b": large})["time"].caveats == [
-        "The order differs on the largest data, of 10,000,000 rows. Mean fit time there, as a "
-        "multiple of XGBoost’s: CatBoost 0.80."
+        "The order may differ on larger data. On 10,000,000 rows, the mean fit time as a multiple "
+        "of XGBoost’s was 0.80 for CatBoost (1 benchmark)."
     ]
     assert "from one suite" in by_name(suite={"a": suite})["time"].caveats[-1]
 

@@ -166,8 +166,8 @@ def test_an_exponent_leaves_the_fixed_cost_out():
     ]
     found = answers.exponents(cells, "rows")
     assert found["sentence"] == (
-        "With ten times as many rows, XGBoost and LightGBM took 10.0 times as long, not counting a "
-        "fixed overhead. On 1,000,000 rows, LightGBM took 10.0 seconds and XGBoost 10.6."
+        "With ten times as many rows, XGBoost and LightGBM took 10.0 times as long, estimated "
+        "without overhead. On 1,000,000 rows, LightGBM took 10.0 seconds and XGBoost 10.6."
     )
     row = found["exponents"][0]
     assert (row["fixed_seconds"], row["memory"]) == pytest.approx((0.6, 0.5), abs=0.01)

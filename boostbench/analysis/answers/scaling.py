@@ -107,7 +107,7 @@ def exponents(cells: Sequence[Cell], unit: str) -> Answer:
         for name, power in powers.items()
         if name not in noisy
     }
-    sentence = f"With ten times as many {unit}, {paces(tenfold)}, not counting a fixed overhead."
+    sentence = f"With ten times as many {unit}, {paces(tenfold)}, estimated without overhead."
     sentence += _at_largest([cell for cell in cells if cell.library in powers], unit)
     others = left_out_as_disturbed(judged) + [
         f"The times of {labels_of(noisy)} are too noisy to tell how they grow."

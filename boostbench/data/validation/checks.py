@@ -77,7 +77,7 @@ def _unseen(dataset: Dataset, splits: Sequence[Split]) -> Iterator[DataWarning]:
             yield DataWarning(
                 "unseen_missing",
                 column.name,
-                "It is missing in test rows, but in none of the rows that train their model.",
+                "It has missing values in a test set, but none in the matching training set.",
                 "Kept. Each library guesses in its own way which branch such a row takes.",
             )
         if column.levels is not None:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from boostbench.data.dataset import Dataset
-from boostbench.data.messages import DataWarning, counted
+from boostbench.data.messages import DataWarning
 from boostbench.data.validation.sample import Array, hash_rows, places
 
 _LEAST_DISTINCT_ROWS = 50
@@ -63,23 +63,23 @@ def first_copies(dataset: Dataset, copies: Copies, draws: Array) -> Array:
 def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dataset:
     """Copies become a group, unless the user's flags decide the folds. Those may part them."""
     n_rows, is_free = dataset.n_rows, dataset.groups is None and dataset.times is None
-    message = f"Another row is repeated in {counted(n_rows - len(firsts), 'row')} of {n_rows:,}."
+    message = f"Rows that duplicate another row: {n_rows - len(firsts):,} of {n_rows:,}."
     action = "Kept, with all copies of a row in one fold."
     warning = DataWarning("duplicate_rows", None, message, action)
 
     is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
     parts: Array
     if dataset.n_test:
-        parts, message = is_scored, "A training row is repeated in {} of the test set."
+        parts, message = is_scored, "Test rows that duplicate a training row: {:,}."
     elif dataset.times is not None:
-        parts, message = dataset.times, "A row is repeated at a later time, in {}."
+        parts, message = dataset.times, "Rows that duplicate a row of an earlier time: {:,}."
     else:
         parts = copies.groups if dataset.groups is None else dataset.groups
         noun = "query" if "query" in dataset.roles else "group"
-        message = f"A row of one {noun} is repeated in another {noun}, in {{}}."
+        message = f"Rows that duplicate a row of another {noun}: {{:,}}."
     first = firsts[np.argsort(copies.originals[firsts])][copies.originals]
     if (is_parted := parts != parts[first]).any():
-        message = message.format(counted(int(is_parted.sum()), "row"))
+        message = message.format(int(is_parted.sum()))
         strata = _strata(dataset)[is_scored]
         sizes = np.maximum(np.bincount(strata), _LEAST_DISTINCT_ROWS)
         if (np.bincount(strata, is_parted[is_scored]) > _MOST_OVERLAP * sizes).any():

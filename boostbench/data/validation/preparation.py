@@ -120,7 +120,7 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     if copies := find_copies(dataset, draws, {*special.get("time", [])}, serials):
         firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
-            message = f"Another row is repeated in {counted(rows.sum() - len(firsts), 'row')}."
+            message = f"Rows that duplicate another row: {rows.sum() - len(firsts):,}."
             warnings.append(
                 DataWarning("duplicate_rows", None, message, "Those rows are left out.")
             )

@@ -171,7 +171,7 @@ class CatBoost(EstimatorAdapter):
         if not sparse.issparse(train.X):
             has_missing = np.isnan(train.X.min(axis=0))
             if np.delete(has_missing, list(train.categorical)).any():
-                caveats["missing"] = "Ranks a missing number below all others, in every split."
+                caveats["missing"] = "Treats a missing value as below all others, in every split."
         return caveats
 
     def device_in(self, params: Mapping[str, Any]) -> str | None:
