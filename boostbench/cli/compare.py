@@ -123,7 +123,7 @@ def compare(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Refit the recommended model on all rows, and save it here with a predict.py.",
+            help="Refit the recommended model on all of DATA, and save it here with a predict.py.",
             rich_help_panel="Output",
         ),
     ] = None,

@@ -137,7 +137,7 @@ class Tournament:
         )
 
     def export(self, contest: str, entrant: str, runner: Runner) -> Record:
-        """That entrant's model, fitted again on all rows as its snippet would fit it."""
+        """That entrant's model, fitted again on all rows but those of a given test set."""
         trial, record = self._kept[contest, entrant]
         if trial.patience:
             adapter, asked = get_adapter(trial.library), record.requested_params
@@ -145,7 +145,7 @@ class Tournament:
             chosen = {name: asked[name] for name in asked.keys() & names}
             native = {**trial.native, **chosen, **decided_by_rounds(adapter, asked)}
             trial = replace(trial, native=native, patience=None)
-        rows = np.arange(trial.dataset.n_rows)
+        rows = np.arange(trial.dataset.n_rows - trial.dataset.n_test)
         everything = Split("all rows", rows, trial.split.test)
         return runner.run([replace(trial, split=everything, collect=("export",))])[0]
 
