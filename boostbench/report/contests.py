@@ -6,6 +6,7 @@ Its verdicts are worked out anew from the stored scores, so an old run reads as 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
+from statistics import median_high
 from typing import Any
 
 from boostbench.analysis.calibration import miscalibrated
@@ -150,6 +151,15 @@ class Contest:
             (name, value)
             for name, value in self.featured.metrics.items()
             if any(row.result.metrics.get(name) != row.result.score for row in self.scores.rows)
+        ]
+
+    def at_limit(self, limit: int, patience: int) -> list[str]:
+        """The models whose early stopping mostly ran out of rounds, not of patience."""
+        stopped = [row for row in self.scores.rows if row.result.fold_rounds]
+        return [
+            row.name
+            for row in stopped
+            if 0 <= limit - median_high(row.result.fold_rounds) < patience
         ]
 
     def errors(self, kind: str) -> dict[str, Any]:

@@ -186,7 +186,8 @@ def compare(
         announce(warnings)
     if 1 < len(splits) < FOLDS:
         message = (
-            f"With {len(splits)} folds the intervals are wide; {FOLDS} would show smaller gaps."
+            f"With {len(splits)} splits the intervals are wide; "
+            f"{FOLDS} folds could detect smaller differences."
         )
         warnings.append(DataWarning("run", None, message))
 

@@ -207,6 +207,14 @@ def test_the_export_is_refitted_on_all_rows(challenged):
     assert np.abs(found[-60:] - NUMBER[-60:].to_numpy()).mean() < 0.45
 
 
+def test_the_export_is_not_fitted_on_a_given_test_set(tmp_path):
+    frame = FRAME.drop(columns="day").assign(y=NUMBER)
+    flags = {"test": frame[300:], "libraries": "xgboost", "export": tmp_path}
+    (result,) = boostbench.compare(frame[:300], "y", **QUIET | flags).results
+    errors = predicted(tmp_path, frame[300:])["prediction"].astype(float) - NUMBER[300:].to_numpy()
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(result.score, rel=1e-5)
+
+
 def test_nothing_beats_an_incumbent_that_is_as_good_and_it_can_be_exported(tmp_path):
     entrants = {"prod": pipeline(Ridge()), "flat": DummyRegressor()}
     found = compare(NUMBER, entrants=entrants, incumbent="prod", folds=5, export=tmp_path)
@@ -332,3 +340,11 @@ def test_the_code_and_the_export_take_the_median_rounds_of_early_stopping(librar
     exported = predicted(tmp_path, FRAME)["prediction"].astype(float)
     by_code = names["model"].predict(names["features"](FRAME))
     np.testing.assert_allclose(exported, by_code, atol=1e-5)
+
+
+@pytest.mark.parametrize(("learning_rate", "is_at_limit"), [(0.01, True), (0.9, False)])
+def test_the_page_says_if_early_stopping_ran_out_of_rounds(learning_rate, is_at_limit, tmp_path):
+    settings = {"learning_rate": learning_rate, "n_estimators": 30}
+    compare(NUMBER, "lightgbm", folds=3, patience=5, settings=settings, out=tmp_path)
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert ("LightGBM reached the limit of 30 boosting rounds" in page) == is_at_limit

@@ -110,3 +110,17 @@ def test_targets_that_recur_with_coarse_features_are_copies():
     dataset = load_dataset(frame.sample(ROWS, replace=True, random_state=0), "y")
     for split in plan_splits(dataset, 3, seed=0):
         assert not set(dataset.y[split.train]) & set(dataset.y[split.test])
+
+
+def test_duplicates_are_counted_in_the_test_set_and_in_all():
+    frame = noise(5)
+    train, test = pd.concat([frame[:900], frame[:30]]), pd.concat([frame[900:], frame[50:55]])
+
+    def said(**options):
+        warnings = load_dataset(train, "y", test=test, **options).warnings
+        return [each.message for each in warnings if "duplicate" in each.message]
+
+    assert said() == ["Test rows that duplicate a training row: 5. Duplicate rows in all: 35."]
+    assert said(duplicates="drop") == [
+        "Rows that duplicate another row: 35, of which 5 in the test set."
+    ]

@@ -203,11 +203,12 @@ def beyond_float32(dataset: Dataset) -> Iterator[DataWarning]:
             message = "Its values are too large, or too close together, for some libraries."
             yield DataWarning("precision", column.name, message, _RANKED)
     if (scale := dataset.target_scale) and "exposure" not in dataset.roles:
-        steps = [f"less {scale.shift:.17g}"] * bool(scale.shift)
-        steps += [f"in units of {scale.unit:.3g}"] * (scale.unit != 1)
+        steps = [f"subtracting {scale.shift:.17g}"] * bool(scale.shift)
+        steps += [f"dividing by {scale.unit:.3g}"] * (scale.unit != 1)
         yield DataWarning(
             "precision",
             dataset.target,
-            "Its spread is too small or too large for some libraries’ tolerances.",
-            f"Every library fits it {', '.join(steps)}. Scores are in the data set’s own units.",
+            "Its offset or its scale would cost some libraries precision.",
+            f"Every library gets it after {' and '.join(steps)}. "
+            "Scores are in the data set’s own units.",
         )

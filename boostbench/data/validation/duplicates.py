@@ -64,7 +64,7 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
     """Copies become a group, unless the user's flags decide the folds. Those may part them."""
     n_rows, is_free = dataset.n_rows, dataset.groups is None and dataset.times is None
     message = f"Rows that duplicate another row: {n_rows - len(firsts):,} of {n_rows:,}."
-    action = "Kept, with all copies of a row in one fold."
+    action = "Kept." if dataset.n_test else "Kept, with all copies of a row in one fold."
     warning = DataWarning("duplicate_rows", None, message, action)
 
     is_scored = np.arange(n_rows) >= (n_rows - dataset.n_test) % n_rows
@@ -80,12 +80,14 @@ def keep_copies_together(dataset: Dataset, copies: Copies, firsts: Array) -> Dat
     first = firsts[np.argsort(copies.originals[firsts])][copies.originals]
     if (is_parted := parts != parts[first]).any():
         message = message.format(int(is_parted.sum()))
+        if is_parted.sum() < (n_copies := n_rows - len(firsts)):
+            message += f" Duplicate rows in all: {n_copies:,}."
         strata = _strata(dataset)[is_scored]
         sizes = np.maximum(np.bincount(strata), _LEAST_DISTINCT_ROWS)
         if (np.bincount(strata, is_parted[is_scored]) > _MOST_OVERLAP * sizes).any():
             action = (
                 "Models would be scored on copies of their training rows. Give --duplicates drop "
-                "to keep only the first of each, or --duplicates keep if they are no copies."
+                "to keep only the first of each, or --duplicates keep if they are not copies."
             )
             warning = DataWarning("copies", None, message, action)
         else:

@@ -121,9 +121,10 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
         firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
             message = f"Rows that duplicate another row: {rows.sum() - len(firsts):,}."
-            warnings.append(
-                DataWarning("duplicate_rows", None, message, "Those rows are left out.")
-            )
+            if n_test := dataset.n_test - (firsts >= dataset.n_rows - dataset.n_test).sum():
+                message = f"{message[:-1]}, of which {n_test:,} in the test set."
+            action = "They are left out. A page’s training code does not leave them out."
+            warnings.append(DataWarning("duplicate_rows", None, message, action))
             rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
             dataset, used, draws = build(rows), frame[rows], draws[firsts]
             firsts = np.arange(dataset.n_rows)
