@@ -83,9 +83,9 @@ def judge(results: Sequence[Result], metric: str, test_to_train: float, data: st
             sentence += f" Only {_label(leader)} clearly beats a constant prediction."
         elif is_timed:
             among = "these" if useful == unbeaten else "those that clearly beat a constant"
-            names = in_words([_label(each) for each in quickest])
+            labels = in_words([_label(each) for each in quickest])
             times = in_words([duration(each.fit_seconds) for each in quickest])
-            sentence += f" Of {among}, {names} fitted fastest, in {times}."
+            sentence += f" Of {among}, {labels} fitted fastest, in {times}."
     return Verdict(
         sentence=sentence,
         caveat=baseline_caveat(gaps, _label(leader), race.higher_is_better) if has_learnt else None,
