@@ -72,9 +72,12 @@ class Overall:
         """Over every case that it and the first library both ran: of one suite, or of all."""
         return self.multiple_among(library, [c for c in self.cases if suite in (None, c.suite)])
 
+    def shared_with_first(self, library: str, cases: Sequence[CaseCosts]) -> list[CaseCosts]:
+        both = {library, self.ranked[0]}
+        return [case for case in cases if both <= {*case.costs}]
+
     def multiple_among(self, library: str, cases: Sequence[CaseCosts]) -> float | None:
-        first = self.ranked[0]
-        both = [case for case in cases if {library, first} <= {*case.costs}]
+        first, both = self.ranked[0], self.shared_with_first(library, cases)
         if not both:
             return None
         own, others = (statistics.fmean(_log_costs(both, name)) for name in (library, first))

@@ -67,6 +67,11 @@ class Result:
         """What is set against a rival's, one for one."""
         return self.block_scores or self.fold_scores
 
+    @property
+    def median_rounds(self) -> int | None:
+        """Those of its training code and its export, under early stopping."""
+        return statistics.median_high(self.fold_rounds) if self.fold_rounds else None
+
 
 @dataclass(frozen=True)
 class Scheme:

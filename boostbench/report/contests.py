@@ -6,7 +6,6 @@ Its verdicts are worked out anew from the stored scores, so an old run reads as 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
-from statistics import median_high
 from typing import Any
 
 from boostbench.analysis.calibration import miscalibrated
@@ -155,11 +154,10 @@ class Contest:
 
     def at_limit(self, limit: int, patience: int) -> list[str]:
         """The models whose early stopping mostly ran out of rounds, not of patience."""
-        stopped = [row for row in self.scores.rows if row.result.fold_rounds]
         return [
             row.name
-            for row in stopped
-            if 0 <= limit - median_high(row.result.fold_rounds) < patience
+            for row in self.scores.rows
+            if (rounds := row.result.median_rounds) and 0 <= limit - rounds < patience
         ]
 
     def errors(self, kind: str) -> dict[str, Any]:

@@ -260,7 +260,7 @@ def _ahead_on_the_largest(overall: Overall, what: str) -> list[str]:
     multiples = {name: overall.multiple_among(name, largest) for name in overall.ranked[1:]}
     ahead = [
         f"{multiple:.2f} for {LIBRARIES[name].label} "
-        f"({counted(sum({name, overall.ranked[0]} <= {*c.costs} for c in largest), 'benchmark')})"
+        f"({counted(len(overall.shared_with_first(name, largest)), 'benchmark')})"
         for name, multiple in multiples.items()
         if multiple and multiple < 1
     ]

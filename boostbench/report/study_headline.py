@@ -72,12 +72,12 @@ def counted_rows(summary: Summary) -> list[Row]:
     """
     deciding = deciding_rows(summary["claims"], summary["versions"])
     reproduced = [row for row in deciding if row["verdict"] in ("exact", "within_noise")]
-    rooted = [_subject(row) for row in reproduced if row["claim"]["measure"] == "rmse"]
+    with_rmse = [_subject(row) for row in reproduced if row["claim"]["measure"] == "rmse"]
     rows: dict[object, Row] = {}
     for row in deciding:
         if row not in reproduced:
             rows[row["id"]] = row
-        elif not (row["claim"]["measure"] == "mse" and _subject(row) in rooted):
+        elif not (row["claim"]["measure"] == "mse" and _subject(row) in with_rmse):
             rows.setdefault(printed_number(row) or row["id"], row)
     return list(rows.values())
 

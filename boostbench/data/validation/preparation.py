@@ -120,11 +120,11 @@ def validate_table(table: Table, target: str | None, options: TableOptions) -> V
     if copies := find_copies(dataset, draws, {*special.get("time", [])}, serials):
         firsts = first_copies(dataset, copies, draws)
         if duplicates == "drop":
-            message = f"Rows that duplicate another row: {rows.sum() - len(firsts):,}."
+            message = f"Rows that duplicate another row: {rows.sum() - len(firsts):,}"
             if n_test := dataset.n_test - (firsts >= dataset.n_rows - dataset.n_test).sum():
-                message = f"{message[:-1]}, of which {n_test:,} in the test set."
+                message += f", of which {n_test:,} in the test set"
             action = "They are left out. A page’s training code does not leave them out."
-            warnings.append(DataWarning("duplicate_rows", None, message, action))
+            warnings.append(DataWarning("duplicate_rows", None, f"{message}.", action))
             rows = np.isin(np.arange(len(rows)), np.flatnonzero(rows)[firsts])
             dataset, used, draws = build(rows), frame[rows], draws[firsts]
             firsts = np.arange(dataset.n_rows)
